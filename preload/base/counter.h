@@ -1,0 +1,54 @@
+/* Atomic updates that spare a process with one thread the bus lock, which in exact mode would be a
+ * third of all that it pays. Each is still one instruction, so a signal handler cannot come
+ * between the read and the write. Safe anywhere. */
+#ifndef HEAPPROF_BASE_COUNTER_H
+#define HEAPPROF_BASE_COUNTER_H
+
+#include "base/compiler.h"
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#if defined(__x86_64__) && __has_include(<sys/single_threaded.h>)
+#include <sys/single_threaded.h>
+/* x86 keeps loads and stores in order, so readers in other processes lose nothing by this. */
+#define IF_ALONE(...)                                                                              \
+    if (__libc_single_threaded) {                                                                  \
+        __VA_ARGS__                                                                                \
+    }
+#else
+#define IF_ALONE(...)
+#endif
+
+/* Returns the value before. */
+static ALWAYS_INLINE uint64_t counter_add(_Atomic uint64_t *counter, uint64_t change,
+                                          memory_order order) {
+    IF_ALONE(__asm__ volatile("xaddq %0, %1"
+                              : "+r"(change), "+m"(*(uint64_t *)counter)
+                              :
+                              : "memory", "cc");
+             return change;)
+    return atomic_fetch_add_explicit(counter, change, order);
+}
+
+/* A compare-and-exchange, which may fail for no reason. A failure is relaxed. */
+#define COUNTER_DEFINE_REPLACE(name, type)                                                         \
+    static ALWAYS_INLINE bool name(_Atomic(type) *counter, __typeof__(type) *expected,             \
+                                   type desired, memory_order order) {                             \
+        IF_ALONE(bool replaced;                                                                    \
+                 __asm__ volatile("cmpxchg %3, %1"                                                 \
+                                  : "=@cce"(replaced), "+m"(*(type *)counter), "+a"(*expected)     \
+                                  : "q"(desired)                                                   \
+                                  : "memory");                                                     \
+                 return replaced;)                                                                 \
+        return atomic_compare_exchange_weak_explicit(counter, expected, desired, order,            \
+                                                     memory_order_relaxed);                        \
+    }
+
+/* NOLINTBEGIN(readability-non-const-parameter): it does not see into assembly. */
+COUNTER_DEFINE_REPLACE(counter_replace, uint64_t)
+COUNTER_DEFINE_REPLACE(counter_replace_byte, uint8_t)
+/* NOLINTEND(readability-non-const-parameter) */
+
+#endif

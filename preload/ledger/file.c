@@ -1,0 +1,74 @@
+#include "ledger/file.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/system.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+
+static uint64_t room_for(unsigned extent) {
+    return (extents_size(extent) + LEDGER_FILE_ALIGNMENT - 1) & ~(LEDGER_FILE_ALIGNMENT - 1);
+}
+
+/* Relaxed: these only hand out room. Threads that race agree on the first one's. */
+static uint64_t place_of(struct ledger_header *header, unsigned extent) {
+    uint64_t present = 0;
+    uint64_t fresh = room_for(0) + atomic_fetch_add_explicit(&header->file_growth, room_for(extent),
+                                                             memory_order_relaxed);
+    return atomic_compare_exchange_strong_explicit(&header->file_offsets[extent], &present, fresh,
+                                                   memory_order_relaxed, memory_order_relaxed)
+               ? fresh
+               : present;
+}
+
+static char *create(struct ledger *ledger) {
+    void *memory = NULL;
+    int descriptor = system_create_private(ledger->path);
+    int error = descriptor;
+    if (descriptor >= 0) {
+        /* A reader's test of the lock holds it for an instant. */
+        for (int attempt = 0;
+             attempt < 100 && system_flock(descriptor, LOCK_EX | LOCK_NB) == -EWOULDBLOCK;
+             attempt++) {
+            system_sleep(CLOCK_MILLISECOND / 10);
+        }
+        error = system_map_file(descriptor, 0, extents_size(0), room_for(0), &memory);
+        system_close(descriptor);
+        if (error < 0) {
+            system_remove(ledger->path);
+        }
+    }
+    if (error < 0) {
+        log_line(LOG_ERROR,
+                 "cannot make " LOG_PATH
+                 ": %s. The profile is kept in memory, and will not outlive a kill.",
+                 ledger->path, system_error_text(error));
+        ledger->path = NULL;
+    }
+    return memory;
+}
+
+char *file_map_extent(struct ledger *ledger, unsigned extent) {
+    if (extent == 0) {
+        return create(ledger);
+    }
+    struct ledger_header *header = extents_header(ledger);
+    void *memory = NULL;
+    int descriptor = system_open(ledger->path, O_RDWR | O_NOFOLLOW);
+    int error = descriptor;
+    if (descriptor >= 0) {
+        error = system_map_file(descriptor, place_of(header, extent), extents_size(extent),
+                                room_for(extent), &memory);
+        system_close(descriptor);
+    }
+    /* Relaxed: the release that publishes the extent orders it. */
+    if (error < 0 && atomic_fetch_or_explicit(&header->unfiled_extents, UINT64_C(1) << extent,
+                                              memory_order_relaxed) == 0) {
+        log_line(LOG_ERROR,
+                 "cannot extend " LOG_PATH ": %s. Part of the profile will not outlive a kill.",
+                 ledger->path, system_error_text(error));
+    }
+    return memory;
+}

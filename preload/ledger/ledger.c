@@ -1,0 +1,148 @@
+#include "ledger/ledger.h"
+
+#include "base/system.h"
+#include "ledger/blocks.h"
+#include "ledger/peak.h"
+
+/* Relaxed: it only hands out numbers. */
+static _Atomic uint64_t last_serial;
+
+struct ledger *ledger_create(const struct ledger_identity *identity, uint64_t memory_cap,
+                             const char *path) {
+    struct ledger *ledger = system_map(sizeof *ledger);
+    if (!ledger) {
+        return NULL;
+    }
+    ledger->path = path;
+    ledger->serial = atomic_fetch_add_explicit(&last_serial, 1, memory_order_relaxed) + 1;
+    struct ledger_header *header = (void *)extents_require(ledger, 0);
+    if (header) {
+        header->version = LEDGER_VERSION;
+        header->identity = *identity;
+        header->memory_cap = memory_cap;
+        atomic_init(&header->granted_extents, 1);
+        atomic_init(&header->next_record, sizeof *header / LEDGER_REF_UNIT);
+        header->magic = LEDGER_MAGIC;
+    }
+    /* The first level comes now, so that records cannot take all of a small cap. */
+    if (!header || !extents_require(ledger, LEDGER_RECORD_EXTENTS)) {
+        if (ledger->path) {
+            system_remove(ledger->path);
+        }
+        ledger_destroy(ledger);
+        return NULL;
+    }
+    return ledger;
+}
+
+void ledger_destroy(struct ledger *ledger) {
+    for (unsigned extent = 0; extent < LEDGER_EXTENTS; extent++) {
+        char *base = extents_base(ledger, extent);
+        if (base) {
+            system_unmap(base, extents_size(extent));
+        }
+    }
+    system_unmap(ledger, sizeof *ledger);
+}
+
+void ledger_detach(struct ledger *ledger) {
+    for (unsigned extent = 0; ledger->path && extent < LEDGER_EXTENTS; extent++) {
+        if (extents_base(ledger, extent)) {
+            system_blank(extents_base(ledger, extent), extents_size(extent));
+        }
+    }
+    ledger->path = NULL;
+}
+
+/* The header's figures are statistics that order nothing, so all access to them is relaxed. */
+
+void ledger_set_period(struct ledger *ledger, uint32_t rate) {
+    atomic_store_explicit(&extents_header(ledger)->period, rate, memory_order_relaxed);
+}
+
+void ledger_note_exit(struct ledger *ledger, uint64_t now) {
+    atomic_store_explicit(&extents_header(ledger)->latest_sample, now, memory_order_relaxed);
+    atomic_store_explicit(&extents_header(ledger)->has_exited, 1, memory_order_relaxed);
+}
+
+void ledger_count_loss(struct ledger *ledger, enum ledger_loss kind, uint64_t count) {
+    atomic_fetch_add_explicit(&extents_header(ledger)->losses[kind], count, memory_order_relaxed);
+}
+
+/* Only every 65 microseconds, so that threads do not fight over it. */
+static void note_sample(struct ledger_header *header, uint64_t now) {
+    if (now >> 16 != atomic_load_explicit(&header->latest_sample, memory_order_relaxed) >> 16) {
+        atomic_store_explicit(&header->latest_sample, now, memory_order_relaxed);
+    }
+}
+
+static void count_allocated(struct ledger *ledger, const struct ledger_block *block) {
+    struct ledger_site *site = extents_record(ledger, block->site);
+    peak_before_change(ledger, site);
+    tally_add(&site->allocated, block->objects, block->bytes);
+    note_sample(extents_header(ledger), block->born);
+    peak_count_allocated(ledger, site, block->bytes);
+}
+
+static inline void count_freed(struct ledger *ledger, const struct ledger_block *block, bool soon) {
+    struct ledger_site *site = extents_record(ledger, block->site);
+    peak_before_change(ledger, site);
+    tally_add(soon ? &site->freed_soon : &site->freed_late, block->objects, block->bytes);
+    peak_count_freed(ledger, site, block->bytes);
+}
+
+/* We will not see this block freed. Leaving it live would show a leak that may not exist. */
+static void count_unfollowed(struct ledger *ledger, const struct ledger_block *block) {
+    struct ledger_site *overflow = &extents_header(ledger)->overflow;
+    tally_add(&overflow->allocated, block->objects, block->bytes);
+    tally_add(&overflow->freed_late, block->objects, block->bytes);
+    ledger_count_loss(ledger, LEDGER_LOST_BLOCKS, 1);
+}
+
+void ledger_expect_block(const struct ledger *ledger, uint64_t key) {
+    blocks_prefetch(ledger, key);
+}
+
+void ledger_expect_many_blocks(struct ledger *ledger) {
+    blocks_spread_out(ledger);
+}
+
+bool ledger_drop_stale_block(struct ledger *ledger, uint64_t key) {
+    struct ledger_block stale;
+    if (LIKELY(!blocks_remove(ledger, key, &stale))) {
+        return false;
+    }
+    count_freed(ledger, &stale, false);
+    ledger_count_loss(ledger, LEDGER_LOST_FREES, 1);
+    return true;
+}
+
+bool ledger_add_block(struct ledger *ledger, const struct ledger_block *block) {
+    struct ledger_entry *entry = blocks_claim(ledger, block->key);
+    if (UNLIKELY(!entry)) {
+        count_unfollowed(ledger, block);
+        return false;
+    }
+    count_allocated(ledger, block);
+    blocks_publish(entry, block);
+    return true;
+}
+
+bool ledger_take_block(struct ledger *ledger, uint64_t key, struct ledger_block *block) {
+    return blocks_remove(ledger, key, block);
+}
+
+void ledger_count_free(struct ledger *ledger, const struct ledger_block *block, uint64_t now) {
+    count_freed(ledger, block, (int64_t)(now - block->born) < (int64_t)LEDGER_SHORT_LIFE);
+}
+
+bool ledger_restore_block(struct ledger *ledger, const struct ledger_block *block) {
+    struct ledger_entry *entry = blocks_claim(ledger, block->key);
+    if (entry) {
+        blocks_publish(entry, block);
+    } else {
+        count_freed(ledger, block, false);
+        ledger_count_loss(ledger, LEDGER_LOST_BLOCKS, 1);
+    }
+    return entry != NULL;
+}

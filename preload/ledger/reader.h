@@ -1,0 +1,56 @@
+/* Reading a ledger while it is written, or after its writers have died.
+ *
+ * A reader waits for no writer and checks every reference. Each site is read at its own instant.
+ * Safe inside malloc and signal handlers, if the visitors are. */
+#ifndef HEAPPROF_LEDGER_READER_H
+#define HEAPPROF_LEDGER_READER_H
+
+#include "ledger/ledger.h"
+
+struct site_values {
+    uint64_t allocated_objects, allocated_bytes;
+    uint64_t live_objects, live_bytes;
+    uint64_t peak_bytes;
+    uint64_t short_lived_objects, short_lived_bytes;
+};
+
+struct site_reading {
+    ledger_ref ref;
+    const uint64_t *frames; /* in the ledger; the sites of a stack come together and share them */
+    uint32_t depth;
+    uint32_t size_class;
+    uint32_t rate; /* 0 for the overflow site, which mixes sizes and rates */
+    struct site_values values;
+};
+
+struct reader_summary {
+    struct ledger_identity identity;
+    uint32_t period;
+    uint64_t peak_bytes;
+    uint64_t latest_sample;
+    bool has_exited, has_unfiled_part;
+    uint64_t losses[LEDGER_LOSS_KINDS];
+};
+
+/* The visits return false if the ledger is damaged, having visited what came before the damage. */
+
+/* Leaves out sites that have counted nothing. */
+bool reader_visit_sites(const struct ledger *ledger,
+                        void (*visit)(void *context, const struct site_reading *site),
+                        void *context);
+/* Includes the modules of every site that was visited before this call. */
+bool reader_visit_modules(const struct ledger *ledger,
+                          void (*visit)(void *context, const struct module *module,
+                                        const char *path),
+                          void *context);
+/* A block's `site` is unchecked: compare it with those of the readings. */
+void reader_visit_blocks(const struct ledger *ledger,
+                         void (*visit)(void *context, const struct ledger_block *block),
+                         void *context);
+
+void reader_summarise(const struct ledger *ledger, struct reader_summary *summary);
+void reader_add_values(struct site_values *totals, const struct site_values *values);
+/* The sum of all sites. */
+struct site_values reader_totals(const struct ledger *ledger);
+
+#endif

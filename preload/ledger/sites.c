@@ -1,0 +1,151 @@
+/* A record is filled in first and then linked in by one exchange, whose release pairs with the
+ * acquire in `follow` here and in the reader. A thread that loses the race to add the same thing
+ * leaves its copy unlinked. */
+#include "ledger/sites.h"
+
+#include "base/frame.h"
+#include "base/hash.h"
+
+#include <string.h>
+
+static inline ledger_ref follow(const _Atomic ledger_ref *link) {
+    return atomic_load_explicit(link, memory_order_acquire);
+}
+
+static bool link_record(_Atomic ledger_ref *link, ledger_ref expected, ledger_ref record) {
+    /* Relaxed on failure: every caller follows the link again. */
+    return atomic_compare_exchange_strong_explicit(link, &expected, record, memory_order_release,
+                                                   memory_order_relaxed);
+}
+
+static bool has_module(const struct ledger *ledger, ledger_ref first, uint32_t id) {
+    for (ledger_ref ref = first; ref != 0;) {
+        const struct ledger_module *record = extents_record(ledger, ref);
+        if (record->module.id == id) {
+            return true;
+        }
+        ref = record->next;
+    }
+    return false;
+}
+
+static ledger_ref copy_module(struct ledger *ledger, uint32_t id, sites_describe_module *describe) {
+    const char *path;
+    const struct module *module = describe(id, &path);
+    if (!module) {
+        return 0;
+    }
+    size_t path_size = strlen(path) + 1;
+    ledger_ref ref = extents_allocate(ledger, sizeof(struct ledger_module) + path_size);
+    if (ref != 0) {
+        struct ledger_module *record = extents_record(ledger, ref);
+        record->module = *module;
+        record->path_size = (uint32_t)path_size;
+        memcpy(record->path, path, path_size);
+    }
+    return ref;
+}
+
+bool sites_add_module(struct ledger *ledger, uint32_t id, sites_describe_module *describe) {
+    _Atomic ledger_ref *list = &extents_header(ledger)->modules;
+    ledger_ref fresh = 0;
+    ledger_ref first;
+    while (!has_module(ledger, first = follow(list), id)) {
+        if (fresh == 0 && (fresh = copy_module(ledger, id, describe)) == 0) {
+            return false;
+        }
+        ((struct ledger_module *)extents_record(ledger, fresh))->next = first;
+        link_record(list, first, fresh);
+    }
+    return true;
+}
+
+/* Its modules go in first, so that a reader who finds the stack can find them. */
+static COLD ledger_ref copy_stack(struct ledger *ledger, const uint64_t *frames, uint32_t depth,
+                                  uint64_t hash, sites_describe_module *describe) {
+    uint32_t previous = FRAME_NO_MODULE;
+    for (uint32_t i = 0; i < depth; i++) {
+        uint32_t id = frame_module(frames[i]);
+        if (id != previous && id != FRAME_NO_MODULE && id != FRAME_MARKER_MODULE &&
+            !sites_add_module(ledger, id, describe)) {
+            return 0;
+        }
+        previous = id;
+    }
+    size_t frames_size = depth * sizeof *frames;
+    ledger_ref ref = extents_allocate(ledger, sizeof(struct ledger_stack) + frames_size);
+    if (ref != 0) {
+        struct ledger_stack *stack = extents_record(ledger, ref);
+        stack->hash = hash;
+        stack->depth = depth;
+        memcpy(stack->frames, frames, frames_size);
+    }
+    return ref;
+}
+
+ledger_ref sites_intern_stack(struct ledger *ledger, const uint64_t *frames, uint32_t depth,
+                              sites_describe_module *describe) {
+    size_t frames_size = depth * sizeof *frames;
+    uint64_t hash = hash_bytes(0, frames, frames_size);
+    _Atomic ledger_ref *link = &extents_header(ledger)->roots[hash >> (64 - LEDGER_ROOT_BITS)];
+    ledger_ref fresh = 0;
+    for (uint64_t path = hash << LEDGER_ROOT_BITS;; path <<= LEDGER_CHILD_BITS) {
+        ledger_ref ref;
+        while (UNLIKELY((ref = follow(link)) == 0)) {
+            if (fresh == 0 && (fresh = copy_stack(ledger, frames, depth, hash, describe)) == 0) {
+                return 0;
+            }
+            link_record(link, 0, fresh);
+        }
+        struct ledger_stack *stack = extents_record(ledger, ref);
+        if (stack->hash == hash && stack->depth == depth &&
+            memcmp(stack->frames, frames, frames_size) == 0) {
+            return ref;
+        }
+        link = &stack->children[path >> (64 - LEDGER_CHILD_BITS)];
+    }
+}
+
+/* Outside the first lane, a site shares no cache line with another. */
+static COLD ledger_ref make_site(struct ledger *ledger, struct site_kind kind) {
+    size_t margin = kind.lane == 0 ? 0 : 64 - LEDGER_REF_UNIT;
+    ledger_ref ref = extents_allocate(ledger, margin + sizeof(struct ledger_site) + margin);
+    if (ref == 0) {
+        return 0;
+    }
+    ref += (ledger_ref)(margin / LEDGER_REF_UNIT);
+    struct ledger_site *site = extents_record(ledger, ref);
+    site->size_class = kind.size_class;
+    site->rate = kind.rate;
+    site->lane = kind.lane;
+    extents_raise(&ledger->last_lane, kind.lane);
+    return ref;
+}
+
+static ledger_ref intern_site(struct ledger *ledger, struct ledger_stack *stack,
+                              struct site_kind kind) {
+    for (ledger_ref fresh = 0;;) {
+        ledger_ref first = follow(&stack->sites);
+        for (ledger_ref ref = first; ref != 0;) {
+            const struct ledger_site *site = extents_record(ledger, ref);
+            if (sites_is_of_kind(site, kind)) {
+                return ref;
+            }
+            ref = site->next;
+        }
+        if (fresh == 0 && (fresh = make_site(ledger, kind)) == 0) {
+            return 0;
+        }
+        ((struct ledger_site *)extents_record(ledger, fresh))->next = first;
+        link_record(&stack->sites, first, fresh);
+    }
+}
+
+ledger_ref sites_intern(struct ledger *ledger, ledger_ref stack, struct site_kind kind) {
+    ledger_ref site = stack != 0 ? intern_site(ledger, extents_record(ledger, stack), kind) : 0;
+    if (UNLIKELY(site == 0)) {
+        ledger_count_loss(ledger, LEDGER_LOST_STACKS, 1);
+        return LEDGER_OVERFLOW_SITE;
+    }
+    return site;
+}
