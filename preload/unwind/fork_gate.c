@@ -1,0 +1,77 @@
+#include "unwind/fork_gate.h"
+
+#include "base/clock.h"
+#include "base/compiler.h"
+#include "base/system.h"
+
+#include <stdatomic.h>
+
+#define NAP (CLOCK_MILLISECOND / 10)
+/* For all who wait on one fork: it may itself be waiting for a lock that one of them holds. */
+#define NAPS_TO_ENTER 500
+#define NAPS_TO_GIVE_WAY 100
+#define NAPS_TO_CLOSE 10000
+
+/* All sequentially consistent: this is rare. Forks in the high half, threads inside in the low. */
+#define ONE_FORK (UINT64_C(1) << 32)
+static _Atomic uint64_t gate;
+static _Atomic uint32_t waiting;
+static _Atomic uint32_t naps_taken;
+static bool barred;
+/* Other libraries' fork handlers allocate on the forking thread, which is then not yet forking. */
+static THREAD_LOCAL bool closed_by_us;
+
+static bool try_to_enter(void) {
+    uint64_t state = atomic_load(&gate);
+    while (state / ONE_FORK <= (closed_by_us ? 1 : 0)) {
+        if (atomic_compare_exchange_weak(&gate, &state, state + 1)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool fork_gate_enter(void) {
+    if (barred || try_to_enter()) {
+        return !barred;
+    }
+    bool entered = false;
+    atomic_fetch_add(&waiting, 1);
+    for (unsigned naps = 0;
+         !entered && naps < NAPS_TO_ENTER && atomic_load(&naps_taken) < NAPS_TO_ENTER; naps++) {
+        atomic_fetch_add(&naps_taken, 1);
+        system_sleep(NAP);
+        entered = try_to_enter();
+    }
+    atomic_fetch_sub(&waiting, 1);
+    return entered;
+}
+
+void fork_gate_leave(void) {
+    atomic_fetch_sub(&gate, 1);
+}
+
+void fork_gate_close(void) {
+    /* Or threads that fork by turns would keep it closed. */
+    for (unsigned naps = 0; atomic_load(&waiting) != 0 && naps < NAPS_TO_GIVE_WAY; naps++) {
+        system_sleep(NAP);
+    }
+    closed_by_us = true;
+    atomic_fetch_add(&gate, ONE_FORK);
+    for (unsigned naps = 0; atomic_load(&gate) % ONE_FORK != 0 && naps < NAPS_TO_CLOSE; naps++) {
+        system_sleep(NAP);
+    }
+}
+
+void fork_gate_open(void) {
+    atomic_fetch_sub(&gate, ONE_FORK);
+    atomic_store(&naps_taken, 0);
+    closed_by_us = false;
+}
+
+void fork_gate_inherit(void) {
+    barred |= atomic_exchange(&gate, 0) % ONE_FORK != 0;
+    atomic_store(&waiting, 0);
+    atomic_store(&naps_taken, 0);
+    closed_by_us = false;
+}

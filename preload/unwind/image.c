@@ -1,0 +1,139 @@
+#include "unwind/image.h"
+
+#include "base/compiler.h"
+#include "base/system.h"
+#include "unwind/locate.h"
+
+#include <string.h>
+
+static struct image *permanent;
+static struct image **by_address;
+static size_t permanent_count;
+
+void image_describe(const struct dl_phdr_info *loaded, struct image *image) {
+    uintptr_t low = UINTPTR_MAX;
+    uintptr_t high = 0;
+    for (size_t i = 0; i < loaded->dlpi_phnum; i++) {
+        const Elf64_Phdr *header = &loaded->dlpi_phdr[i];
+        if (header->p_type == PT_LOAD) {
+            uintptr_t end = header->p_vaddr + header->p_memsz;
+            low = header->p_vaddr < low ? header->p_vaddr : low;
+            high = end > high ? end : high;
+        }
+    }
+    *image = (struct image){.start = loaded->dlpi_addr + low,
+                            .size = high > low ? high - low : 0,
+                            .bias = loaded->dlpi_addr,
+                            .headers = loaded->dlpi_phdr,
+                            .header_count = loaded->dlpi_phnum,
+                            .name = loaded->dlpi_name ? loaded->dlpi_name : ""};
+    image->ours = image_holds(image, (uintptr_t)&permanent);
+}
+
+static int count_image(struct dl_phdr_info *loaded, size_t size, void *count) {
+    (void)loaded, (void)size;
+    ++*(size_t *)count;
+    return 0;
+}
+
+static int add_permanent(struct dl_phdr_info *loaded, size_t size, void *capacity) {
+    (void)size;
+    struct image *image = &permanent[permanent_count];
+    image_describe(loaded, image);
+    size_t place = permanent_count++;
+    for (; place > 0 && by_address[place - 1]->start > image->start; place--) {
+        by_address[place] = by_address[place - 1];
+    }
+    by_address[place] = image;
+    return permanent_count == *(size_t *)capacity;
+}
+
+void image_start(void) {
+    /* Most programs fit here, and then nothing can fail. */
+    enum { USUAL_COUNT = 256 };
+    static struct image usual_images[USUAL_COUNT];
+    static struct image *usual_order[USUAL_COUNT];
+    permanent = usual_images;
+    by_address = usual_order;
+
+    size_t count = 0;
+    dl_iterate_phdr(count_image, &count);
+    void *memory = NULL;
+    if (count > USUAL_COUNT &&
+        (memory = system_map(count * (sizeof *permanent + sizeof(void *))))) {
+        permanent = memory;
+        by_address = (void *)(permanent + count);
+    }
+    size_t capacity = memory ? count : USUAL_COUNT;
+    dl_iterate_phdr(add_permanent, &capacity);
+}
+
+void image_keep_only_certain(void) {
+    /* dlopen appends, so all that come before the loader itself came with the program. */
+    const struct image *last = image_find_permanent(_r_debug.r_ldbase);
+    size_t kept = 0;
+    for (size_t i = 0; last && i < permanent_count; i++) {
+        if (by_address[i] <= last) {
+            by_address[kept++] = by_address[i];
+        }
+    }
+    permanent_count = last ? kept : permanent_count;
+}
+
+struct image *image_permanent_list(size_t *count) {
+    *count = permanent_count;
+    return permanent;
+}
+
+struct image *image_find_permanent(uintptr_t address) {
+    struct image **first = by_address;
+    if (UNLIKELY(permanent_count == 0)) {
+        return NULL;
+    }
+    for (size_t count = permanent_count; count > 1; count -= count / 2) {
+        first += first[count / 2]->start <= address ? count / 2 : 0;
+    }
+    return image_holds(*first, address) ? *first : NULL;
+}
+
+bool image_find_transient(uintptr_t address, struct image *image) {
+    struct library_location site;
+    if (!locate_library(address, &site)) {
+        return false;
+    }
+    /* The loader does not say where the program headers are. Every linker puts them in the first
+     * page, behind the ELF header. */
+    const Elf64_Ehdr *elf = (const void *)site.start;
+    if (memcmp(elf->e_ident, ELFMAG, SELFMAG) != 0 || elf->e_phoff > SYSTEM_SMALLEST_PAGE ||
+        elf->e_phoff + elf->e_phnum * sizeof(Elf64_Phdr) > SYSTEM_SMALLEST_PAGE) {
+        return false;
+    }
+    struct dl_phdr_info loaded = {.dlpi_addr = site.bias,
+                                  .dlpi_name = site.name,
+                                  .dlpi_phdr = (const void *)((const char *)elf + elf->e_phoff),
+                                  .dlpi_phnum = elf->e_phnum};
+    image_describe(&loaded, image);
+    return image_holds(image, address);
+}
+
+const Elf64_Phdr *image_header(const struct image *image, uint32_t type) {
+    for (size_t i = 0; i < image->header_count; i++) {
+        if (image->headers[i].p_type == type) {
+            return &image->headers[i];
+        }
+    }
+    return NULL;
+}
+
+size_t image_readable_bytes(const struct image *image, uintptr_t address, uint32_t flags) {
+    flags |= PF_R;
+    for (size_t i = 0; i < image->header_count; i++) {
+        const Elf64_Phdr *header = &image->headers[i];
+        uintptr_t offset = address - image->bias - header->p_vaddr;
+        if (header->p_type == PT_LOAD && offset < header->p_memsz &&
+            (header->p_flags & flags) == flags) {
+            return header->p_memsz - offset;
+        }
+    }
+    return 0;
+}

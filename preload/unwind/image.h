@@ -1,0 +1,47 @@
+/* A program or shared library as it lies in memory, and finding the one that holds an address.
+ * Lock-free, and safe inside malloc and signal handlers, once image_start has returned. */
+#ifndef HEAPPROF_UNWIND_IMAGE_H
+#define HEAPPROF_UNWIND_IMAGE_H
+
+#include "base/module.h"
+
+#include <link.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct image {
+    uintptr_t start, size;
+    uintptr_t bias;
+    const Elf64_Phdr *headers;
+    size_t header_count;
+    const char *name; /* the loader's, which is empty for the main program */
+    bool ours;
+    const struct module *_Atomic module; /* NULL until registry_identify has been asked */
+};
+
+/* Lists the images that came with the program, which are never unloaded. Call it before the first
+ * dlopen can finish; it takes the loader's lock. One that finds no room counts as transient. */
+void image_start(void);
+
+/* For when a dlopen may have come before image_start after all. */
+void image_keep_only_certain(void);
+
+/* Those images, in the order in which the loader searches them. The main program is first. */
+struct image *image_permanent_list(size_t *count);
+struct image *image_find_permanent(uintptr_t address);
+
+/* Looks among the images that dlopen has added. The answer holds while code of theirs is on the
+ * caller's stack. */
+bool image_find_transient(uintptr_t address, struct image *image);
+
+void image_describe(const struct dl_phdr_info *loaded, struct image *image);
+const Elf64_Phdr *image_header(const struct image *image, uint32_t type);
+/* How many bytes from `address` on lie in one readable segment that has all of `flags`. */
+size_t image_readable_bytes(const struct image *image, uintptr_t address, uint32_t flags);
+
+static inline bool image_holds(const struct image *image, uintptr_t address) {
+    return address - image->start < image->size;
+}
+
+#endif

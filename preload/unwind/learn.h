@@ -1,0 +1,15 @@
+/* Works out the rule for an address by having libunwind interpret the unwind tables.
+ * Safe inside malloc and signal handlers. Takes about 4 KiB of stack. */
+#ifndef HEAPPROF_UNWIND_LEARN_H
+#define HEAPPROF_UNWIND_LEARN_H
+
+#include "unwind/image.h"
+#include "unwind/rule.h"
+
+/* Starts libunwind, which calls calloc, pipe2 and mincore. Call it once, after image_start. */
+bool learn_start(void);
+
+/* RULE_NONE if libunwind cannot be used just now. */
+struct rule learn_rule(const struct image *image, uintptr_t address);
+
+#endif

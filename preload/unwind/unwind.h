@@ -1,0 +1,19 @@
+/* The stack of the running thread, as frames. Needs no frame pointers, takes no lock of the
+ * host's, and cannot fault. Safe inside malloc and signal handlers. */
+#ifndef HEAPPROF_UNWIND_UNWIND_H
+#define HEAPPROF_UNWIND_UNWIND_H
+
+#include "unwind/machine.h"
+#include "unwind/trail.h"
+
+/* Call it once, on the main thread, after image_start. Until learn_start has succeeded too, stacks
+ * are cut short and marked. */
+void unwind_start(void);
+
+/* Writes at most `depth` frames, innermost first, and a marker if the stack goes on or could not
+ * be followed. So `frames` needs room for `depth` + 1. Returns the count, which is never 0.
+ * Adds to `trail` unless that is NULL. */
+uint32_t unwind_stack(const struct unwind_registers *start, uint64_t *frames, uint32_t depth,
+                      struct trail *trail);
+
+#endif
