@@ -1,0 +1,167 @@
+#include "profile/names.h"
+
+#include "base/frame.h"
+#include "base/system.h"
+#include "base/text.h"
+#include "profile/symbols.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/auxv.h>
+
+#define DEBUG_DIRECTORY "/usr/lib/debug"
+
+struct naming {
+    const struct names_view *view;
+    struct arena *arena;
+    const struct snapshot_module *module;
+    struct symbol_query *queries;
+    bool read_failed;
+    char path[2 * PATH_MAX];
+};
+
+void names_format_build_id(const struct module_build *build, char *text) {
+    *text = '\0';
+    for (size_t i = 0; i < build->id_size; i++) {
+        text_format(text + 2 * i, 3, "%02x", build->id[i]);
+    }
+}
+
+static bool PRINTF_LIKE(3, 4)
+    open_if_same_build(struct naming *naming, struct elf_file *file, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    bool whole = text_format_list(naming->path, sizeof naming->path, format, arguments);
+    va_end(arguments);
+    if (!whole || elf_file_open(file, naming->path, naming->arena, &naming->read_failed) < 0) {
+        return false;
+    }
+    if (!elf_file_matches(file, naming->module->module)) {
+        elf_file_close(file);
+        return false;
+    }
+    return true;
+}
+
+static bool use_table(const struct naming *naming, const struct elf_file *file, uint32_t type) {
+    return symbols_look_up(file, type, naming->queries, naming->module->place_count);
+}
+
+static bool use_debug_file(const struct naming *naming, struct elf_file *file) {
+    bool used = use_table(naming, file, SHT_SYMTAB);
+    elf_file_close(file);
+    return used;
+}
+
+static bool use_build_id_file(struct naming *naming) {
+    char id[NAMES_BUILD_ID_CAPACITY];
+    names_format_build_id(&naming->module->module->build, id);
+    struct elf_file file;
+    return id[0] &&
+           open_if_same_build(naming, &file, "%s" DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug",
+                              naming->view->root, id, id + 2) &&
+           use_debug_file(naming, &file);
+}
+
+/* Where gdb looks for the file that .gnu_debuglink names. */
+static bool use_linked_file(struct naming *naming, const struct elf_file *stripped) {
+    static const char *const places[][2] = {{"", ""}, {"", ".debug/"}, {DEBUG_DIRECTORY, ""}};
+    const Elf64_Shdr *section = elf_file_named_section(stripped, ".gnu_debuglink");
+    const char *name =
+        section ? elf_file_read(stripped, section->sh_offset, section->sh_size) : NULL;
+    const char *path = naming->module->path;
+    int directory_length = (int)(text_base_name(path) - path);
+    for (size_t i = 0; name && i < COUNT_OF(places); i++) {
+        struct elf_file file;
+        if (open_if_same_build(naming, &file, "%s%s%.*s%s%s", naming->view->root, places[i][0],
+                               directory_length, path, places[i][1], name) &&
+            use_debug_file(naming, &file)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The kernel's name for the file that is mapped at `address`, which follows renames and does not
+ * depend on the working directory. NULL if there is none. */
+static const char *mapped_path(struct naming *naming, uint64_t address) {
+    enum { CHUNK = 16384 };
+    char start[24];
+    text_format(start, sizeof start, "\n%08lx-", address & ~(getauxval(AT_PAGESZ) - 1));
+    text_format(naming->path, sizeof naming->path, "%s/maps", naming->view->directory);
+    char *text = ARENA_NEW(naming->arena, char, CHUNK + 2);
+    int descriptor = text ? system_open(naming->path, O_RDONLY) : -1;
+    if (descriptor < 0) {
+        return NULL;
+    }
+    char *line = NULL;
+    text[0] = '\n';
+    /* Each round drops the last, partial line and reads it again in the next. */
+    for (uint64_t offset = 0; !line;) {
+        ssize_t size = system_read_at(descriptor, text + 1, CHUNK, offset);
+        char *end = size > 0 ? memrchr(text + 1, '\n', (size_t)size) : NULL;
+        if (!end) {
+            break;
+        }
+        *end = '\0';
+        offset += (uint64_t)(end - text);
+        line = strstr(text, start);
+    }
+    system_close(descriptor);
+    if (!line) {
+        return NULL;
+    }
+    *strchrnul(line + 1, '\n') = '\0';
+    return strchr(line, '/');
+}
+
+static bool open_loaded_file(struct naming *naming, struct elf_file *file) {
+    const struct names_view *view = naming->view;
+    const struct module *module = naming->module->module;
+    if (open_if_same_build(naming, file, "%s%s", view->root, naming->module->path)) {
+        return true;
+    }
+    if (!view->directory) {
+        return false;
+    }
+    /* This link leads to the program even after it has been deleted. */
+    if (module->id == FRAME_MAIN_MODULE &&
+        open_if_same_build(naming, file, "%s/exe", view->directory)) {
+        return true;
+    }
+    const char *path = mapped_path(naming, module->bias + module->segments[0].address);
+    return path && open_if_same_build(naming, file, "%s%s", view->root, path);
+}
+
+static bool name_module(struct naming *naming) {
+    size_t count = 0;
+    for (struct snapshot_place *place = naming->module->places; place;
+         place = place->next_in_module) {
+        naming->queries[count++] = (struct symbol_query){frame_address(place->frame), &place->name};
+    }
+    symbols_sort(naming->queries, count);
+
+    struct elf_file file;
+    if (!open_loaded_file(naming, &file)) {
+        return use_build_id_file(naming);
+    }
+    bool named = use_table(naming, &file, SHT_SYMTAB) || use_build_id_file(naming) ||
+                 use_linked_file(naming, &file) || use_table(naming, &file, SHT_DYNSYM);
+    elf_file_close(&file);
+    return named;
+}
+
+uint32_t names_resolve(struct snapshot *snapshot, const struct names_view *view) {
+    struct naming naming = {.view = view, .arena = snapshot->arena};
+    uint32_t unnamed = 0;
+    TABLE_FOR_EACH (const struct snapshot_module, module, snapshot->modules) {
+        naming.module = module;
+        naming.read_failed = false;
+        naming.queries = ARENA_NEW(naming.arena, struct symbol_query, module->place_count);
+        if (naming.queries && module->place_count > 0 &&
+            (!name_module(&naming) || naming.read_failed)) {
+            unnamed++;
+        }
+    }
+    return unnamed;
+}

@@ -1,0 +1,165 @@
+#include "profile/snapshot.h"
+
+#include "base/frame.h"
+#include "profile/birth.h"
+
+#include <errno.h>
+
+/* The cohorts of one site of the ledger. */
+struct holder {
+    ledger_ref site;
+    struct snapshot_cohort *first, *last;
+    UT_hash_handle hh;
+};
+
+struct reading {
+    struct snapshot *snapshot;
+    struct snapshot_cohort *cohorts, *previous_cohort;
+    struct holder *holders;
+};
+
+static struct snapshot_module *intern_module(struct snapshot *snapshot, uint32_t id) {
+    struct arena *arena = snapshot->arena;
+    struct snapshot_module *module;
+    HASH_FIND(hh, snapshot->modules, &id, sizeof id, module);
+    if (!module && (module = ARENA_NEW(arena, struct snapshot_module, 1))) {
+        module->id = id;
+        HASH_ADD(hh, snapshot->modules, id, sizeof id, module);
+    }
+    return module;
+}
+
+struct snapshot_place *snapshot_intern_place(struct snapshot *snapshot, uint64_t frame) {
+    struct arena *arena = snapshot->arena;
+    struct snapshot_place *place;
+    HASH_FIND(hh, snapshot->places, &frame, sizeof frame, place);
+    if (place || !(place = ARENA_NEW(arena, struct snapshot_place, 1))) {
+        return place;
+    }
+    place->frame = frame;
+    HASH_ADD(hh, snapshot->places, frame, sizeof frame, place);
+    uint32_t id = frame_module(frame);
+    if (id != FRAME_NO_MODULE && id != FRAME_MARKER_MODULE &&
+        (place->module = intern_module(snapshot, id))) {
+        place->next_in_module = place->module->places;
+        place->module->places = place;
+        place->module->place_count++;
+    }
+    return place;
+}
+
+/* The list is newest first, and the sites of a stack come together. */
+static struct snapshot_site *intern_site(struct snapshot *snapshot,
+                                         const struct site_reading *reading) {
+    struct snapshot_site *site = snapshot->sites;
+    for (; site && site->reading.frames == reading->frames; site = site->next) {
+        if (site->reading.size_class == reading->size_class &&
+            site->reading.rate == reading->rate) {
+            reader_add_values(&site->reading.values, &reading->values);
+            return site;
+        }
+    }
+    bool is_new_stack = site == snapshot->sites;
+    for (uint32_t i = 0; is_new_stack && i < reading->depth; i++) {
+        snapshot_place(snapshot, reading->frames[i]);
+    }
+    if ((site = ARENA_NEW(snapshot->arena, struct snapshot_site, 1))) {
+        *site = (struct snapshot_site){*reading, NULL, snapshot->sites};
+        snapshot->sites = site;
+    }
+    return site;
+}
+
+static void add_site(void *context, const struct site_reading *reading) {
+    struct reading *state = context;
+    struct snapshot_site *site = intern_site(state->snapshot, reading);
+    struct holder *holder;
+    HASH_FIND(hh, state->holders, &reading->ref, sizeof reading->ref, holder);
+    /* A damaged ledger may lead to one site twice. */
+    if (site && holder && holder->first) {
+        holder->last->next = site->cohorts;
+        site->cohorts = holder->first;
+        holder->first = NULL;
+    }
+    reader_add_values(&state->snapshot->totals, &reading->values);
+}
+
+static void describe_module(void *context, const struct module *module, const char *path) {
+    struct snapshot *snapshot = context;
+    struct snapshot_module *wanted;
+    HASH_FIND(hh, snapshot->modules, &module->id, sizeof module->id, wanted);
+    if (wanted) {
+        wanted->module = module;
+        wanted->path = path;
+    }
+}
+
+static struct snapshot_cohort *intern_cohort(struct reading *state,
+                                             struct snapshot_cohort_key key) {
+    struct arena *arena = state->snapshot->arena;
+    struct snapshot_cohort *cohort;
+    HASH_FIND(hh, state->cohorts, &key, sizeof key, cohort);
+    if (cohort || !(cohort = ARENA_NEW(arena, struct snapshot_cohort, 1))) {
+        return cohort;
+    }
+    cohort->key = key;
+    HASH_ADD(hh, state->cohorts, key, sizeof key, cohort);
+    ledger_ref site = (ledger_ref)key.site;
+    struct holder *holder;
+    HASH_FIND(hh, state->holders, &site, sizeof site, holder);
+    if (holder) {
+        holder->last->next = cohort;
+        holder->last = cohort;
+    } else if ((holder = ARENA_NEW(arena, struct holder, 1))) {
+        *holder = (struct holder){site, cohort, cohort};
+        HASH_ADD(hh, state->holders, site, sizeof site, holder);
+    }
+    return cohort;
+}
+
+static void add_block(void *context, const struct ledger_block *block) {
+    struct reading *state = context;
+    if (block->bytes == 0) {
+        return;
+    }
+    uint64_t origin = state->snapshot->summary.identity.clock_origin;
+    uint64_t born = (block->born > origin ? block->born - origin : 0) / CLOCK_MILLISECOND;
+    struct snapshot_cohort_key key = {block->site, born - born % birth_step(born)};
+    struct snapshot_cohort *cohort = state->previous_cohort;
+    if (!cohort || cohort->key.site != key.site || cohort->key.born != key.born) {
+        state->previous_cohort = cohort = intern_cohort(state, key);
+    }
+    if (cohort) {
+        cohort->bytes += block->bytes;
+    }
+}
+
+int snapshot_take(struct snapshot *snapshot, const struct ledger *ledger, struct arena *arena) {
+    *snapshot = (struct snapshot){.arena = arena};
+    struct reading state = {.snapshot = snapshot};
+    reader_summarise(ledger, &snapshot->summary);
+    intern_module(snapshot, FRAME_MAIN_MODULE);
+    snapshot->recent_places = ARENA_NEW(arena, struct snapshot_place *, 1 << SNAPSHOT_RECENT_BITS);
+    if (arena->failed) {
+        return -ENOMEM;
+    }
+    reader_visit_blocks(ledger, add_block, &state);
+    if (!reader_visit_sites(ledger, add_site, &state) ||
+        !reader_visit_modules(ledger, describe_module, snapshot)) {
+        return -EBADMSG;
+    }
+
+    if (arena->failed) {
+        return -ENOMEM;
+    }
+    TABLE_FOR_EACH (struct snapshot_module, module, snapshot->modules) {
+        static const struct module unknown;
+        /* The main program is added just after the ledger is made, and a kill may come between. */
+        if (!module->module && !snapshot->summary.has_unfiled_part && module->places) {
+            return -EBADMSG;
+        }
+        module->path = module->module ? module->path : "unknown";
+        module->module = module->module ? module->module : &unknown;
+    }
+    return 0;
+}

@@ -1,0 +1,74 @@
+/* A ledger's contents at one moment, arranged for a profile. Safe inside malloc and signal
+ * handlers. It points into the ledger, which must outlive it. */
+#ifndef HEAPPROF_PROFILE_SNAPSHOT_H
+#define HEAPPROF_PROFILE_SNAPSHOT_H
+
+#include "ledger/reader.h"
+#include "profile/table.h"
+
+/* One distinct frame. */
+struct snapshot_place {
+    uint64_t frame;
+    struct snapshot_module *module; /* NULL for markers and generated code */
+    struct snapshot_place *next_in_module;
+    const char *name;     /* set by names_resolve, if it finds one */
+    uint64_t location_id; /* set by the builder */
+    UT_hash_handle hh;
+};
+
+struct snapshot_module {
+    uint32_t id;
+    const struct module *module;
+    const char *path;
+    struct snapshot_place *places;
+    size_t place_count;
+    uint64_t first_mapping_id; /* set by the builder */
+    UT_hash_handle hh;
+};
+
+/* The live bytes of one site that were born at about one time. */
+struct snapshot_cohort {
+    struct snapshot_cohort_key {
+        uint64_t site;
+        uint64_t born; /* milliseconds since the process began, rounded down */
+    } key;
+    uint64_t bytes;
+    struct snapshot_cohort *next; /* of the same site */
+    UT_hash_handle hh;
+};
+
+/* All its lanes together. */
+struct snapshot_site {
+    struct site_reading reading;
+    struct snapshot_cohort *cohorts;
+    struct snapshot_site *next;
+};
+
+#define SNAPSHOT_RECENT_BITS 11
+
+/* The tables keep the order in which things were added. */
+struct snapshot {
+    struct arena *arena;
+    struct reader_summary summary;
+    struct site_values totals;
+    struct snapshot_site *sites;
+    struct snapshot_place *places;
+    struct snapshot_place **recent_places; /* by hash, in front of the table */
+    struct snapshot_module *modules;       /* the main program first, then those that have places */
+};
+
+/* 0, -ENOMEM, or -EBADMSG for a damaged ledger. */
+int snapshot_take(struct snapshot *snapshot, const struct ledger *ledger, struct arena *arena);
+
+struct snapshot_place *snapshot_intern_place(struct snapshot *snapshot, uint64_t frame);
+
+/* NULL only for a frame that is new, if the arena fails. */
+static inline struct snapshot_place *snapshot_place(struct snapshot *snapshot, uint64_t frame) {
+    struct snapshot_place **recent =
+        &snapshot->recent_places[frame * HASH_MULTIPLIER >> (64 - SNAPSHOT_RECENT_BITS)];
+    return LIKELY(*recent && (*recent)->frame == frame)
+               ? *recent
+               : (*recent = snapshot_intern_place(snapshot, frame));
+}
+
+#endif

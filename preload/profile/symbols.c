@@ -1,0 +1,158 @@
+#include "profile/symbols.h"
+
+#include <string.h>
+
+#define SYMBOLS_PER_READ 2048
+#define USUAL_NAME_SIZE 256
+#define LONGEST_NAME 16384
+
+struct match {
+    uint64_t size;
+    const char *name;
+};
+
+struct search {
+    const struct elf_file *file;
+    const Elf64_Shdr *strings;
+    const struct symbol_query *queries;
+    struct match *matches;
+    size_t count;
+    char *name_buffer;
+    /* Most symbols match nothing. So the queries' range is cut into equal stretches, and this gives
+     * the first query in or after each. */
+    uint32_t *stretches;
+    unsigned stretch_shift;
+};
+
+static void sift_down(struct symbol_query *heap, size_t root, size_t count) {
+    struct symbol_query sinking = heap[root];
+    for (size_t child; (child = 2 * root + 1) < count; root = child) {
+        child += child + 1 < count && heap[child + 1].address > heap[child].address;
+        if (heap[child].address <= sinking.address) {
+            break;
+        }
+        heap[root] = heap[child];
+    }
+    heap[root] = sinking;
+}
+
+/* Heapsort, because qsort allocates. */
+void symbols_sort(struct symbol_query *queries, size_t count) {
+    for (size_t root = count / 2; root-- > 0;) {
+        sift_down(queries, root, count);
+    }
+    while (count-- > 1) {
+        struct symbol_query largest = queries[0];
+        queries[0] = queries[count];
+        queries[count] = largest;
+        sift_down(queries, 0, count);
+    }
+}
+
+static uint64_t stretch_of(const struct search *search, uint64_t address) {
+    return (address - search->queries[0].address) >> search->stretch_shift;
+}
+
+static void index_queries(struct search *search) {
+    uint64_t last = search->queries[search->count - 1].address;
+    while (stretch_of(search, last) > 16 * search->count) {
+        search->stretch_shift++;
+    }
+    search->stretches = ARENA_NEW(search->file->arena, uint32_t, stretch_of(search, last) + 1);
+    for (size_t i = 0, next = 0; search->stretches && i < search->count; i++) {
+        while (next <= stretch_of(search, search->queries[i].address)) {
+            search->stretches[next++] = (uint32_t)i;
+        }
+    }
+}
+
+static size_t first_query_from(const struct search *search, uint64_t address) {
+    if (address > search->queries[search->count - 1].address) {
+        return search->count;
+    }
+    size_t first =
+        address > search->queries[0].address ? search->stretches[stretch_of(search, address)] : 0;
+    while (search->queries[first].address < address) {
+        first++;
+    }
+    return first;
+}
+
+static const char *read_name(const struct search *search, uint32_t offset) {
+    char *buffer = search->name_buffer;
+    uint64_t position = search->strings->sh_offset + offset;
+    ssize_t size = elf_file_read_into(search->file, buffer, USUAL_NAME_SIZE, position);
+    if (size == USUAL_NAME_SIZE && !memchr(buffer, '\0', USUAL_NAME_SIZE)) {
+        size = elf_file_read_into(search->file, buffer, LONGEST_NAME, position);
+    }
+    if (size <= 0 || offset >= search->strings->sh_size) {
+        return NULL;
+    }
+    buffer[size] = '\0';
+    /* What follows an @ is a symbol version. */
+    size_t length = (size_t)(strchrnul(buffer, '@') - buffer);
+    char *name = length > 0 ? arena_allocate(search->file->arena, 1, length + 1) : NULL;
+    return name ? memcpy(name, buffer, length) : NULL;
+}
+
+/* Of several names for one function, people know `strdup` rather than `__strdup`. The last test
+ * makes the choice independent of the linker's order. */
+static bool is_plainer(const char *name, const char *rival) {
+    size_t underscores = strspn(name, "_");
+    size_t rival_underscores = strspn(rival, "_");
+    if (underscores != rival_underscores) {
+        return underscores < rival_underscores;
+    }
+    return strlen(name) != strlen(rival) ? strlen(name) < strlen(rival) : strcmp(name, rival) < 0;
+}
+
+static void offer_symbol(const struct search *search, const Elf64_Sym *symbol) {
+    unsigned type = ELF64_ST_TYPE(symbol->st_info);
+    if ((type != STT_FUNC && type != STT_GNU_IFUNC) || symbol->st_shndx == SHN_UNDEF) {
+        return;
+    }
+    const char *name = NULL;
+    for (size_t i = first_query_from(search, symbol->st_value);
+         i < search->count && search->queries[i].address - symbol->st_value < symbol->st_size;
+         i++) {
+        if (!name && !(name = read_name(search, symbol->st_name))) {
+            return;
+        }
+        struct match *match = &search->matches[i];
+        if (!match->name || symbol->st_size < match->size ||
+            (symbol->st_size == match->size && is_plainer(name, match->name))) {
+            *match = (struct match){symbol->st_size, name};
+        }
+    }
+}
+
+bool symbols_look_up(const struct elf_file *file, uint32_t table_type,
+                     const struct symbol_query *queries, size_t count) {
+    const Elf64_Shdr *table = elf_file_section(file, table_type);
+    if (!table || table->sh_link >= file->section_count || count == 0) {
+        return false;
+    }
+    struct search search = {file,    &file->sections[table->sh_link],
+                            queries, ARENA_NEW(file->arena, struct match, count),
+                            count,   ARENA_NEW(file->arena, char, LONGEST_NAME + 1)};
+    index_queries(&search);
+    uint64_t total = table->sh_size / sizeof(Elf64_Sym);
+    size_t batch = total < SYMBOLS_PER_READ ? total : SYMBOLS_PER_READ;
+    Elf64_Sym *symbols = ARENA_NEW(file->arena, Elf64_Sym, batch);
+    for (uint64_t done = 0; done < total; done += batch) {
+        batch = total - done < batch ? total - done : batch;
+        size_t size = batch * sizeof *symbols;
+        if (file->arena->failed ||
+            elf_file_read_into(file, symbols, size, table->sh_offset + done * sizeof *symbols) !=
+                (ssize_t)size) {
+            return false;
+        }
+        for (size_t i = 0; i < batch; i++) {
+            offer_symbol(&search, &symbols[i]);
+        }
+    }
+    for (size_t i = 0; !file->arena->failed && i < count; i++) {
+        *queries[i].name = search.matches[i].name;
+    }
+    return true;
+}

@@ -1,0 +1,77 @@
+#include "sample/attribution.h"
+
+#include "ledger/sites.h"
+#include "sample/workspace.h"
+#include "unwind/registry.h"
+
+/* At this rate or below, samples come so often that memos and lanes are worth their memory. */
+#define DENSE_RATE 4096
+
+/* A memo's note holds the stack, and the sites that were last used with it. */
+enum { NOTE_STACK, NOTE_FIRST_SITE, NOTE_SITES = COUNT_OF((struct memo_note){0}.words) - 1 };
+
+static uint32_t stack_depth;
+
+void attribution_start(uint32_t depth) {
+    stack_depth = depth;
+}
+
+static uint32_t size_class(uint64_t size) {
+    uint32_t bits = size <= 1 ? 0 : 64 - (uint32_t)__builtin_clzll(size - 1);
+    return bits < 62 ? bits : 62;
+}
+
+static ledger_ref walk(struct ledger *ledger, struct workspace *workspace,
+                       const struct unwind_registers *caller, struct trail *trail) {
+    uint32_t depth = unwind_stack(caller, workspace->frames, stack_depth, trail);
+    return sites_intern_stack(ledger, workspace->frames, depth, registry_describe);
+}
+
+static COLD struct memo *renew_memo(struct ledger *ledger, struct workspace *workspace) {
+    if (!workspace->memo && workspace->number < WORKSPACE_FAVOURITES) {
+        workspace->memo = memo_create(stack_depth);
+    }
+    if (workspace->memo) {
+        memo_clear(workspace->memo);
+        workspace->memo_ledger = ledger->serial;
+        ledger_expect_many_blocks(ledger);
+    }
+    return workspace->memo;
+}
+
+static ledger_ref find_with_memo(struct ledger *ledger, struct workspace *workspace,
+                                 struct site_kind kind, const struct unwind_registers *caller) {
+    struct memo_note *note = memo_recall(workspace->memo, caller);
+    if (UNLIKELY(!note)) {
+        ledger_ref stack =
+            walk(ledger, workspace, caller, memo_begin_trail(workspace->memo, caller));
+        if (!(note = memo_keep_trail(workspace->memo, caller))) {
+            return sites_intern(ledger, stack, kind);
+        }
+        note->words[NOTE_STACK] = stack;
+    }
+    ledger_ref *site = &note->words[NOTE_FIRST_SITE + kind.size_class % NOTE_SITES];
+    if (UNLIKELY(*site == 0 || !sites_is_of_kind(extents_record(ledger, *site), kind))) {
+        *site = sites_intern(ledger, note->words[NOTE_STACK], kind);
+    }
+    return *site;
+}
+
+ledger_ref attribution_find_site(struct ledger *ledger, uint64_t size, uint32_t rate,
+                                 const struct unwind_registers *caller) {
+    struct site_kind kind = {size_class(size), rate, 0};
+    struct workspace *workspace = workspace_borrow(stack_depth + 1);
+    if (UNLIKELY(!workspace)) {
+        return sites_intern(ledger, 0, kind);
+    }
+    ledger_ref site;
+    kind.lane = rate <= DENSE_RATE ? workspace->number % LEDGER_LANES : 0;
+    if (rate <= DENSE_RATE &&
+        (LIKELY(workspace->memo_ledger == ledger->serial) || renew_memo(ledger, workspace))) {
+        site = find_with_memo(ledger, workspace, kind, caller);
+    } else {
+        site = sites_intern(ledger, walk(ledger, workspace, caller, NULL), kind);
+    }
+    workspace_return(workspace);
+    return site;
+}

@@ -1,0 +1,14 @@
+/* Which site a sample belongs to. Lock-free, and safe inside malloc and signal handlers. */
+#ifndef HEAPPROF_SAMPLE_ATTRIBUTION_H
+#define HEAPPROF_SAMPLE_ATTRIBUTION_H
+
+#include "ledger/ledger.h"
+#include "unwind/unwind.h"
+
+void attribution_start(uint32_t depth);
+
+/* If there is no room for the site, counts the loss and gives LEDGER_OVERFLOW_SITE. */
+ledger_ref attribution_find_site(struct ledger *ledger, uint64_t size, uint32_t rate,
+                                 const struct unwind_registers *caller);
+
+#endif

@@ -1,0 +1,51 @@
+/* The fast path of free: a counting filter that says which blocks were surely not sampled.
+ * Lock-free, and safe inside malloc and signal handlers.
+ *
+ * All access is relaxed. A block is counted before malloc returns it, and the host's own
+ * synchronisation carries that to whichever thread frees it. */
+#ifndef HEAPPROF_SAMPLE_FILTER_H
+#define HEAPPROF_SAMPLE_FILTER_H
+
+#include "base/counter.h"
+
+#define FILTER_BITS 19
+/* A counter that gets here no longer knows its count, and stays. */
+#define FILTER_STUCK UINT8_MAX
+
+extern HIDDEN _Atomic uint8_t filter_counters[1 << FILTER_BITS];
+
+/* Neighbouring addresses get neighbouring counters, so a small heap needs few cache lines. The
+ * factor is odd, which spreads page-aligned addresses over all of them. */
+static ALWAYS_INLINE uint32_t filter_index(uintptr_t address) {
+    uint32_t product;
+#ifdef __x86_64__
+    /* Compilers turn this one instruction into three. */
+    __asm__("imull $257, %k1, %0" : "=r"(product) : "r"(address) : "cc");
+#else
+    product = (uint32_t)address * 257;
+#endif
+    return product >> (32 - FILTER_BITS);
+}
+
+static ALWAYS_INLINE bool filter_may_hold(uintptr_t address) {
+    const _Atomic uint8_t *counter = &filter_counters[filter_index(address)];
+#ifdef __x86_64__
+    /* Compilers will not fold an atomic load into a comparison. */
+    bool counted;
+    __asm__ volatile("cmpb $0, %1" : "=@ccne"(counted) : "m"(*(const uint8_t *)counter));
+    return counted;
+#else
+    return atomic_load_explicit(counter, memory_order_relaxed) != 0;
+#endif
+}
+
+static inline void filter_change(uintptr_t address, int change) {
+    _Atomic uint8_t *counter = &filter_counters[filter_index(address)];
+    uint8_t count = atomic_load_explicit(counter, memory_order_relaxed);
+    while (
+        count != FILTER_STUCK &&
+        !counter_replace_byte(counter, &count, (uint8_t)(count + change), memory_order_relaxed)) {
+    }
+}
+
+#endif

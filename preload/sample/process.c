@@ -1,0 +1,150 @@
+#include "sample/process.h"
+
+#include "base/frame.h"
+#include "base/hash.h"
+#include "base/text.h"
+#include "ledger/beacon.h"
+#include "ledger/sites.h"
+#include "sample/busy.h"
+#include "sample/countdown.h"
+#include "sample/filter.h"
+#include "unwind/fork_gate.h"
+#include "unwind/registry.h"
+
+#include <string.h>
+#include <sys/auxv.h>
+
+struct process_state process_state;
+THREAD_LOCAL volatile uint32_t busy_depth;
+alignas(SYSTEM_LARGEST_PAGE) _Atomic uint8_t filter_counters[1 << FILTER_BITS];
+static volatile struct beacon beacon = {BEACON_MAGIC, LEDGER_VERSION, &process_state.ledger};
+
+/* A child inherits these. Relaxed where atomic: they order nothing. */
+static struct process_options options;
+static uint32_t last_generation;
+static _Atomic uint64_t seed;
+static _Atomic uint64_t forks;
+/* What the forking thread saw. A ledger made later stays mapped in the child, unused. */
+static THREAD_LOCAL struct ledger *parents_ledger;
+static char command[sizeof process_state.identity.command];
+
+void process_start(const struct process_options *chosen) {
+    /* Only other processes read it, so the linker would drop it. */
+    (void)beacon.version;
+    options = *chosen;
+    atomic_init(&seed, options.seed);
+    const char *path = (const char *)getauxval(AT_EXECFN);
+    text_format(command, sizeof command, "%s", text_base_name(path ? path : ""));
+    system_wipe_on_fork(&process_state, sizeof process_state);
+    system_wipe_on_fork((void *)filter_counters, sizeof filter_counters);
+    process_begin();
+}
+
+COLD uint32_t process_begin(void) {
+    if (atomic_exchange_explicit(&process_state.beginning, true, memory_order_relaxed)) {
+        return 0;
+    }
+    struct ledger_identity *identity = &process_state.identity;
+    identity->started = clock_calendar();
+    identity->clock_origin = clock_monotonic();
+    identity->pid = (uint32_t)system_process_id();
+    memcpy(identity->command, command, sizeof command);
+
+    uint64_t difference = options.seeded ? atomic_exchange_explicit(&forks, 0, memory_order_relaxed)
+                                         : hash_combine(identity->started, identity->pid);
+    uint64_t mixed = atomic_load_explicit(&seed, memory_order_relaxed) + hash_word(difference);
+    atomic_store_explicit(&seed, hash_next_random(&mixed), memory_order_relaxed);
+    fork_gate_inherit();
+    process_state.state_path = options.on_begin(identity);
+    /* Pairs with the acquire in process_generation. */
+    atomic_store_explicit(&process_state.generation, ++last_generation, memory_order_release);
+    return last_generation;
+}
+
+void process_before_fork(void) {
+    process_generation();
+    atomic_fetch_add_explicit(&forks, 1, memory_order_relaxed);
+    fork_gate_close();
+    parents_ledger = process_ledger();
+}
+
+void process_after_fork_in_parent(void) {
+    fork_gate_open();
+}
+
+void process_after_fork_in_child(void) {
+    if (process_state.identity.pid != 0 && !process_is_own()) {
+        /* The kernel did not wipe. */
+        memset(&process_state, 0, sizeof process_state);
+        memset((void *)filter_counters, 0, sizeof filter_counters);
+    }
+    if (parents_ledger && busy_depth != 0) {
+        ledger_detach(parents_ledger);
+    } else if (parents_ledger) {
+        ledger_destroy(parents_ledger);
+    }
+    parents_ledger = NULL;
+    process_generation();
+    countdown_reset();
+}
+
+bool process_is_own(void) {
+    return process_state.identity.pid == (uint32_t)system_process_id();
+}
+
+uint64_t process_next_seed(void) {
+    uint64_t ordinal = atomic_fetch_add_explicit(&process_state.threads, 1, memory_order_relaxed);
+    uint64_t state = atomic_load_explicit(&seed, memory_order_relaxed) + hash_word(ordinal);
+    return hash_next_random(&state);
+}
+
+/* Sequentially consistent, with process_count_loss: one of the two sees the other's write. */
+static void move_early_losses(struct ledger *ledger) {
+    for (unsigned kind = 0; kind < LEDGER_LOSS_KINDS; kind++) {
+        ledger_count_loss(ledger, kind, atomic_exchange(&process_state.early_losses[kind], 0));
+    }
+}
+
+void process_count_loss(enum ledger_loss kind) {
+    atomic_fetch_add(&process_state.early_losses[kind], 1);
+    busy_begin();
+    struct ledger *ledger = atomic_load(&process_state.ledger);
+    if (ledger) {
+        move_early_losses(ledger);
+    }
+    busy_end();
+}
+
+static struct ledger *make_ledger(void) {
+    struct ledger *present = process_ledger();
+    if (present || process_generation() == 0) {
+        return present;
+    }
+    /* There is only one file, so a thread that comes second drops its sample. */
+    if (process_state.state_path && atomic_exchange(&process_state.making_file, true)) {
+        return process_ledger();
+    }
+    struct ledger *fresh =
+        ledger_create(&process_state.identity, options.memory_cap, process_state.state_path);
+    if (!fresh) {
+        atomic_store(&process_state.making_file, false);
+        return NULL;
+    }
+    ledger_set_period(fresh, countdown_rate());
+    sites_add_module(fresh, FRAME_MAIN_MODULE, registry_describe);
+    /* Pairs with the acquire in process_ledger. */
+    if (!atomic_compare_exchange_strong(&process_state.ledger, &present, fresh)) {
+        ledger_destroy(fresh);
+        return present;
+    }
+    move_early_losses(fresh);
+    return fresh;
+}
+
+struct ledger *process_require_ledger(void) {
+    /* Or a child that a handler forks would go on to adopt its parent's state file. */
+    uint64_t mask = system_block_signals();
+    struct ledger *ledger = make_ledger();
+    system_restore_signals(mask);
+    return ledger;
+}

@@ -1,0 +1,66 @@
+/* What belongs to one process and starts afresh in a forked child: its identity and its ledger.
+ *
+ * The kernel wipes this state on a fork, so a child is noticed even if it was made by a bare
+ * clone, or allocates in a fork handler that runs before ours.
+ * Lock-free, and safe inside malloc and signal handlers. */
+#ifndef HEAPPROF_SAMPLE_PROCESS_H
+#define HEAPPROF_SAMPLE_PROCESS_H
+
+#include "base/system.h"
+#include "ledger/ledger.h"
+
+struct process_options {
+    uint64_t memory_cap;
+    bool seeded;
+    uint64_t seed;
+    /* Runs once in each process, this one included, before anything is recorded in it. Returns
+     * the path for its state file, or NULL. */
+    const char *(*on_begin)(const struct ledger_identity *identity);
+};
+
+struct process_state {
+    alignas(SYSTEM_LARGEST_PAGE) struct ledger *_Atomic ledger;
+    _Atomic uint32_t generation; /* 0 until `identity` is valid */
+    _Atomic bool beginning;
+    _Atomic bool making_file;
+    const char *state_path;
+    _Atomic uint64_t threads;
+    _Atomic uint64_t early_losses[LEDGER_LOSS_KINDS]; /* while there is no ledger */
+    struct ledger_identity identity;
+};
+
+extern HIDDEN struct process_state process_state;
+
+void process_start(const struct process_options *options);
+
+/* Fork handlers. */
+void process_before_fork(void);
+void process_after_fork_in_parent(void);
+void process_after_fork_in_child(void);
+
+uint32_t process_begin(void);
+
+/* 1 in the process that loaded the library, 2 in its forked children, and so on. 0 for the moment
+ * that another thread is beginning the process. */
+static inline uint32_t process_generation(void) {
+    /* Pairs with the release in process_begin. */
+    uint32_t generation = atomic_load_explicit(&process_state.generation, memory_order_acquire);
+    return LIKELY(generation != 0) ? generation : process_begin();
+}
+
+/* NULL until the first sample or dump. Use it with signals blocked, or as busy.h says. */
+static inline struct ledger *process_ledger(void) {
+    /* Pairs with the release in process_require_ledger. */
+    return atomic_load_explicit(&process_state.ledger, memory_order_acquire);
+}
+
+/* NULL if there is no memory for one. */
+struct ledger *process_require_ledger(void);
+
+/* False in a vfork child, which runs in its parent's memory. */
+bool process_is_own(void);
+
+uint64_t process_next_seed(void);
+void process_count_loss(enum ledger_loss kind);
+
+#endif

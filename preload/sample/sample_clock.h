@@ -1,0 +1,28 @@
+/* The time of a sample or its free. Safe inside malloc and signal handlers. */
+#ifndef HEAPPROF_SAMPLE_SAMPLE_CLOCK_H
+#define HEAPPROF_SAMPLE_SAMPLE_CLOCK_H
+
+#include "base/clock.h"
+
+/* About a microsecond, where the finest thing that we tell is a millisecond. */
+#define SAMPLE_CLOCK_FRESH_TICKS 4096
+
+/* For samples that come all the time. The real clock waits for every earlier instruction, the
+ * host's cache misses included, so a reading serves again while the processor's counter has barely
+ * moved. */
+static inline uint64_t sample_clock_recent(void) {
+#ifdef __x86_64__
+    static THREAD_LOCAL volatile uint64_t ticks, time;
+    if (LIKELY(clock_is_real)) {
+        uint64_t ticks_now = __builtin_ia32_rdtsc();
+        if (UNLIKELY(ticks_now - ticks >= SAMPLE_CLOCK_FRESH_TICKS)) {
+            time = clock_monotonic();
+            ticks = ticks_now;
+        }
+        return time;
+    }
+#endif
+    return clock_monotonic();
+}
+
+#endif

@@ -1,0 +1,47 @@
+/* The slow path: recording a sampled block, and its end.
+ * Lock-free, and safe inside malloc and signal handlers. errno is left alone. */
+#ifndef HEAPPROF_SAMPLE_SAMPLER_H
+#define HEAPPROF_SAMPLE_SAMPLER_H
+
+#include "ledger/ledger.h"
+#include "unwind/unwind.h"
+
+/* Taken before the allocator is called, and handed in after. */
+struct sampler_ticket {
+    uint32_t rate; /* 0 if the allocation is no sample */
+    uint32_t earlier_samples;
+};
+
+struct sampler_block {
+    uint64_t key;      /* in the ledger */
+    uintptr_t address; /* in the filter */
+};
+
+static inline struct sampler_block sampler_heap_block(const void *address) {
+    return (struct sampler_block){(uintptr_t)address, (uintptr_t)address};
+}
+
+/* A pool's first block often has the address of the pool. No malloc block has this key. */
+static inline struct sampler_block sampler_pool_block(const void *address) {
+    return (struct sampler_block){(uintptr_t)address << 5 | 31, (uintptr_t)address};
+}
+
+/* A block that has left the ledger's table but is not yet counted as freed. */
+struct sampler_removal {
+    uint64_t ledger_serial; /* 0 if the block was no sample */
+    uintptr_t address;
+    struct ledger_block block;
+};
+
+/* For an allocation that countdown_take found due. */
+struct sampler_ticket sampler_take_ticket(uint64_t size);
+/* Returns the time of the sample, or 0 if none was recorded. */
+uint64_t sampler_record(struct sampler_ticket ticket, struct sampler_block block, uint64_t size,
+                        const struct unwind_registers *caller);
+
+/* Call it before the allocator can reuse the address. One of the next two must follow. */
+void sampler_remove(struct sampler_block block, struct sampler_removal *removal);
+void sampler_count_free(const struct sampler_removal *removal);
+void sampler_restore(const struct sampler_removal *removal);
+
+#endif
