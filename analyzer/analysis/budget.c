@@ -1,0 +1,68 @@
+#include "analysis/budget.h"
+
+#define Z_999 3.09
+
+/* Keeps the largest few, in order. */
+static void offer_culprit(struct budget *budget, struct frame where, double value) {
+    size_t place = budget->culprit_count;
+    for (; place > 0 && budget->culprits[place - 1].value < value; place--) {
+        if (place < BUDGET_MOST_CULPRITS) {
+            budget->culprits[place] = budget->culprits[place - 1];
+        }
+    }
+    if (place < BUDGET_MOST_CULPRITS && value > 0) {
+        budget->culprits[place] = (struct culprit){where, value};
+        budget->culprit_count += budget->culprit_count < BUDGET_MOST_CULPRITS;
+    }
+}
+
+static enum budget_outcome outcome_of(const struct budget *budget, bool beyond_noise) {
+    return budget->actual <= budget->limit ? BUDGET_KEPT
+           : beyond_noise                  ? BUDGET_EXCEEDED
+                                           : BUDGET_WITHIN_NOISE;
+}
+
+struct budget budget_check_total(const series_vector *processes, struct value_type type,
+                                 double limit, const struct pattern *wrappers) {
+    struct estimate total = estimate_total(processes, type.type);
+    struct budget budget = {.type = type, .limit = limit, .actual = (double)total.value};
+    budget.outcome = outcome_of(&budget, estimate_interval(&total, Z_999).low > limit);
+
+    struct sites sites = {.grouping.grain = GRAIN_LINE, .wrappers = wrappers};
+    tally_vector tally = {0};
+    FOR_EACH (process, *processes) {
+        uint32_t *row_sites = sites_of_rows(&sites, series_latest(process));
+        sites_tally(&sites, series_latest(process), row_sites, type.type, &tally);
+        free(row_sites);
+    }
+    for (size_t i = 0; i < tally.count; i++) {
+        offer_culprit(&budget, sites.grouping.groups.items[i], (double)tally.items[i].value);
+    }
+    grouping_free(&sites.grouping);
+    free(tally.items);
+    return budget;
+}
+
+struct budget budget_check_increase(const struct diff *diff, double share, double amount) {
+    double old = (double)diff->old_total.value;
+    struct budget budget = {.type = diff->type,
+                            .limit = share * old + amount,
+                            .actual = (double)diff->new_total.value - old,
+                            .is_increase = true};
+    struct estimate allowed = diff->old_total;
+    allowed.variance *= (1 + share) * (1 + share);
+    allowed.unseen *= 1 + share;
+    allowed.value = estimate_round(old + budget.limit);
+    budget.outcome = outcome_of(&budget, estimate_distance(&allowed, &diff->new_total) > Z_999);
+
+    bool any_significant = false;
+    FOR_EACH (change, diff->sites) {
+        any_significant |= change->significant && change->delta > 0;
+    }
+    FOR_EACH (change, diff->sites) {
+        if (change->significant || !any_significant) {
+            offer_culprit(&budget, change->where, change->delta);
+        }
+    }
+    return budget;
+}

@@ -1,0 +1,29 @@
+/* Whether a profile keeps within a limit. Sampling noise alone breaks one about once in 1,000. */
+#ifndef HEAPPROF_ANALYSIS_BUDGET_H
+#define HEAPPROF_ANALYSIS_BUDGET_H
+
+#include "analysis/diff.h"
+
+#define BUDGET_MOST_CULPRITS 5
+
+enum budget_outcome { BUDGET_KEPT, BUDGET_WITHIN_NOISE, BUDGET_EXCEEDED };
+
+struct budget {
+    const char *name; /* its option's */
+    struct value_type type;
+    double limit, actual;
+    bool is_increase; /* then the three figures are changes from the base */
+    enum budget_outcome outcome;
+    size_t culprit_count;
+    struct culprit {
+        struct frame where;
+        double value;
+    } culprits[BUDGET_MOST_CULPRITS];
+};
+
+struct budget budget_check_total(const series_vector *processes, struct value_type type,
+                                 double limit, const struct pattern *wrappers);
+/* The total may rise by `share` of the old one plus `amount`. */
+struct budget budget_check_increase(const struct diff *diff, double share, double amount);
+
+#endif

@@ -1,0 +1,30 @@
+/* The numbers behind the report's charts. */
+#ifndef HEAPPROF_ANALYSIS_CHARTS_H
+#define HEAPPROF_ANALYSIS_CHARTS_H
+
+#include "analysis/leaks.h"
+
+/* The largest sites get a layer each, and the rest share the last. */
+#define CHART_LAYERS 7
+
+struct chart_column {
+    double position; /* a size class, or seconds */
+    double layers[CHART_LAYERS];
+    double line; /* drawn over the layers; 0 if there is none */
+};
+
+/* Free `columns.items`. */
+struct chart {
+    const char *layer_names[CHART_LAYERS]; /* NULL where unused */
+    VECTOR(struct chart_column) columns;
+};
+
+/* One layer, by size class. */
+struct chart charts_of_sizes(const series_vector *processes, const char *type);
+/* Live bytes by site and time of birth. */
+struct chart charts_of_births(const struct leaks *leaks);
+/* Live bytes by site in each dump, with resident memory as the line. */
+struct chart charts_of_series(const struct series *series, const struct leaks *leaks,
+                              const struct pattern *wrappers);
+
+#endif

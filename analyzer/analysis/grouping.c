@@ -1,0 +1,55 @@
+#include "analysis/grouping.h"
+
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+uint32_t grouping_add(struct grouping *grouping, const struct frame *frame) {
+    enum grain grain = grouping->grain;
+    struct frame key = {grain <= GRAIN_LINE ? frame->function : NO_NAME,
+                        grain == GRAIN_LINE || grain == GRAIN_FILE ? frame->file : NO_NAME,
+                        grain == GRAIN_LIBRARY ? frame->library : NO_NAME,
+                        grain == GRAIN_LINE ? frame->line : 0, NO_NAME};
+    uint32_t number = keyed_add(&grouping->numbers, &key, sizeof key);
+    if (number == grouping->groups.count) {
+        VECTOR_PUSH(grouping->groups, key);
+    }
+    return number;
+}
+
+uint32_t *grouping_of_frames(struct grouping *grouping, const struct view *view) {
+    uint32_t *groups = NEW(uint32_t, view->frames.count);
+    for (size_t i = 0; i < view->frames.count; i++) {
+        groups[i] = grouping_add(grouping, &view->frames.items[i]);
+    }
+    return groups;
+}
+
+void grouping_free(struct grouping *grouping) {
+    keyed_free(&grouping->numbers);
+    free(grouping->groups.items);
+}
+
+const char *grouping_grain_name(enum grain grain) {
+    static const char *const names[] = {"function", "line", "file", "library"};
+    return names[grain];
+}
+
+const char *grouping_title(const struct frame *frame) {
+    if (!*frame->function) {
+        return *frame->file      ? frame->file
+               : *frame->library ? frame->library
+                                 : names_of("[unknown]");
+    }
+    return *frame->file ? names_format("%s  %s:%" PRId64, frame->function,
+                                       text_base_name(frame->file), frame->line)
+                        : frame->function;
+}
+
+int grouping_compare(const struct frame *one, const struct frame *other) {
+    int order = strcmp(one->function, other->function);
+    order = order ? order : strcmp(one->file, other->file);
+    order = order ? order : strcmp(one->library, other->library);
+    return order ? order : COMPARE(one->line, other->line);
+}

@@ -1,0 +1,44 @@
+/* A site is the first frame of a stack that is not plumbing: the code that is to blame. Sites are
+ * numbered across any number of views. */
+#ifndef HEAPPROF_ANALYSIS_SITES_H
+#define HEAPPROF_ANALYSIS_SITES_H
+
+#include "analysis/estimate.h"
+#include "analysis/grouping.h"
+
+/* All zeros, but for `grouping.grain` and `wrappers`, is empty. Free it with grouping_free. */
+struct sites {
+    struct grouping grouping;
+    const struct pattern *wrappers;
+};
+
+/* The site of each row. In anything but a heap profile it is the innermost frame. The caller frees
+ * the array. */
+uint32_t *sites_of_rows(struct sites *sites, const struct view *view);
+
+/* One estimate for each site. */
+typedef VECTOR(struct estimate) tally_vector;
+
+/* Adds a view's values, and extends the tally to all sites so far. */
+void sites_tally(const struct sites *sites, const struct view *view, const uint32_t *row_sites,
+                 const char *type, tally_vector *tally);
+
+static inline struct estimate sites_value(const tally_vector *tally, size_t site) {
+    return site < tally->count ? tally->items[site] : (struct estimate){0};
+}
+
+/* The stack that accounts for the most at a site. */
+struct example {
+    const struct view *view;
+    const struct row *row;
+    int64_t value;
+};
+
+static inline void sites_offer_example(struct example *example, const struct view *view,
+                                       const struct row *row, int64_t value) {
+    if (!example->row || value > example->value) {
+        *example = (struct example){view, row, value};
+    }
+}
+
+#endif

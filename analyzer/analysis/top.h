@@ -1,0 +1,24 @@
+/* Flat and cumulative values, as pprof counts them, over the latest dump of each process. */
+#ifndef HEAPPROF_ANALYSIS_TOP_H
+#define HEAPPROF_ANALYSIS_TOP_H
+
+#include "analysis/estimate.h"
+#include "analysis/grouping.h"
+
+struct top_entry {
+    struct frame where;
+    struct estimate flat, cum;
+};
+
+/* Free `entries.items`. */
+struct top {
+    struct value_type type;
+    enum grain grain;
+    struct estimate total;
+    VECTOR(struct top_entry) entries; /* largest first */
+};
+
+struct top top_compute(const series_vector *processes, struct value_type type, enum grain grain,
+                       bool by_cum);
+
+#endif

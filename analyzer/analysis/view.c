@@ -1,0 +1,273 @@
+#include "analysis/view.h"
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "support/keyed.h"
+#include "support/progress.h"
+#include "symbols/demangle.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+enum { IN_FOCUS = 1, IGNORED = 2 };
+
+struct span {
+    uint32_t first, count;
+    unsigned marks;
+};
+
+/* What the counterpart lets us keep of one mapping. */
+struct treatment {
+    bool without_source;  /* only one of the two has inlined frames */
+    bool without_offsets; /* they are different builds */
+};
+
+struct building {
+    struct view *view;
+    const struct view_options *options;
+    struct keyed frame_numbers, symbol_numbers;
+    VECTOR(const char *) demangled;
+    VECTOR(uint32_t) location_frames;
+    struct span *spans; /* by location */
+};
+
+static struct treatment treatment_of(const struct profile *profile, uint32_t index,
+                                     const struct profile *counterpart) {
+    const struct mapping *own = &profile->mappings.items[index];
+    FOR_EACH (other, counterpart->mappings) {
+        if (index == 0 || strcmp(text_base_name(own->path), text_base_name(other->path)) == 0) {
+            return (struct treatment){own->has_inlines != other->has_inlines,
+                                      own->build_id != other->build_id};
+        }
+    }
+    return (struct treatment){0};
+}
+
+static const char *demangled(struct building *building, const char *symbol) {
+    uint32_t number = keyed_add(&building->symbol_numbers, &symbol, sizeof symbol);
+    if (number == building->demangled.count) {
+        VECTOR_PUSH(building->demangled,
+                    (building->options->counterpart ? demangle_portable : demangle_short)(symbol));
+    }
+    return building->demangled.items[number];
+}
+
+static bool matches(const struct pattern *pattern, const struct frame *frame) {
+    return pattern &&
+           (pattern_matches(pattern, frame->function) || pattern_matches(pattern, frame->file) ||
+            pattern_matches(pattern, frame->library));
+}
+
+static void add_frame(struct building *building, struct span *span, struct frame frame) {
+    uint32_t number = keyed_add(&building->frame_numbers, &frame, sizeof frame);
+    if (number == building->view->frames.count) {
+        VECTOR_PUSH(building->view->frames, frame);
+    }
+    VECTOR_PUSH(building->location_frames, number);
+    span->count++;
+    span->marks |= (matches(building->options->focus, &frame) ? IN_FOCUS : 0U) |
+                   (matches(building->options->ignore, &frame) ? IGNORED : 0U);
+}
+
+static struct span expand(struct building *building, const struct location *location,
+                          struct treatment treatment) {
+    const struct profile *profile = building->view->profile;
+    const struct mapping *mapping =
+        location->mapping == PROFILE_NONE ? NULL : &profile->mappings.items[location->mapping];
+    const char *library = mapping ? names_printable(mapping->path) : NO_NAME;
+    struct span span = {.first = (uint32_t)building->location_frames.count};
+    uint32_t count = location->line_count > 0 ? location->line_count : 1;
+    for (uint32_t i = treatment.without_source ? count - 1 : 0; i < count; i++) {
+        struct line line = {.function = NO_NAME, .system_name = NO_NAME, .file = NO_NAME};
+        line = location->line_count > 0 ? profile->lines.items[location->first_line + i] : line;
+        const char *symbol = *line.function ? line.function : line.system_name;
+        if (!*symbol) {
+            symbol = mapping && *library
+                         ? names_format("%s+0x%" PRIx64, text_base_name(library),
+                                        location->address - mapping->start + mapping->file_offset)
+                         : names_format("0x%" PRIx64, location->address);
+        }
+        if (treatment.without_offsets && profile_is_offset(symbol)) {
+            symbol = names_format("[unnamed code in %s]",
+                                  location->mapping == 0 ? "the program" : text_base_name(library));
+        }
+        bool sourced = !treatment.without_source && *line.file;
+        add_frame(building, &span,
+                  (struct frame){demangled(building, symbol),
+                                 sourced ? names_printable(line.file) : NO_NAME, library,
+                                 sourced ? line.number : 0, symbol});
+    }
+    return span;
+}
+
+static void expand_locations(struct building *building) {
+    const struct profile *profile = building->view->profile;
+    const struct profile *counterpart = building->options->counterpart;
+    struct treatment *treatments = NEW(struct treatment, profile->mappings.count);
+    for (uint32_t i = 0; counterpart && i < profile->mappings.count; i++) {
+        treatments[i] = treatment_of(profile, i, counterpart);
+    }
+    building->spans = NEW(struct span, profile->locations.count + 1);
+    for (size_t i = 0; i < profile->locations.count; i++) {
+        const struct location *location = &profile->locations.items[i];
+        building->spans[i] =
+            expand(building, location,
+                   location->mapping == PROFILE_NONE ? (struct treatment){0}
+                                                     : treatments[location->mapping]);
+    }
+    /* One more, for samples that have no stack. */
+    struct span *last = &building->spans[profile->locations.count];
+    const char *name = names_of("[no stack]");
+    last->first = (uint32_t)building->location_frames.count;
+    add_frame(building, last, (struct frame){name, NO_NAME, NO_NAME, 0, name});
+    free(treatments);
+}
+
+/* Returns the depth, or 0 if the filters leave the sample out. */
+static uint32_t add_stack(struct building *building, const struct sample *sample) {
+    struct view *view = building->view;
+    const struct profile *profile = view->profile;
+    size_t first = view->stacks.count;
+    unsigned marks = 0;
+    for (uint32_t i = 0; i < sample->depth || i == 0; i++) {
+        const struct span *span =
+            &building->spans[sample->depth > 0 ? profile->stacks.items[sample->first_location + i]
+                                               : profile->locations.count];
+        VECTOR_RESERVE(view->stacks, span->count);
+        for (uint32_t j = 0; j < span->count; j++) {
+            view->stacks.items[view->stacks.count++] =
+                building->location_frames.items[span->first + j];
+        }
+        marks |= span->marks;
+    }
+    const struct pattern *focus = building->options->focus;
+    if ((marks & IGNORED) || (focus && focus->alternatives.count > 0 && !(marks & IN_FOCUS))) {
+        view->stacks.count = first;
+    }
+    return (uint32_t)(view->stacks.count - first);
+}
+
+/* What a row's sizes and odds are worked out from. */
+struct heap_facts {
+    int pairs[2][2];
+    const char *bytes, *rate, *born;
+    int64_t period;
+};
+
+static void describe_blocks(const struct profile *profile, const struct heap_facts *facts,
+                            const struct sample *sample, struct row *row) {
+    int64_t rate = facts->period;
+    for (uint32_t i = 0; i < sample->label_count; i++) {
+        const struct label *label = &profile->labels.items[sample->first_label + i];
+        if (label->number >= 0) {
+            row->size_class = label->key == facts->bytes ? label->number : row->size_class;
+            row->born = label->key == facts->born ? label->number : row->born;
+            rate = label->key == facts->rate ? label->number : rate;
+        }
+    }
+    for (size_t i = 0; i < COUNT_OF(facts->pairs) && row->block_size == 0; i++) {
+        const int *pair = facts->pairs[i];
+        if (pair[0] >= 0 && pair[1] >= 0 && row->values[pair[0]] != 0) {
+            row->block_size = fabs((double)row->values[pair[1]] / (double)row->values[pair[0]]);
+        }
+    }
+    /* A size class covers the sizes down to half of it. */
+    row->block_size = row->block_size > 0 ? row->block_size : 0.75 * (double)row->size_class;
+    row->probability =
+        rate > 1 && row->block_size > 0 ? -expm1(-row->block_size / (double)rate) : 1;
+}
+
+/* A row of births has no count of objects. The row of the same stack and size class has. */
+static void give_births_their_sizes(struct view *view) {
+    struct keyed keys = {0};
+    VECTOR(const struct row *) sources = {0};
+    for (int births = 0; births <= 1; births++) {
+        FOR_EACH (row, view->rows) {
+            if ((row->born >= 0) != births) {
+                continue;
+            }
+            int64_t both[] = {(int64_t)hash_bytes(0, row->frames, row->depth * sizeof *row->frames),
+                              row->size_class};
+            uint32_t number =
+                births ? keyed_find(&keys, both, sizeof both) : keyed_add(&keys, both, sizeof both);
+            if (!births && number == sources.count) {
+                VECTOR_PUSH(sources, row);
+            } else if (births && number < sources.count) {
+                /* The odds of a miss go with the size, whatever this row's rate is. */
+                double size = sources.items[number]->block_size;
+                row->probability = row->block_size > 0 && size > 0
+                                       ? -expm1(log1p(-row->probability) * size / row->block_size)
+                                       : 1;
+                row->block_size = size;
+            }
+        }
+    }
+    keyed_free(&keys);
+    free(sources.items);
+}
+
+void view_build(struct view *view, const struct profile *profile,
+                const struct view_options *options) {
+    *view = (struct view){.profile = profile};
+    struct building building = {.view = view, .options = options};
+    expand_locations(&building);
+    struct heap_facts facts = {
+        {{profile_find_type(profile, "alloc_objects"), profile_find_type(profile, "alloc_space")},
+         {profile_find_type(profile, "inuse_objects"), profile_find_type(profile, "inuse_space")}},
+        names_of("bytes"),
+        names_of("rate"),
+        names_of("born"),
+        profile_rate(profile)};
+    bool has_births = false;
+    VECTOR_RESERVE(view->stacks, profile->stacks.count);
+    VECTOR_RESERVE(view->rows, profile->samples.count);
+    for (size_t i = 0; i < profile->samples.count; i++) {
+        const struct sample *sample = &profile->samples.items[i];
+        struct row row = {.depth = add_stack(&building, sample),
+                          .values = profile->values.items + i * profile->types.count,
+                          .born = -1};
+        if (row.depth > 0) {
+            describe_blocks(profile, &facts, sample, &row);
+            has_births |= row.born >= 0;
+            VECTOR_PUSH(view->rows, row);
+        }
+        if (i % 4096 == 0) {
+            progress_show("Preparing", profile->title, i, profile->samples.count);
+        }
+    }
+    const uint32_t *frames = view->stacks.items;
+    FOR_EACH (row, view->rows) {
+        row->frames = frames;
+        frames += row->depth;
+    }
+    if (has_births) {
+        give_births_their_sizes(view);
+    }
+    keyed_free(&building.frame_numbers);
+    keyed_free(&building.symbol_numbers);
+    free(building.demangled.items);
+    free(building.location_frames.items);
+    free(building.spans);
+}
+
+void view_free(struct view *view) {
+    free(view->frames.items);
+    free(view->stacks.items);
+    free(view->rows.items);
+}
+
+double series_seconds(const struct series *series, size_t index) {
+    const struct profile *profile = series->dumps[index].profile;
+    int64_t uptime = profile_number_fact(profile, "uptime_ms");
+    /* The uptime is rounded down. */
+    return uptime >= 0 ? ((double)uptime + 0.5) / 1e3
+                       : ((double)profile->time - (double)series->dumps[0].profile->time) / 1e9;
+}
+
+void series_cover(struct time_span *span, const struct series *series, double from, double to) {
+    double started =
+        (double)profile_number_fact(series_latest(series)->profile, "started_ns") / 1e9;
+    *span = (struct time_span){span->is_set ? fmin(span->from, started + from) : started + from,
+                               span->is_set ? fmax(span->to, started + to) : started + to, true};
+}

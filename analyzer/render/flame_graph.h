@@ -1,0 +1,14 @@
+/* Flame graphs, with the outermost frames at the top. */
+#ifndef HEAPPROF_RENDER_FLAME_GRAPH_H
+#define HEAPPROF_RENDER_FLAME_GRAPH_H
+
+#include "analysis/flame.h"
+
+/* A file of its own, with its style and script. */
+void flame_graph_write_file(FILE *out, const struct flame *flame, const char *title);
+/* An element for a page that has the style and script. */
+void flame_graph_write_element(FILE *out, const struct flame *flame);
+/* With a base, each line has two counts, the base's first, as flamegraph.pl expects. */
+void flame_graph_write_folded(FILE *out, const struct flame *flame);
+
+#endif

@@ -1,0 +1,150 @@
+#include "render/json.h"
+
+#include "support/progress.h"
+
+#include <jansson.h>
+#include <math.h>
+
+static json_t *whole(double value) {
+    return json_integer(estimate_round(value));
+}
+
+static json_t *real(double value) {
+    return isfinite(value) ? json_real(value) : json_null();
+}
+
+static json_t *interval(const struct estimate *estimate) {
+    struct interval bounds = estimate_interval(estimate, ESTIMATE_Z_95);
+    return json_pack("[oo]", whole(bounds.low), whole(bounds.high));
+}
+
+static json_t *place(const struct frame *frame) {
+    json_t *object = json_pack("{ss}", "function", frame->function);
+    if (*frame->file) {
+        json_object_set_new(object, "file", json_string(frame->file));
+    }
+    if (frame->line != 0) {
+        json_object_set_new(object, "line", json_integer(frame->line));
+    }
+    if (*frame->library) {
+        json_object_set_new(object, "library", json_string(frame->library));
+    }
+    return object;
+}
+
+static json_t *stack(const struct example *example) {
+    json_t *frames = json_array();
+    for (uint32_t i = 0; i < example->row->depth; i++) {
+        json_array_append_new(frames, place(&example->view->frames.items[example->row->frames[i]]));
+    }
+    return frames;
+}
+
+static void add_site(json_t *sites, const struct frame *where, json_t *figures) {
+    json_t *site = place(where);
+    if (!figures || json_object_update_new(site, figures) != 0 ||
+        json_array_append_new(sites, site) != 0) {
+        memory_exhausted();
+    }
+}
+
+static void print(json_t *document) {
+    if (!document) {
+        memory_exhausted();
+    }
+    progress_clear();
+    json_dumpf(document, stdout, JSON_INDENT(1) | JSON_REAL_PRECISION(6));
+    putchar('\n');
+    json_decref(document);
+}
+
+void json_print_top(const struct top *top, size_t limit) {
+    json_t *sites = json_array();
+    for (size_t i = 0; i < top->entries.count && i < limit; i++) {
+        const struct top_entry *entry = &top->entries.items[i];
+        add_site(sites, &entry->where,
+                 json_pack("{sIsIsoso}", "flat", (json_int_t)entry->flat.value, "cum",
+                           (json_int_t)entry->cum.value, "flat_interval", interval(&entry->flat),
+                           "cum_interval", interval(&entry->cum)));
+    }
+    print(json_pack("{sssssIsoso}", "sample_type", names_printable(top->type.type), "unit",
+                    names_printable(top->type.unit), "total", (json_int_t)top->total.value,
+                    "total_interval", interval(&top->total), "sites", sites));
+}
+
+void json_print_leaks(const struct leaks *leaks, size_t limit) {
+    json_t *sites = json_array();
+    for (size_t i = 0; i < leaks->sites.count && i < limit; i++) {
+        const struct leak *leak = &leaks->sites.items[i];
+        const struct judgement *judgement = &leak->judgement;
+        add_site(
+            sites, &leak->where,
+            json_pack("{ss sI so so so ss so sI so}", "verdict", verdict_name(judgement->verdict),
+                      "live_bytes", (json_int_t)leak->history.live.value, "live_interval",
+                      interval(&leak->history.live), "samples", whole(leak->history.live.samples),
+                      "bytes_per_minute",
+                      judgement->verdict == VERDICT_UNCLEAR ? json_null()
+                                                            : whole(judgement->bytes_per_minute),
+                      "evidence", judgement->evidence, "settling_rate",
+                      judgement->settling_rate ? whole((double)judgement->settling_rate)
+                                               : json_null(),
+                      "never_freed_bytes", (json_int_t)leak->never_freed, "stack",
+                      stack(&leak->example)));
+    }
+    print(json_pack("{sIsbsIsIso}", "growing", (json_int_t)leaks->growing, "after_exit",
+                    leaks->after_exit, "suppressed_bytes", (json_int_t)leaks->suppressed_bytes,
+                    "runtime_bytes", (json_int_t)leaks->runtime_bytes, "sites", sites));
+}
+
+void json_print_churn(const struct churn *churn, size_t limit) {
+    json_t *sites = json_array();
+    double timed = churn->seconds > 0 ? 1 : NAN;
+    for (size_t i = 0; i < churn->sites.count && i < limit; i++) {
+        const struct churn_site *site = &churn->sites.items[i];
+        add_site(sites, &site->where,
+                 json_pack("{so so so so so so ss ss so}", "allocations", whole(site->objects),
+                           "bytes", whole(site->bytes), "allocations_per_second",
+                           real(timed * site->objects_per_second), "bytes_per_second",
+                           real(timed * site->bytes_per_second), "mean_size",
+                           real(site->bytes / site->objects), "short_lived_share",
+                           real(churn->knows_lifetimes ? site->short_lived / site->objects : NAN),
+                           "kind", churn_kind_name(site->kind), "advice", site->advice, "stack",
+                           stack(&site->example)));
+    }
+    print(json_pack("{sosososo}", "seconds", real(timed * churn->seconds), "allocations",
+                    whole(churn->objects), "bytes", whole(churn->bytes), "sites", sites));
+}
+
+void json_print_diff(const struct diff *diff, size_t limit) {
+    json_t *sites = json_array();
+    for (size_t i = 0; i < diff->sites.count && i < limit; i++) {
+        const struct change *change = &diff->sites.items[i];
+        add_site(sites, &change->where,
+                 json_pack("{sosbsIsI}", "delta", whole(change->delta), "significant",
+                           change->significant, "old", (json_int_t)change->old.value, "new",
+                           (json_int_t)change->new.value));
+    }
+    print(json_pack("{sssssIsIsoso}", "sample_type", names_printable(diff->type.type), "unit",
+                    names_printable(diff->type.unit), "old_total",
+                    (json_int_t)diff->old_total.value, "new_total",
+                    (json_int_t)diff->new_total.value, "scale", real(diff->scale), "sites", sites));
+}
+
+void json_print_budgets(const struct budget *budgets, size_t count) {
+    json_t *list = json_array();
+    bool passed = true;
+    for (const struct budget *budget = budgets; budget < budgets + count; budget++) {
+        json_t *sites = json_array();
+        for (size_t i = 0; i < budget->culprit_count; i++) {
+            add_site(sites, &budget->culprits[i].where,
+                     json_pack("{so}", "value", whole(budget->culprits[i].value)));
+        }
+        passed &= budget->outcome != BUDGET_EXCEEDED;
+        json_array_append_new(list, json_pack("{sssssososbso}", "budget", budget->name,
+                                              "sample_type", names_printable(budget->type.type),
+                                              "limit", whole(budget->limit), "actual",
+                                              whole(budget->actual), "exceeded",
+                                              budget->outcome == BUDGET_EXCEEDED, "sites", sites));
+    }
+    print(json_pack("{sbso}", "passed", passed, "budgets", list));
+}

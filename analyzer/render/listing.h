@@ -1,0 +1,16 @@
+/* Source files with values by line. */
+#ifndef HEAPPROF_RENDER_LISTING_H
+#define HEAPPROF_RENDER_LISTING_H
+
+#include "analysis/top.h"
+
+struct source_search {
+    VECTOR(const char *) directories;
+    const char *sysroot; /* or NULL */
+};
+
+/* Prints one function, from the entries of `lines` that are its. */
+void listing_print(const struct top_entry *function, const struct top *lines,
+                   const struct source_search *search);
+
+#endif

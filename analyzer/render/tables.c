@@ -1,0 +1,213 @@
+#include "render/tables.h"
+
+#include "support/format.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#define STACK_FRAMES 6
+
+const char *tables_describe(const series_vector *processes) {
+    const struct series *first = &processes->items[0];
+    const struct profile *profile = series_latest(first)->profile;
+    const char *command = profile_fact(profile, "command");
+    const char *text = command ? names_printable(command) : profile->title;
+    if (processes->count > 1) {
+        return names_format("%s and %zu more %s", text, processes->count - 1,
+                            command ? processes->count > 2 ? "processes" : "process" : "files");
+    }
+    if (command) {
+        text = names_format(
+            "%s, pid %" PRId64 ", after %s", text, profile_number_fact(profile, "pid"),
+            format_seconds(fmax(0, (double)profile_number_fact(profile, "uptime_ms")) / 1e3));
+    }
+    if (first->count > 1) {
+        text = names_format("%s, %zu dumps", text, first->count);
+    }
+    int64_t rate = profile_rate(profile);
+    return rate == 1  ? names_format("%s, exact", text)
+           : rate > 1 ? names_format("%s, sampled every %s", text, format_bytes((double)rate))
+                      : text;
+}
+
+const char *tables_interval(const struct estimate *estimate, const char *unit) {
+    struct interval interval = estimate_interval(estimate, ESTIMATE_Z_95);
+    return estimate_is_exact(estimate) ? NO_NAME
+                                       : names_format("%s to %s", format_value(interval.low, unit),
+                                                      format_value(interval.high, unit));
+}
+
+static struct cell value_cell(double value, const char *unit) {
+    return (struct cell){format_value(value, unit), value, STYLE_PLAIN};
+}
+
+static struct cell share_cell(double part, double whole) {
+    return (struct cell){format_share(part, whole), whole != 0 ? part / whole : 0, STYLE_PLAIN};
+}
+
+static struct cell interval_cell(const struct estimate *estimate, const char *unit) {
+    return (struct cell){tables_interval(estimate, unit), (double)estimate->value, STYLE_FAINT};
+}
+
+static struct cell place_cell(const struct frame *where) {
+    return (struct cell){grouping_title(where), 0, STYLE_PLAIN};
+}
+
+/* Whether there is room for a row. */
+static bool admit(struct table *table, size_t limit) {
+    table->left_out += table->rows.count >= limit;
+    return table->rows.count < limit;
+}
+
+struct table tables_of_top(const struct top *top, bool by_cum, size_t limit) {
+    const struct column interval = {"95% interval", .optional = true};
+    struct table table = {.columns = {{"flat"},
+                                      {"flat%"},
+                                      interval,
+                                      {"cum"},
+                                      {"cum%"},
+                                      interval,
+                                      {grouping_grain_name(top->grain), .is_text = true}}};
+    const struct estimate exact = {0};
+    const char *unit = top->type.unit;
+    double total = (double)top->total.value;
+    FOR_EACH (entry, top->entries) {
+        double flat = (double)entry->flat.value;
+        double cum = (double)entry->cum.value;
+        if (admit(&table, limit)) {
+            VECTOR_PUSH(table.rows, {.cells = {value_cell(flat, unit), share_cell(flat, total),
+                                               interval_cell(by_cum ? &exact : &entry->flat, unit),
+                                               value_cell(cum, unit), share_cell(cum, total),
+                                               interval_cell(by_cum ? &entry->cum : &exact, unit),
+                                               place_cell(&entry->where)}});
+        }
+    }
+    return table;
+}
+
+/* The last of the plumbing, the site, and its callers as far as main. */
+static void set_stack(struct table_row *row, const struct example *example,
+                      const struct frame *site) {
+    const struct frame *frames = example->view->frames.items;
+    const struct row *source = example->row;
+    uint32_t first = 0;
+    while (first + 1 < source->depth && (frames[source->frames[first]].function != site->function ||
+                                         frames[source->frames[first]].line != site->line)) {
+        first++;
+    }
+    first -= first > 0;
+    for (uint32_t i = 0; first + i < source->depth; i++) {
+        const struct frame *frame = &frames[source->frames[first + i]];
+        if (i == STACK_FRAMES) {
+            row->stack[i] = names_format("and %u more frames", source->depth - first - i);
+            break;
+        }
+        row->stack[i] = grouping_title(frame);
+        if (strcmp(frame->function, "main") == 0) {
+            break;
+        }
+    }
+}
+
+struct table tables_of_leaks(const struct leaks *leaks, size_t limit) {
+    static const enum style styles[] = {[VERDICT_GROWING] = STYLE_BAD,
+                                        [VERDICT_UNCLEAR] = STYLE_DOUBTFUL,
+                                        [VERDICT_BOUNDED] = STYLE_GOOD};
+    struct table table = {.columns = {{"verdict", .is_text = true},
+                                      {"live"},
+                                      {"95% interval", .optional = true},
+                                      {"a minute"},
+                                      {"site", .is_text = true}}};
+    for (unsigned verdict = 0; verdict < COUNT_OF(styles); verdict++) {
+        FOR_EACH (leak, leaks->sites) {
+            if (leak->judgement.verdict != verdict || !admit(&table, limit)) {
+                continue;
+            }
+            double growth = leak->judgement.bytes_per_minute;
+            struct table_row row = {
+                .cells = {{verdict_name(verdict), -(double)verdict, styles[verdict]},
+                          value_cell((double)leak->history.live.value, "bytes"),
+                          interval_cell(&leak->history.live, "bytes"),
+                          {verdict == VERDICT_UNCLEAR ? "?" : format_change(growth, "bytes"),
+                           growth, STYLE_PLAIN},
+                          place_cell(&leak->where)},
+                .remark = leak->judgement.evidence};
+            set_stack(&row, &leak->example, &leak->where);
+            VECTOR_PUSH(table.rows, row);
+        }
+    }
+    return table;
+}
+
+struct table tables_of_never_freed(const struct leaks *leaks, size_t limit) {
+    struct table table = {.columns = {{"never freed"}, {"site", .is_text = true}}};
+    FOR_EACH (leak, leaks->sites) {
+        if (leak->never_freed > 0 && admit(&table, limit)) {
+            VECTOR_PUSH(table.rows, {.cells = {value_cell((double)leak->never_freed, "bytes"),
+                                               place_cell(&leak->where)}});
+        }
+    }
+    return table;
+}
+
+struct table tables_of_churn(const struct churn *churn, size_t limit) {
+    bool timed = churn->seconds > 0;
+    struct table table = {.columns = {{timed ? "allocs/s" : "allocs"},
+                                      {"share", .optional = true},
+                                      {timed ? "bytes/s" : "bytes"},
+                                      {"mean size"},
+                                      {"short-lived"},
+                                      {"site", .is_text = true}}};
+    FOR_EACH (site, churn->sites) {
+        if (!admit(&table, limit)) {
+            continue;
+        }
+        double objects = timed ? site->objects_per_second : site->objects;
+        struct table_row row = {
+            .cells = {{format_count(objects), objects, STYLE_PLAIN},
+                      share_cell(site->objects, churn->objects),
+                      value_cell(timed ? site->bytes_per_second : site->bytes, "bytes"),
+                      value_cell(site->bytes / site->objects, "bytes"),
+                      share_cell(site->short_lived, churn->knows_lifetimes ? site->objects : 0),
+                      place_cell(&site->where)},
+            .remark = site->advice};
+        if (site->kind != CHURN_ORDINARY) {
+            row.cells[5].style = STYLE_DOUBTFUL;
+            set_stack(&row, &site->example, &site->where);
+        }
+        VECTOR_PUSH(table.rows, row);
+    }
+    return table;
+}
+
+struct table tables_of_diff(const struct diff *diff, size_t limit) {
+    struct table table = {.columns = {{"delta"},
+                                      {"change", .optional = true},
+                                      {"old"},
+                                      {"new"},
+                                      {"verdict", .is_text = true},
+                                      {"function", .is_text = true}}};
+    const char *unit = diff->type.unit;
+    for (int significant = 1; significant >= 0; significant--) {
+        FOR_EACH (change, diff->sites) {
+            if (change->significant != significant || !admit(&table, limit)) {
+                continue;
+            }
+            double old = (double)change->old.value;
+            enum style style = !significant        ? STYLE_FAINT
+                               : change->delta > 0 ? STYLE_BAD
+                                                   : STYLE_GOOD;
+            VECTOR_PUSH(
+                table.rows,
+                {.cells = {{format_change(change->delta, unit), change->delta, style},
+                           {old == 0 ? "new" : names_format("%+.0f%%", 100 * change->delta / old),
+                            0, style},
+                           value_cell(old, unit),
+                           value_cell((double)change->new.value, unit),
+                           {significant ? "significant" : "noise", 0, style},
+                           place_cell(&change->where)}});
+        }
+    }
+    return table;
+}

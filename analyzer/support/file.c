@@ -1,0 +1,100 @@
+#include "support/file.h"
+
+#include "support/error.h"
+#include "support/progress.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define READ_SIZE ((size_t)1 << 16)
+
+static bool is_standard(const char *path) {
+    return strcmp(path, "-") == 0;
+}
+
+const char *file_title(const char *path) {
+    return is_standard(path) ? "standard input" : path;
+}
+
+bool file_read(const char *path, byte_vector *contents) {
+    FILE *stream = is_standard(path) ? stdin : fopen(path, "rbe");
+    if (!stream) {
+        return FAIL("%s", strerror(errno));
+    }
+    while (!feof(stream) && !ferror(stream) && contents->count <= FILE_LARGEST) {
+        VECTOR_RESERVE(*contents, READ_SIZE);
+        contents->count += fread(contents->items + contents->count, 1, READ_SIZE, stream);
+    }
+    int error = ferror(stream) ? errno : 0;
+    if (stream != stdin) {
+        fclose(stream);
+    }
+    if (contents->count > FILE_LARGEST) {
+        return FAIL("larger than the limit of %d MiB", FILE_LARGEST_MEBIBYTES);
+    }
+    return error == 0 || FAIL("%s", strerror(error));
+}
+
+static mode_t usual_mode(void) {
+    mode_t mask = umask(0);
+    umask(mask);
+    return 0666 & ~mask;
+}
+
+static bool abandon(struct draft *draft, int error) {
+    free(draft->temporary);
+    free(draft->path);
+    return FAIL("cannot write: %s", strerror(error));
+}
+
+bool file_begin(struct draft *draft, const char *path) {
+    progress_clear();
+    /* A file size limit is then an error like any other, and we get to clean up. */
+    signal(SIGXFSZ, SIG_IGN);
+    *draft = (struct draft){0};
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    if (is_standard(path) || (exists && !S_ISREG(status.st_mode))) {
+        draft->stream = is_standard(path) ? stdout : fopen(path, "we");
+        return draft->stream || abandon(draft, errno);
+    }
+    /* Through a link, to the file that it names. */
+    draft->path = exists ? realpath(path, NULL) : strdup(path);
+    char *temporary;
+    if (!draft->path || asprintf(&temporary, "%s.XXXXXX", draft->path) < 0) {
+        return abandon(draft, errno);
+    }
+    draft->temporary = temporary;
+    int descriptor = mkstemp(draft->temporary);
+    if (descriptor < 0) {
+        return abandon(draft, errno);
+    }
+    fchmod(descriptor, exists ? status.st_mode & 0777 : usual_mode());
+    if (!(draft->stream = fdopen(descriptor, "w"))) {
+        memory_exhausted();
+    }
+    return true;
+}
+
+bool file_finish(struct draft *draft) {
+    bool whole = fflush(draft->stream) == 0 && !ferror(draft->stream);
+    int error = whole ? 0 : errno ? errno : EIO;
+    if (draft->stream != stdout && fclose(draft->stream) != 0 && error == 0) {
+        error = errno;
+    }
+    if (draft->temporary && error == 0 && rename(draft->temporary, draft->path) != 0) {
+        error = errno;
+    }
+    if (error != 0) {
+        if (draft->temporary) {
+            unlink(draft->temporary);
+        }
+        return abandon(draft, error);
+    }
+    free(draft->temporary);
+    free(draft->path);
+    return true;
+}

@@ -1,0 +1,33 @@
+/* Whole files. The path "-" is standard input or output. Errors do not name the file. */
+#ifndef HEAPPROF_SUPPORT_FILE_H
+#define HEAPPROF_SUPPORT_FILE_H
+
+#include "support/memory.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+/* Of any input, before and after it is inflated. */
+#define FILE_LARGEST_MEBIBYTES 512
+#define FILE_LARGEST ((size_t)FILE_LARGEST_MEBIBYTES << 20)
+
+typedef VECTOR(uint8_t) byte_vector;
+
+/* The caller frees `contents`, also after a failure. */
+bool file_read(const char *path, byte_vector *contents);
+/* How messages name the path. */
+const char *file_title(const char *path);
+
+/* A file that takes its name only once it is whole. */
+struct draft {
+    FILE *stream;
+    char *temporary; /* NULL if we write straight to a device or pipe */
+    char *path;
+};
+
+bool file_begin(struct draft *draft, const char *path);
+/* After a failure, whatever had the name is untouched. */
+bool file_finish(struct draft *draft);
+
+#endif

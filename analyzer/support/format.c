@@ -1,0 +1,65 @@
+#include "support/format.h"
+
+#include "support/names.h"
+
+#include <math.h>
+#include <string.h>
+
+struct scale {
+    double size;
+    const char *suffix;
+};
+
+static const struct scale BYTES[] = {{1, " B"},
+                                     {0x1p10, " KiB"},
+                                     {0x1p20, " MiB"},
+                                     {0x1p30, " GiB"},
+                                     {0x1p40, " TiB"},
+                                     {0x1p50, " PiB"},
+                                     {0}};
+static const struct scale COUNTS[] = {{1, ""},    {1e3, "k"},  {1e6, "M"},
+                                      {1e9, "G"}, {1e12, "T"}, {0}};
+static const struct scale TIMES[] = {{1e-9, " ns"}, {1e-6, " us"}, {1e-3, " ms"}, {1, " s"},
+                                     {60, " min"},  {3600, " h"},  {86400, " d"}, {0}};
+
+static const char *format_scaled(double value, const struct scale *scale) {
+    while (scale[1].size != 0 && fabs(value) >= scale[1].size) {
+        scale++;
+    }
+    double number = value / scale->size;
+    int decimals = number == round(number) || fabs(number) >= 99.95 ? 0
+                   : fabs(number) >= 9.995                          ? 1
+                                                                    : 2;
+    return value == 0 ? names_of("0") : names_format("%.*f%s", decimals, number, scale->suffix);
+}
+
+const char *format_bytes(double bytes) {
+    return format_scaled(round(bytes), BYTES);
+}
+
+const char *format_count(double count) {
+    return format_scaled(fabs(count) >= 10 ? round(count) : count, COUNTS);
+}
+
+const char *format_seconds(double seconds) {
+    return format_scaled(seconds, TIMES);
+}
+
+const char *format_value(double value, const char *unit) {
+    static const struct scale times[] = {
+        {1e-9, "nanoseconds"}, {1e-6, "microseconds"}, {1e-3, "milliseconds"}, {1, "seconds"}};
+    for (size_t i = 0; i < COUNT_OF(times); i++) {
+        if (strcmp(unit, times[i].suffix) == 0) {
+            return format_seconds(value * times[i].size);
+        }
+    }
+    return strcmp(unit, "bytes") == 0 ? format_bytes(value) : format_count(round(value));
+}
+
+const char *format_change(double value, const char *unit) {
+    return names_format("%s%s", value >= 0.5 ? "+" : "", format_value(value, unit));
+}
+
+const char *format_share(double part, double whole) {
+    return whole == 0 ? names_of("-") : names_format("%.1f%%", 100 * part / whole);
+}

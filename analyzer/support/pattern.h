@@ -1,0 +1,21 @@
+/* A set of POSIX extended regular expressions, which matches if any of them does. */
+#ifndef HEAPPROF_SUPPORT_PATTERN_H
+#define HEAPPROF_SUPPORT_PATTERN_H
+
+#include "support/memory.h"
+
+#include <regex.h>
+#include <stdbool.h>
+
+/* All zeros matches nothing. */
+struct pattern {
+    VECTOR(regex_t) alternatives;
+};
+
+bool pattern_add(struct pattern *pattern, const char *expression);
+bool pattern_matches(const struct pattern *pattern, const char *text);
+/* For our own expressions. `pattern` is a static that keeps the compiled form. */
+bool pattern_matches_constant(struct pattern *pattern, const char *expression, const char *text);
+void pattern_free(struct pattern *pattern);
+
+#endif

@@ -1,0 +1,121 @@
+#include "support/terminal.h"
+
+#include "support/names.h"
+#include "support/progress.h"
+
+#include <stdarg.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+#include <wchar.h>
+
+#define USUAL_WIDTH 80
+#define ELLIPSIS "..."
+
+bool terminal_is_smart(int descriptor) {
+    const char *kind = getenv("TERM");
+    return isatty(descriptor) && !(kind && strcmp(kind, "dumb") == 0);
+}
+
+size_t terminal_width(void) {
+    static size_t width;
+    struct winsize size;
+    if (width == 0) {
+        width = ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 ? SIZE_MAX
+                : size.ws_col > 0                            ? size.ws_col
+                                                             : USUAL_WIDTH;
+    }
+    return width;
+}
+
+static bool uses_colour(void) {
+    static int answer = -1;
+    if (answer < 0) {
+        const char *refusal = getenv("NO_COLOR");
+        answer = terminal_is_smart(STDOUT_FILENO) && !(refusal && *refusal);
+    }
+    return answer;
+}
+
+/* Moves past one character, and returns its width. */
+static size_t skip_character(const char **text) {
+    wchar_t character;
+    size_t length =
+        (unsigned char)**text < 0x80 ? 0 : mbrtowc(&character, *text, 4, &(mbstate_t){0});
+    if (length == 0 || length > 4) {
+        ++*text;
+        return 1;
+    }
+    *text += length;
+    return wcwidth(character) < 0 ? 1 : (size_t)wcwidth(character);
+}
+
+size_t terminal_columns_of(const char *text) {
+    size_t columns = 0;
+    while (*text) {
+        columns += skip_character(&text);
+    }
+    return columns;
+}
+
+/* The end of the longest beginning of `text` that fits. */
+static const char *end_of_fit(const char *text, size_t columns) {
+    const char *next = text;
+    for (size_t used = 0; *next && (used += skip_character(&next)) <= columns;) {
+        text = next;
+    }
+    return text;
+}
+
+static void print_bytes(enum style style, const char *text, const char *end) {
+    static const char *const codes[] = {[STYLE_HEADING] = "1",
+                                        [STYLE_FAINT] = "2",
+                                        [STYLE_BAD] = "31",
+                                        [STYLE_DOUBTFUL] = "33",
+                                        [STYLE_GOOD] = "32"};
+    progress_clear();
+    if (style != STYLE_PLAIN && uses_colour()) {
+        printf("\033[%sm%.*s\033[0m", codes[style], (int)(end - text), text);
+    } else {
+        fwrite(text, 1, (size_t)(end - text), stdout);
+    }
+}
+
+void terminal_print(enum style style, const char *text, size_t columns) {
+    size_t whole = terminal_columns_of(text);
+    if (whole > columns && columns <= strlen(ELLIPSIS)) {
+        print_bytes(style, text, end_of_fit(text, columns));
+        return;
+    }
+    if (whole > columns) {
+        size_t head = (columns - strlen(ELLIPSIS)) / 2;
+        print_bytes(style, text, end_of_fit(text, head));
+        fputs(ELLIPSIS, stdout);
+        while (whole > columns - strlen(ELLIPSIS) - head) {
+            whole -= skip_character(&text);
+        }
+    }
+    print_bytes(style, text, text + strlen(text));
+}
+
+void terminal_indented(enum style style, size_t indent, const char *text) {
+    size_t room = terminal_width() > indent + 2 ? terminal_width() - indent : 2;
+    for (; *text; text += strspn(text, " ")) {
+        const char *end = end_of_fit(text, room);
+        const char *space = *end ? memrchr(text, ' ', (size_t)(end - text) + 1) : NULL;
+        end = space && space > text ? space : end;
+        printf("%*s", (int)indent, "");
+        print_bytes(style, text, end);
+        putchar('\n');
+        text = end;
+    }
+}
+
+void terminal_paragraph(enum style style, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    terminal_indented(style, 0, names_format_list(format, arguments));
+    va_end(arguments);
+}

@@ -1,0 +1,12 @@
+/* Function names as people know them. The results are printable names. */
+#ifndef HEAPPROF_SYMBOLS_DEMANGLE_H
+#define HEAPPROF_SYMBOLS_DEMANGLE_H
+
+/* C++ without parameters and template arguments, as pprof shows it, and Rust without hashes. */
+const char *demangle_short(const char *symbol);
+/* With them, as sanitizers show it. */
+const char *demangle_full(const char *symbol);
+/* The short form, less what differs from one build to the next: .isra.0, .cold and the like. */
+const char *demangle_portable(const char *symbol);
+
+#endif

@@ -1,0 +1,20 @@
+/* Address ranges that do not nest, each with a value, and finding the one that holds an address. */
+#ifndef HEAPPROF_SYMBOLS_RANGES_H
+#define HEAPPROF_SYMBOLS_RANGES_H
+
+#include "support/memory.h"
+
+#include <stdint.h>
+
+struct range {
+    uint64_t low, high;
+    size_t value;
+};
+
+typedef VECTOR(struct range) range_vector;
+
+void ranges_sort(range_vector *ranges);
+/* In sorted ranges. NULL if there is none. */
+const struct range *ranges_find(const range_vector *ranges, uint64_t address);
+
+#endif

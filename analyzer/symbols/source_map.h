@@ -1,0 +1,21 @@
+/* From an address in one ELF file to functions and source lines. */
+#ifndef HEAPPROF_SYMBOLS_SOURCE_MAP_H
+#define HEAPPROF_SYMBOLS_SOURCE_MAP_H
+
+#include "model/profile.h"
+
+#include <libelf.h>
+
+#define SOURCE_MAP_MOST_LINES 128
+
+/* The file must outlive it. */
+struct source_map *source_map_open(Elf *elf);
+void source_map_close(struct source_map *map);
+
+/* What to add to an address in the mapping to get the file's. False if it has no such segment. */
+bool source_map_shift(const struct source_map *map, const struct mapping *mapping, uint64_t *shift);
+
+/* Writes the lines at the address, innermost first, and returns how many: 0 if nothing is known. */
+size_t source_map_look_up(struct source_map *map, uint64_t address, struct line *lines);
+
+#endif

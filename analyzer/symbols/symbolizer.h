@@ -1,0 +1,26 @@
+/* Adds source lines and inlined frames to profiles. It keeps files open from one to the next. */
+#ifndef HEAPPROF_SYMBOLS_SYMBOLIZER_H
+#define HEAPPROF_SYMBOLS_SYMBOLIZER_H
+
+#include "symbols/debug_file.h"
+
+/* All zeros, but for the options, is ready. */
+struct symbolizer {
+    const struct debug_search *search;
+    /* The debug files of the C and C++ runtimes take longer to open than all else together, and
+     * their lines are seldom of interest. */
+    bool skips_runtimes;
+    VECTOR(struct symbolized_file) files;
+};
+
+struct symbolizer_result {
+    size_t with_lines, wanting_lines; /* locations */
+};
+
+struct symbolizer_result symbolizer_run(struct symbolizer *symbolizer, struct profile *profile);
+void symbolizer_close(struct symbolizer *symbolizer);
+
+/* Whether a library of this name is part of the C or C++ runtime. */
+bool symbolizer_is_runtime(const char *path);
+
+#endif
