@@ -1,0 +1,21 @@
+# Cross-builds for aarch64, and runs the tests marked `emulated` under qemu.
+
+.PHONY: test-aarch64 aarch64
+ARM_BUILD := $(BUILD)/aarch64
+ARM_ROOT := $(abspath $(ARM_BUILD))/root
+ARM_LIBRARIES := $(ARM_ROOT)/usr/lib/aarch64-linux-gnu:$(ARM_ROOT)/lib/aarch64-linux-gnu
+ARM_CC := aarch64-linux-gnu-gcc -isystem $(ARM_ROOT)/usr/include/aarch64-linux-gnu \
+	-isystem $(ARM_ROOT)/usr/include
+
+$(ARM_BUILD)/root.done: scripts/fetch-arm64-libraries
+	$< $(ARM_ROOT)
+	@touch $@
+
+# With return addresses signed, as distributions now build everything.
+aarch64: $(ARM_BUILD)/root.done
+	$(MAKE) BUILD=$(ARM_BUILD) CC='$(ARM_CC)' SANITIZERS=undefined \
+		CFLAGS='$(CFLAGS) -Werror -mbranch-protection=standard' \
+		LDFLAGS='-L$(subst :, -L,$(ARM_LIBRARIES)) -Wl,-rpath-link,$(ARM_LIBRARIES)' all units
+
+test-aarch64: all aarch64
+	EMULATE=aarch64 $(PYTEST) -n auto -m 'emulated or only_emulated' $(TESTS)

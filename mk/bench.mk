@@ -1,0 +1,18 @@
+# Run it on an otherwise idle machine. BENCHES picks some: make bench BENCHES='exact scale'
+
+.PHONY: bench bench-programs
+BENCHES ?= counts sampled exact latency scale analyzer scraping
+BENCH_FLAGS := -std=c11 -D_GNU_SOURCE -Iinclude $(WARNINGS) -O2 -g -fno-builtin
+
+$(BUILD)/bench/%: bench/programs/%.c
+	@mkdir -p $(@D)
+	$(CC) $(BENCH_FLAGS) -fno-optimize-sibling-calls -pthread -o $@ $<
+
+$(BUILD)/bench/%.so: bench/programs/%.c
+	@mkdir -p $(@D)
+	$(CC) $(BENCH_FLAGS) -shared -fPIC -fno-plt -o $@ $<
+
+bench-programs: $(addprefix $(BUILD)/bench/,pairs scale timed forward.so dump_timer.so)
+
+bench: all bench-programs
+	@for name in $(BENCHES); do BUILD=$(BUILD) $(PYTHON) -B bench/$$name.py || exit; done

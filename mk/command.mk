@@ -1,0 +1,19 @@
+# The heapprof command. It links the library's lower floors, and never the reverse.
+
+COMMAND_SOURCES := $(wildcard analyzer/*/*.c)
+SHARED_SOURCES := $(wildcard preload/base/*.c preload/ledger/*.c preload/profile/*.c)
+COMMAND_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(COMMAND_SOURCES) $(SHARED_SOURCES))
+COMMAND_LINK := -ldw -lelf -liberty -ljansson -lmicrohttpd -lprotobuf-c -lz -lm -ldl
+ASSETS := $(wildcard analyzer/render/assets/*)
+
+all: $(BUILD)/heapprof
+
+$(BUILD)/analyzer/render/markup.o: $(ASSETS)
+$(BUILD)/analyzer/%.o: analyzer/%.c | $(PROTO_H)
+	@mkdir -p $(@D)
+	$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(BUILD)/heapprof: $(COMMAND_OBJECTS) $(PROTO_C:.c=.o)
+	$(CC) $(ACROSS_FILES) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(COMMAND_LINK)
+
+-include $(COMMAND_SOURCES:%.c=$(BUILD)/%.d)

@@ -1,0 +1,27 @@
+# Formatting and static checks. `make format` mends what clang-format finds.
+
+.PHONY: lint format
+CODE := $(shell find include preload analyzer demo bench tests -name '*.[ch]' -o -name '*.cc')
+SCRIPTS := .ci/run demo/run $(wildcard scripts/*) packaging/install packaging/make-deb \
+	packaging/completion/heapprof.bash
+PAGE_SCRIPTS := $(wildcard analyzer/render/assets/*.js)
+TIDY = xargs -P "$$(nproc)" -I FILE clang-tidy --quiet FILE --
+
+lint: $(PROTO_H)
+	@clang-format --dry-run --Werror $(CODE)
+	$(MAKE) --silent BUILD=$(BUILD)/strict CFLAGS='$(CFLAGS) -Werror' all $(BUILD)/strict/demo/leaky
+	@printf '%s\n' $(filter %.c,$(CODE)) | $(TIDY) $(LANGUAGE) -fno-caret-diagnostics
+	@printf '%s\n' $(filter %.cc,$(CODE)) | $(TIDY) -std=c++17 -fsized-deallocation -Iinclude \
+		-fno-caret-diagnostics
+	$(PYTHON) -m flake8 --max-line-length 100 bench tests
+	$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy bench
+	NODE_PATH=/usr/share/nodejs eslint --format unix $(PAGE_SCRIPTS)
+	tsc --noEmit --allowJs --checkJs --strict --target es2020 --lib es2020,dom,dom.iterable \
+		$(PAGE_SCRIPTS)
+	shellcheck $(SCRIPTS)
+	zsh -n packaging/completion/_heapprof
+	gawk --posix --lint=fatal -f packaging/manual.awk -v name= -v section= -v version= -v summary= \
+		-v synopsis= docs/*.md >/dev/null
+
+format:
+	@clang-format -i $(CODE)

@@ -1,0 +1,48 @@
+# pytest runs everything. It compiles the programs under tests/programs as it needs them.
+
+.PHONY: test units compat soak test-fresh
+UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
+# The floors that work without the hooks, which would fight a sanitizer for malloc.
+UNIT_SUBJECTS := $(wildcard preload/base/*.c preload/ledger/*.c preload/profile/*.c) \
+	preload/sample/weight.c preload/unwind/rule_cache.c
+SANITIZE_address := -fsanitize=address,undefined -fno-sanitize-recover=all
+SANITIZE_thread := -fsanitize=thread
+# The only one that works under an emulator.
+SANITIZE_undefined := -fsanitize=undefined -fno-sanitize-recover=all
+SANITIZERS := address thread
+
+define sanitized_units
+$(BUILD)/$(1)/%.o: %.c | $(PROTO_H)
+	@mkdir -p $$(@D)
+	$(CC) $(LANGUAGE) -O1 -g $(SANITIZE_$(1)) -MMD -MP -c -o $$@ $$<
+
+$(BUILD)/$(1)/test_%: $(BUILD)/$(1)/tests/unit/test_%.o $(UNIT_SUBJECTS:%.c=$(BUILD)/$(1)/%.o) \
+		$(PROTO_C:.c=.o)
+	$(CC) $(SANITIZE_$(1)) $(LDFLAGS) -o $$@ $$^ -lcmocka -lprotobuf-c -lz -lm
+
+UNIT_PROGRAMS += $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/$(1)/%)
+-include $(patsubst %.c,$(BUILD)/$(1)/%.d,$(UNIT_SUBJECTS) $(UNIT_SOURCES))
+endef
+$(foreach sanitizer,$(SANITIZERS),$(eval $(call sanitized_units,$(sanitizer))))
+.PRECIOUS: $(BUILD)/address/%.o $(BUILD)/thread/%.o $(BUILD)/undefined/%.o
+
+units: $(UNIT_PROGRAMS)
+
+PYTEST = BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest
+
+# TESTS picks some: make test TESTS='tests/library -k signal'
+test: all fuzzers units $(BUILD)/demo/leaky
+	$(PYTEST) -n auto $(TESTS)
+
+# Also the tests marked `full`, whose programs are slow to install.
+compat: all
+	@scripts/install-packages compat
+	$(PYTEST) -n auto -k 'compat or full' -m ''
+
+soak: all
+	SOAK_SECONDS=600 $(PYTEST) -n 2 -rP tests/hazards/test_soak.py
+
+# The README's two commands, on a Debian that has only make and git. Needs root.
+SUITE ?= bookworm
+test-fresh:
+	scripts/test-fresh-machine $(BUILD)/fresh $(SUITE) 'make deps demo' 'make deps test'
