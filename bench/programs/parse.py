@@ -1,0 +1,17 @@
+"""Parses and serialises: Python source from the standard library, and JSON."""
+
+import ast
+import json
+import pickle
+import sysconfig
+from pathlib import Path
+
+LIBRARY = Path(sysconfig.get_path("stdlib"))
+RECORDS = [{"id": number, "name": f"user{number}", "tags": ["a", "b", str(number)],
+            "score": number / 7, "address": {"zip": f"{number:05}", "floor": number % 9}}
+           for number in range(5000)]
+
+for name in ["argparse", "inspect", "typing", "tarfile", "datetime"]:
+    ast.unparse(ast.parse((LIBRARY / f"{name}.py").read_text()))
+for _ in range(15):
+    pickle.loads(pickle.dumps(json.loads(json.dumps(RECORDS))))
