@@ -1,0 +1,40 @@
+import os
+import signal
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support.machine import ARM_MACHINES, EMULATED  # noqa: E402
+from support.process import DEFAULT_RATE  # noqa: E402
+
+
+@pytest.fixture(autouse=True)
+def own_directory(tmp_path, monkeypatch):
+    """Each test, and each program that it starts, works in an empty directory."""
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True, params=list(ARM_MACHINES) if EMULATED else None)
+def machine(request, monkeypatch):
+    if not EMULATED:
+        return None
+    page, processor = ARM_MACHINES[request.param]
+    monkeypatch.setenv("QEMU_PAGESIZE", str(page))
+    monkeypatch.setenv("QEMU_CPU", processor)
+    return page, processor
+
+
+@pytest.fixture(params=[1, DEFAULT_RATE], ids=["exact", "sampled"])
+def rate(request):
+    return request.param
+
+
+@pytest.fixture(autouse=True)
+def deadline():
+    """A test that waits for a line which never comes fails, and does not hang."""
+    asked_for = sum(int(os.environ.get(name, 0)) for name in ["SOAK_SECONDS", "FUZZ_SECONDS"])
+    signal.signal(signal.SIGALRM, lambda *_: pytest.fail("the test ran out of time"))
+    signal.alarm(400 + asked_for)
+    yield
+    signal.alarm(0)

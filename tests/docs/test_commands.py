@@ -1,0 +1,75 @@
+"""The commands that the README and the walk-through show, run as they stand."""
+
+import os
+import re
+import shutil
+import textwrap
+from pathlib import Path
+
+from support.build import BUILD, ROOT
+from support.process import run_plain
+
+ON_PATH = {"PATH": f"{BUILD}:{os.environ['PATH']}", "HEAPPROF_SEED": "1"}
+
+
+def readme_block(first_word):
+    blocks = re.findall(r"(?m)(?:^    .*\n)+", (ROOT / "README.md").read_text())
+    assert len(blocks) == 3, "a new block of the README needs a test"
+    (block,) = [block for block in blocks if block.lstrip().startswith(first_word)]
+    return textwrap.dedent(block)
+
+
+def set_up_app():
+    Path("build").symlink_to(BUILD)
+    Path("app").write_text(f'#!/bin/sh\nexec {BUILD}/demo/leaky <"${{INPUT:-/dev/null}}" >said\n')
+    Path("app").chmod(0o755)
+
+
+def test_the_readmes_first_commands_show_the_demo_and_run_tests():
+    # A missing package fails the test, and is not installed behind the user's back.
+    for name in "apt-get", "sudo":
+        Path(name).symlink_to(shutil.which("false"))
+    variables = {"TESTS": "tests/docs -k links", "PATH": f"{Path.cwd()}:{os.environ['PATH']}"}
+    output = run_plain("bash", "-ec", readme_block("make"), popen={"cwd": ROOT},
+                       env=variables).stdout
+    assert re.findall(r"cum%\n.* (\w+)\n", output) == ["open_session", "format_reply"]
+    assert re.search(r"^(growing|unclear) .* open_session  leaky.c:", output, re.MULTILINE)
+    assert re.search(r"^\d+ passed", output, re.MULTILINE)
+
+
+def test_the_readmes_signal_and_pprof_commands_work():
+    set_up_app()
+    start, signal, view = readme_block("LD_PRELOAD").splitlines()
+    os.mkfifo("input")
+    script = [start, "exec 3>input", "until grep -qs ready said; do sleep 0.05; done", signal,
+              "until [ -e heap.pb.gz ]; do sleep 0.05; done", view]
+    result = run_plain("bash", "-ec", "\n".join(script), env={"INPUT": "input"}, stdin="top\n")
+    assert re.findall(r"cum%\n.* (\w+)\n", result.stdout) == ["format_reply"]
+
+
+def test_the_readmes_verbs_work():
+    set_up_app()
+    output = run_plain("bash", "-ec", readme_block("heapprof"), env=ON_PATH).stdout
+    assert "open_session  leaky.c:" in output and "many tiny short-lived blocks" in output
+    assert "<!doctype html>" in output.lower()
+
+
+def gist(output):
+    """Its lines, less figures, units and folders. Source positions stay."""
+    output = re.sub(r"\S*/(?=leaky\.c)", "", output)
+    output = re.sub(r"(?<![\w:])[-+]?\d[\d.]*(%|[kMG]\b| ([KMG]iB|B|m?s)\b)?", "", output)
+    return [line.split() for line in output.splitlines()]
+
+
+def test_the_walk_through_prints_what_it_shows():
+    shutil.copy(ROOT / "demo" / "leaky.c", ".")
+    page = (ROOT / "docs" / "walkthrough.md").read_text()
+    commands = 0
+    for kind, block in re.findall(r"(?ms)^```(\w+)\n(.*?)^```", page):
+        if kind == "diff":
+            assert run_plain("patch", stdin=block).stdout == "patching file leaky.c\n"
+        for command, shown in re.findall(r"(?ms)^\$ (.*?)\n(.*?)(?=^\$ |\Z)", block):
+            printed = run_plain("bash", "-c", f"exec 2>&1; {command}", env=ON_PATH).stdout
+            assert gist(printed) == gist(shown), command
+            commands += 1
+    assert commands == page.count("\n$ ") > 5

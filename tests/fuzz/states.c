@@ -1,0 +1,24 @@
+/* Any bytes as the beginning of a state file, whose rest is zeros. */
+#include "fuzzer.h"
+#include "live/capture.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    int file = memfd_create("state", 0);
+    if (write(file, data, size) < 0 || ftruncate(file, 1 << 18) != 0) {
+        abort();
+    }
+    struct ledger_copy copy = {0};
+    if (ledger_copy_from_file(&copy, names_format("/proc/self/fd/%d", file), true)) {
+        struct symbolizer symbolizer = {.search =
+                                            &(struct debug_search){.sysroot = "/nonexistent/"}};
+        profile_free(capture_profile(&copy, &(struct occasion){.reason = "fuzz"}, &symbolizer));
+        symbolizer_close(&symbolizer);
+    }
+    ledger_copy_free(&copy);
+    close(file);
+    names_forget();
+    return 0;
+}

@@ -1,0 +1,15 @@
+/* Any bytes as a suppression file. */
+#include "input/suppressions.h"
+#include "fuzzer.h"
+#include "support/names.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    byte_vector bytes = copy_of(data, size);
+    struct suppressions suppressions = {0};
+    suppressions_parse(&suppressions, &bytes);
+    suppressions_match(&suppressions, "shop::Basket::fill");
+    free(suppressions.patterns.items);
+    free(bytes.items);
+    names_forget();
+    return 0;
+}

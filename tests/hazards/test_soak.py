@@ -1,0 +1,34 @@
+"""Threads, forks, libraries and signals at once. `make soak` runs it for ten minutes."""
+
+import os
+
+from support.build import program
+from support.expected import check_estimate
+from support.hazard import plugin
+from support.process import numbered_dumps, run
+from support.profile import Profile
+
+SECONDS = int(os.environ.get("SOAK_SECONDS", 4))
+
+
+def test_the_live_set_stays_right_and_the_profilers_memory_flat(rate):
+    result = run(program("soak.c"), "soak", SECONDS, plugin("leak_a"), plugin("leak_b"), rate=rate,
+                 keep=3, at_exit=0, time_limit=SECONDS + 120)
+    assert result.stderr == ""
+    halfway, end, made, left, *activity = map(int, result.stdout.split())
+    print(f"{made} blocks; threads, forks, loads, signals: {activity}; memory {halfway}, {end}")
+    assert min(activity) > 10
+    assert len(numbered_dumps(result.pid)) == 3
+
+    profile = Profile("end.pb.gz")
+    assert profile.losses == {} and profile.flat("inuse_space")["pass_blocks"] == 0
+    assert profile.flat("inuse_space")["numbered_site"] == 0
+    if rate == 1:
+        for kind, truth in {"alloc_objects": made, "inuse_objects": left}.items():
+            assert sum(profile.flat(kind)[site] for site in ["passed", "leak_a", "leak_b"]) == truth
+    else:
+        check_estimate(profile, "passed", {3000: made - activity[2]})
+    # A short run may still meet new call sites in its second half. Any run may then have more
+    # samples in progress at once than before, and exact mode gives each of those a memo.
+    new_memos = 4 * (1100 << 10) if rate == 1 else 0
+    assert end <= halfway + new_memos + (1 << 20 if SECONDS < 60 else 64 << 10)

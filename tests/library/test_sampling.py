@@ -1,0 +1,56 @@
+"""Estimates are unbiased, and spread as docs/sampling.md says."""
+
+import math
+import statistics
+
+from support.build import program
+from support.expected import variances
+from support.process import DEFAULT_RATE, profile_of, run
+
+SEEDS = 100
+SIZES = [16, 200, 4096, 100_000, 524_288, 614_400, 2_097_152, 8_388_608]
+
+
+def test_mean_error_is_under_one_percent_and_the_spread_is_as_derived():
+    # Enough blocks for 80,000 samples a site over all seeds: a standard error of 0.35% at most.
+    sites = {f"size_{size}": {size: math.ceil(800 / -math.expm1(-size / DEFAULT_RATE))}
+             for size in SIZES}
+    sites["mixed"] = {16: 20_000_000, 8 << 20: 40}
+    counts = [count for blocks in sites.values() for count in blocks.values()]
+    profiles = [profile_of(program("sampling.c"), "sizes", *counts, seed=seed)
+                for seed in range(SEEDS)]
+
+    for site, blocks in sites.items():
+        truths = sum(blocks.values()), sum(size * count for size, count in blocks.items())
+        for kind, truth, variance in zip(["alloc_objects", "alloc_space"], truths,
+                                         variances(blocks, DEFAULT_RATE)):
+            estimates = [profile.flat(kind)[site] for profile in profiles]
+            error = statistics.mean(estimates) / truth - 1
+            spread = statistics.stdev(estimates) / math.sqrt(variance)
+            print(f"{site} {kind}: mean error {error:+.3%}, spread {spread:.2f} of the formula's")
+            assert abs(error) < 0.01, (site, kind)
+            # At 8 MiB one block in nine million is missed, which no run of this length sees.
+            # Elsewhere, the spread of 100 values is itself uncertain by 7%.
+            assert site == "size_8388608" or 0.75 < spread < 1.25, (site, kind)
+
+
+def test_a_seed_makes_sampling_repeatable_and_its_absence_does_not():
+    def estimates(**settings):
+        return profile_of(program("sampling.c"), "cycle_of_one_period", **settings).flat(
+            "alloc_space")
+
+    assert estimates(seed=5) == estimates(seed=5) != estimates(seed=6)
+    assert estimates() != estimates()
+
+
+def test_a_free_takes_back_exactly_the_weight_of_its_sample():
+    profile = profile_of(program("sampling.c"), "cycle_of_one_period")
+    assert profile.total("alloc_space") > 10**9
+    assert profile.total("inuse_space") == profile.total("inuse_objects") == 0
+
+
+def test_each_forked_child_draws_its_own_first_gap():
+    output = run(program("sampling.c"), "short_children", seed=1, at_exit=0).stdout
+    sampled = [int(line) > 0 for line in output.split()]
+    p = -math.expm1(-0.5)
+    assert abs(sum(sampled) - 400 * p) < 5 * math.sqrt(400 * p * (1 - p))

@@ -1,0 +1,52 @@
+"""Where the product is, and test programs compiled on demand."""
+
+import hashlib
+import os
+import subprocess
+from pathlib import Path
+
+from support.machine import ARM_FLAGS, ARM_TOOLS, EMULATED
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("BUILD", ROOT / "build"))
+ARM_BUILD = BUILD / "aarch64"
+TARGET_BUILD = ARM_BUILD if EMULATED else BUILD
+LIBRARY = TARGET_BUILD / "libheapprof.so"
+PROGRAMS = ROOT / "tests" / "programs"
+
+# Optimised and without frame pointers, like real programs, but with every call left in place.
+FLAGS = ["-O2", "-g", "-fomit-frame-pointer", "-fno-builtin", "-fno-optimize-sibling-calls",
+         "-pthread", "-D_GNU_SOURCE", f"-I{ROOT}/include"]
+
+
+def compile_to(output, source, *flags):
+    compiler = ["g++", "-std=c++17"] if source.endswith(".cc") else ["gcc", "-std=gnu11"]
+    if EMULATED:
+        compiler = [ARM_TOOLS + compiler[0], compiler[1], *ARM_FLAGS]
+    subprocess.run([*compiler, *FLAGS, "-o", output, PROGRAMS / source, *flags, "-ldl"],
+                   check=True)
+    return Path(output).resolve()
+
+
+def program(source, *flags):
+    """The path of tests/programs/SOURCE, built with these flags."""
+    inputs = [PROGRAMS / source, *sorted(PROGRAMS.glob("*.h")), ROOT / "include" / "heapprof.h"]
+    digest = hashlib.sha1(repr((FLAGS, flags)).encode())
+    for path in inputs:
+        digest.update(path.read_bytes())
+    name = Path(source).stem + (".so" if "-shared" in flags else "")
+    output = TARGET_BUILD / "programs" / digest.hexdigest()[:12] / name
+    if not output.exists():
+        output.parent.mkdir(parents=True, exist_ok=True)
+        compile_to(f"{output}.{os.getpid()}", source, *flags).rename(output)
+    return output
+
+
+def shared_library(source, *flags):
+    return program(source, "-shared", "-fPIC", *flags)
+
+
+def system_library(name):
+    found = subprocess.check_output(["gcc", f"-print-file-name={name}"], text=True).strip()
+    assert os.path.isabs(found), f"{name} is not installed: run make deps"
+    return Path(os.path.abspath(found))

@@ -1,0 +1,66 @@
+"""The heapprof command, and profiles made up for it."""
+
+import gzip
+import json
+from pathlib import Path
+
+from support.build import BUILD
+from support.process import run_plain
+
+COMMAND = BUILD / "heapprof"
+
+
+def heapprof(*arguments, **options):
+    return run_plain(COMMAND, *arguments, **options)
+
+
+def answer(verb, *arguments, **options):
+    return json.loads(heapprof(verb, "--json", *arguments, **options).stdout)
+
+
+def by_function(verb, field, *arguments, **options):
+    return {site["function"]: site[field] for site in answer(verb, *arguments, **options)["sites"]}
+
+
+def refusal(*arguments, **options):
+    """The one line of a command that ends in an error."""
+    result = heapprof(*arguments, status=2, **options)
+    (line,) = result.stderr.splitlines()
+    assert result.stdout == "" and line.startswith("heapprof: ")
+    return line
+
+
+def varint(number):
+    number %= 2**64
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
+
+
+def field(number, value):
+    if isinstance(value, int):
+        return varint(number << 3) + varint(value)
+    return varint(number << 3 | 2) + varint(len(value)) + value
+
+
+def made_up_profile(path, stacks, first_id=1, sample_type=b"inuse_space", comment=b"#none="):
+    """stacks is {(innermost, ..., outermost): bytes}, with names as bytes."""
+    names = list(dict.fromkeys(name for stack in stacks for name in stack))
+    ids = {name: first_id * (index + 1) for index, name in enumerate(names)}
+    message = field(1, field(1, 1) + field(2, 2)) + field(13, 3)
+    for stack, value in stacks.items():
+        message += field(2, b"".join(field(1, ids[name]) for name in stack) + field(2, value))
+    for index, name in enumerate(names):
+        message += field(4, field(1, ids[name]) + field(4, field(1, ids[name]) + field(2, 7)))
+        message += field(5, field(1, ids[name]) + field(2, 4 + index) + field(4, 4 + index))
+    message += b"".join(field(6, text) for text in [b"", sample_type, b"bytes", comment, *names])
+    Path(path).write_bytes(gzip.compress(message))
+    return path
+
+
+HOSTILE_NAMES = [b'</script><script>document.title="taken"</script>', b'"><img src=x onerror=x()>',
+                 b"]]>&amp;{{boxes}}", b"\x1b[2Jescape", b"caf\xe9\xef\xbf\xbf", b"a;b\nc 1",
+                 "宽字符".encode() * 30]
+
+
+def hostile_profile():
+    return made_up_profile("hostile.pb.gz", {(name, b"main"): 1000 for name in HOSTILE_NAMES},
+                           comment=HOSTILE_NAMES[0])

@@ -1,0 +1,136 @@
+/* The lock-free tables under many threads at once. */
+#include "profile/snapshot.h"
+#include "sample_ledger.h"
+#include "unit.h"
+#include "unwind/rule_cache.h"
+
+#include <pthread.h>
+
+enum { WRITERS = 6, OPERATIONS = 40000, SLOTS = 20000, STACKS = 3000 };
+
+static struct ledger *ledger;
+static _Atomic uint64_t slots[SLOTS];
+static _Atomic int writing;
+/* cmocka's assertions work on the main thread only. */
+static _Atomic int faults;
+
+static uint64_t size_of(uint64_t key) {
+    return 1 + key / 16 % 999;
+}
+
+/* Each key that it takes from a slot is one that another thread may have added. As an allocator
+ * would, it uses a freed key again at once. */
+static void *write_blocks(void *index) {
+    uint64_t random = (uintptr_t)index;
+    uint64_t key = 0;
+    for (uint64_t i = 1; i <= OPERATIONS; i++) {
+        key = key ? key : 16 * (i * WRITERS + (uintptr_t)index);
+        uint32_t stack = hash_next_random(&random) % STACKS;
+        struct ledger_block block = {key, size_of(key), i,
+                                     site_in_lane(ledger, stack, i % 3, (uintptr_t)index % 4), 1};
+        faults += !ledger_add_block(ledger, &block);
+        if ((key = atomic_exchange(&slots[hash_next_random(&random) % SLOTS], key))) {
+            faults += !ledger_take_block(ledger, key, &block) || block.bytes != size_of(key);
+            ledger_count_free(ledger, &block, i);
+        }
+    }
+    writing--;
+    return NULL;
+}
+
+static void check_block(void *unused, const struct ledger_block *block) {
+    (void)unused;
+    assert_int_equal(block->bytes, size_of(block->key));
+}
+
+static struct site_values read_snapshot(size_t *site_count) {
+    struct arena arena = {0};
+    struct snapshot snapshot;
+    assert_int_equal(snapshot_take(&snapshot, ledger, &arena), 0);
+    *site_count = 0;
+    for (const struct snapshot_site *site = snapshot.sites; site;
+         site = site->next, ++*site_count) {
+        const struct site_values *values = &site->reading.values;
+        assert_true(values->live_bytes <= values->allocated_bytes);
+        assert_true(values->live_objects <= values->allocated_objects);
+    }
+
+    arena_release(&arena);
+    return snapshot.totals;
+}
+
+static void start(pthread_t *threads, void *(*body)(void *)) {
+    for (uintptr_t i = 0; i < WRITERS; i++) {
+        assert_int_equal(pthread_create(&threads[i], NULL, body, (void *)i), 0);
+    }
+}
+
+static void finish(const pthread_t *threads) {
+    for (size_t i = 0; i < WRITERS; i++) {
+        pthread_join(threads[i], NULL);
+    }
+    assert_int_equal(faults, 0);
+}
+
+TEST(writers_and_a_reader_lose_nothing) {
+    ledger = new_ledger(UINT64_C(1) << 30);
+    writing = WRITERS;
+    pthread_t threads[WRITERS];
+    start(threads, write_blocks);
+    size_t site_count;
+    for (uint64_t earlier = 0; writing > 0;) {
+        uint64_t allocated = read_snapshot(&site_count).allocated_bytes;
+        assert_true(allocated >= earlier);
+        earlier = allocated;
+        reader_visit_blocks(ledger, check_block, NULL);
+    }
+    finish(threads);
+
+    struct site_values expected = {0};
+    for (size_t i = 0; i < SLOTS; i++) {
+        expected.live_objects += slots[i] != 0;
+        expected.live_bytes += slots[i] ? size_of(slots[i]) : 0;
+    }
+    struct site_values totals = read_snapshot(&site_count);
+    assert_int_equal(totals.allocated_objects, WRITERS * OPERATIONS);
+    assert_int_equal(totals.live_objects, expected.live_objects);
+    assert_int_equal(totals.live_bytes, expected.live_bytes);
+    assert_int_equal(site_count, 3 * STACKS);
+    uint64_t live = extents_header(ledger)->charged_bytes;
+    for (size_t i = 0; i < LEDGER_LANES; i++) {
+        live -= ledger->lanes[i].credit;
+    }
+    assert_int_equal(live, expected.live_bytes);
+    ledger_destroy(ledger);
+}
+
+static void *learn_rules(void *unused) {
+    for (int32_t frame = 1; frame <= 20000; frame++) {
+        struct rule rule = rule_cache_find(rule_cache_table(), (uint64_t)frame);
+        if (rule.kind == RULE_NONE) {
+            rule_cache_add((uint64_t)frame, (struct rule){.cfa_offset = frame, .kind = RULE_PLAIN});
+        } else {
+            faults += rule.cfa_offset != frame;
+        }
+    }
+    return unused;
+}
+
+TEST(the_rule_cache_grows_and_never_gives_a_wrong_rule) {
+    pthread_t threads[WRITERS];
+    start(threads, learn_rules);
+    finish(threads);
+    /* A race may have lost a few. */
+    learn_rules(NULL);
+    for (int32_t frame = 1; frame <= 20000; frame++) {
+        assert_int_equal(rule_cache_find(rule_cache_table(), (uint64_t)frame).cfa_offset, frame);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(writers_and_a_reader_lose_nothing),
+        cmocka_unit_test(the_rule_cache_grows_and_never_gives_a_wrong_rule),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,18 @@
+"""Runs the cmocka programs that make has built with sanitizers."""
+
+import re
+from pathlib import Path
+
+import pytest
+from support.build import TARGET_BUILD
+from support.machine import EMULATED
+from support.process import run_plain, without_randomisation
+
+
+@pytest.mark.emulated
+@pytest.mark.parametrize("sanitizer", ["undefined"] if EMULATED else ["address", "thread"])
+@pytest.mark.parametrize("unit", sorted(path.stem for path in Path(__file__).parent.glob("*.c")))
+def test_unit(unit, sanitizer):
+    result = run_plain(*([] if EMULATED else without_randomisation()),
+                       TARGET_BUILD / sanitizer / unit, env={"TSAN_OPTIONS": "halt_on_error=1"})
+    assert re.search(r"PASSED +\] [1-9]\d* test", result.stderr)
