@@ -147,10 +147,32 @@ static bool starts_suffix(const char *dot) {
     return false;
 }
 
+/* A lambda's number changes with those before it, and an inlined one has no parameters either. */
+static const char *with_plain_lambdas(const char *name) {
+    static const char opening[] = "{lambda(";
+    char text[LONGEST_NAME];
+    char *end = text;
+    if (!strstr(name, opening) || strlen(name) >= sizeof text) {
+        return name;
+    }
+    for (const char *next = name; *next;) {
+        size_t length =
+            strncmp(next, opening, strlen(opening)) == 0 ? group_length(next, '{', '}') : 0;
+        if (length > 0) {
+            end = stpcpy(end, "{lambda}");
+            next += length;
+        } else {
+            *end++ = *next++;
+        }
+    }
+    return names_of_bytes(text, (size_t)(end - text));
+}
+
 const char *demangle_portable(const char *symbol) {
     const char *dot = strlen(symbol) <= LONGEST_SYMBOL ? strchr(symbol, '.') : NULL;
     while (dot && (dot == symbol || !starts_suffix(dot))) {
         dot = strchr(dot + 1, '.');
     }
-    return demangle_short(dot ? names_of_bytes(symbol, (size_t)(dot - symbol)) : symbol);
+    return with_plain_lambdas(
+        demangle_short(dot ? names_of_bytes(symbol, (size_t)(dot - symbol)) : symbol));
 }

@@ -6,7 +6,8 @@
 const char *demangle_short(const char *symbol);
 /* With them, as sanitizers show it. */
 const char *demangle_full(const char *symbol);
-/* The short form, less what differs from one build to the next: .isra.0, .cold and the like. */
+/* The short form, less what differs from one build to the next: .isra.0, .cold and the like, and
+ * the numbers of lambdas. */
 const char *demangle_portable(const char *symbol);
 
 #endif

@@ -2,6 +2,7 @@
  * every address. So units and functions get an index here, each when it is first needed. */
 #include "symbols/source_map.h"
 
+#include "symbols/function_name.h"
 #include "symbols/ranges.h"
 
 #include <dwarf.h>
@@ -27,6 +28,7 @@ struct source_map {
     bool symbols_indexed;
     range_vector symbols; /* the values are offsets of names */
     size_t symbol_names;
+    struct function_names function_names;
 };
 
 static bool add_ranges(range_vector *ranges, Dwarf_Die *die, size_t value) {
@@ -70,6 +72,7 @@ void source_map_close(struct source_map *map) {
     free(map->units.items);
     free(map->unit_ranges.items);
     free(map->symbols.items);
+    function_names_free(&map->function_names);
     dwarf_end(map->dwarf);
     free(map);
 }
@@ -156,30 +159,16 @@ static void find_inlined(Dwarf_Die *parent, uint64_t address, Dwarf_Die *chain, 
     }
 }
 
-static const char *string_of(Dwarf_Die *die, unsigned name) {
-    Dwarf_Attribute attribute;
-    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
-}
-
 static Dwarf_Word number_of(Dwarf_Die *die, unsigned name) {
     Dwarf_Attribute attribute;
     Dwarf_Word number;
     return dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &number) == 0 ? number : 0;
 }
 
-static const char *function_name(Dwarf_Die *die) {
-    const char *name = string_of(die, DW_AT_linkage_name);
-    name = name ? name : string_of(die, DW_AT_MIPS_linkage_name);
-    const char *bare = names_of(string_of(die, DW_AT_name));
-    /* Without its template arguments, like the names that are demangled. */
-    size_t length = strncmp(bare, "operator<", strlen("operator<")) == 0 || bare[0] == '<'
-                        ? strlen(bare)
-                        : strcspn(bare, "<");
-    return name ? names_of(name) : names_of_bytes(bare, length);
-}
-
 static const char *absolute(struct unit *unit, const char *path) {
-    const char *directory = string_of(&unit->outline, DW_AT_comp_dir);
+    Dwarf_Attribute attribute;
+    const char *directory =
+        dwarf_formstring(dwarf_attr_integrate(&unit->outline, DW_AT_comp_dir, &attribute));
     return path && path[0] != '/' && directory && directory[0] == '/'
                ? names_format("%s/%s", directory, path)
                : names_of(path);
@@ -214,7 +203,7 @@ size_t source_map_look_up(struct source_map *map, uint64_t address, struct line 
     const struct range *range = ranges_find(&map->unit_ranges, address);
     struct unit *unit = range ? &map->units.items[range->value] : NULL;
     Dwarf_Line *row = unit ? dwarf_getsrc_die(&unit->outline, address) : NULL;
-    struct line line = {.function = NO_NAME, .file = NO_NAME};
+    struct line line = {.function = NO_NAME, .system_name = NO_NAME, .file = NO_NAME};
     int number;
     if (row && dwarf_lineno(row, &number) == 0) {
         line.file = absolute(unit, dwarf_linesrc(row, NULL, NULL));
@@ -224,16 +213,18 @@ size_t source_map_look_up(struct source_map *map, uint64_t address, struct line 
     size_t depth = unit ? find_chain(unit, address, chain) : 0;
     size_t count = 0;
     for (; depth > 0; depth--) {
-        line.system_name = line.function = function_name(&chain[depth - 1]);
+        function_name_find(&map->function_names, &chain[depth - 1], &line);
         line.function_start = (int64_t)number_of(&chain[depth - 1], DW_AT_decl_line);
         if (depth > 1) {
             lines[count++] = line;
             move_to_caller(unit, &chain[depth - 1], &line);
         }
     }
-    /* For a static C++ function, DWARF has only the bare name. */
+    /* For a local C++ function, DWARF has no mangled name. */
     const char *symbol = symbol_at(map, address);
-    line.system_name = line.function = *symbol ? symbol : line.function;
+    if (*symbol) {
+        line.system_name = line.function = symbol;
+    }
     if (*line.function || *line.file) {
         lines[count++] = line;
     }

@@ -49,6 +49,13 @@ def test_names_match_without_compiler_suffixes_and_rust_hashes():
     assert by_function("diff", "delta", "old", "new") == {"d::e": 5, "main.party": -4}
 
 
+def test_a_lambda_matches_whatever_its_number_and_whether_or_not_it_is_inlined():
+    made_up_profile("old", {(b"_ZZ1aiENKUliE_clEi",): 1, (b"_ZZZ1biENKUlvE0_clEvENKUlcE_clEc",): 2})
+    made_up_profile("new", {(b"_ZZ1aiENKUliE1_clEi",): 4,
+                            (b"b::{lambda}::operator()::{lambda}::operator()",): 2})
+    assert by_function("diff", "delta", "old", "new") == {"a::{lambda}::operator()": 3}
+
+
 def test_normalize_compares_shares():
     made_up_profile("old", {(b"a",): 100, (b"b",): 100, (b"c",): 200})
     made_up_profile("new", {(b"a",): 1000, (b"b",): 2000, (b"c",): 1000})

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from support.build import FLAGS, PROGRAMS, program
 from support.command import answer, by_function, heapprof, made_up_profile, refusal
-from support.pprof import pprof
+from support.pprof import pprof, top
 from support.process import run, run_plain
 from support.profile import Profile
 
@@ -40,6 +40,18 @@ def test_lines_and_inlined_frames_are_right(build):
     assert innermost_frames() == EXPECTED
     assert re.search(r"32MB +32MB +\d+: +void \*volatile block",
                      pprof("-list=innermost", "heap.pb.gz"))
+
+
+@pytest.mark.parametrize("flag", ["-gdwarf-5", "-gdwarf-4", "-flto", "-gsplit-dwarf"])
+def test_inlined_local_functions_and_lambdas_keep_their_scopes(flag):
+    run_plain("g++", "-std=c++17", *FLAGS, flag, "-o", "app", PROGRAMS / "local_names.cc")
+    run("./app", "local_names", rate=1)
+    heapprof("symbolize")
+    expected = {"(anonymous namespace)::load": 1001, "(anonymous namespace)::Shelf::load": 1002,
+                "shop::load": 1003, "shop_load": 1004, "shop::open::{lambda}::operator()": 1005,
+                "local_names::{lambda}::operator()": 1006}
+    for values in [by_function("top", "flat"), top("heap.pb.gz")]:
+        assert {name: size for name, size in values.items() if 1000 < size < 2000} == expected
 
 
 def test_symbolize_changes_nothing_else():

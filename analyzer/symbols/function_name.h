@@ -1,0 +1,21 @@
+/* What a function's DWARF entry is called. gcc gives lambdas and other local C++ functions no
+ * mangled name, so theirs are put together from the scopes around them. */
+#ifndef HEAPPROF_SYMBOLS_FUNCTION_NAME_H
+#define HEAPPROF_SYMBOLS_FUNCTION_NAME_H
+
+#include "model/profile.h"
+#include "support/keyed.h"
+
+#include <elfutils/libdw.h>
+
+/* Those that were put together for one file. All zeros is none. */
+struct function_names {
+    struct keyed declarations;
+    VECTOR(char *) scoped; /* not names, so that they outlast names_forget */
+};
+
+/* Sets the line's `function` and `system_name`. */
+void function_name_find(struct function_names *known, Dwarf_Die *function, struct line *line);
+void function_names_free(struct function_names *known);
+
+#endif
