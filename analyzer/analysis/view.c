@@ -10,7 +10,8 @@
 #include <math.h>
 #include <string.h>
 
-enum { IN_FOCUS = 1, IGNORED = 2 };
+/* A stack ends at a location that is dropped, or that had a dropped function inlined into it. */
+enum { IN_FOCUS = 1, IGNORED = 2, DROPPED = 4, CUT = 8 };
 
 struct span {
     uint32_t first, count;
@@ -70,6 +71,19 @@ static void add_frame(struct building *building, struct span *span, struct frame
                    (matches(building->options->ignore, &frame) ? IGNORED : 0U);
 }
 
+/* Where the location's lines go on after the outermost that is dropped, or 0 if none is. */
+static uint32_t after_dropped_lines(struct building *building, const struct location *location) {
+    const struct profile *profile = building->view->profile;
+    const struct dropped_frames *dropped = building->options->dropped;
+    for (uint32_t end = dropped ? location->line_count : 0; end > 0; end--) {
+        const char *symbol = profile->lines.items[location->first_line + end - 1].function;
+        if (dropped_frames_include(dropped, demangled(building, symbol))) {
+            return end;
+        }
+    }
+    return 0;
+}
+
 static struct span expand(struct building *building, const struct location *location,
                           struct treatment treatment) {
     const struct profile *profile = building->view->profile;
@@ -78,7 +92,11 @@ static struct span expand(struct building *building, const struct location *loca
     const char *library = mapping ? names_printable(mapping->path) : NO_NAME;
     struct span span = {.first = (uint32_t)building->location_frames.count};
     uint32_t count = location->line_count > 0 ? location->line_count : 1;
-    for (uint32_t i = treatment.without_source ? count - 1 : 0; i < count; i++) {
+    uint32_t first = after_dropped_lines(building, location);
+    span.marks = first == count ? DROPPED : first > 0 ? CUT : 0;
+    /* A dropped location keeps all its lines, for the stacks that begin with it. */
+    first = treatment.without_source ? count - 1 : span.marks == DROPPED ? 0 : first;
+    for (uint32_t i = first; i < count; i++) {
         struct line line = {.function = NO_NAME, .system_name = NO_NAME, .file = NO_NAME};
         line = location->line_count > 0 ? profile->lines.items[location->first_line + i] : line;
         const char *symbol = *line.function ? line.function : line.system_name;
@@ -124,13 +142,27 @@ static void expand_locations(struct building *building) {
     free(treatments);
 }
 
+/* The innermost location that stays. Dropping begins only below one that is wholly kept. */
+static uint32_t first_kept(const struct building *building, const struct sample *sample) {
+    const struct profile *profile = building->view->profile;
+    bool below_kept = false;
+    for (uint32_t i = *profile->drop_frames ? sample->depth : 0; i-- > 0;) {
+        unsigned marks = building->spans[profile->stacks.items[sample->first_location + i]].marks;
+        if (below_kept && (marks & (DROPPED | CUT))) {
+            return marks & CUT ? i : i + 1;
+        }
+        below_kept |= !(marks & (DROPPED | CUT));
+    }
+    return 0;
+}
+
 /* Returns the depth, or 0 if the filters leave the sample out. */
 static uint32_t add_stack(struct building *building, const struct sample *sample) {
     struct view *view = building->view;
     const struct profile *profile = view->profile;
     size_t first = view->stacks.count;
     unsigned marks = 0;
-    for (uint32_t i = 0; i < sample->depth || i == 0; i++) {
+    for (uint32_t i = first_kept(building, sample); i < sample->depth || i == 0; i++) {
         const struct span *span =
             &building->spans[sample->depth > 0 ? profile->stacks.items[sample->first_location + i]
                                                : profile->locations.count];

@@ -3,6 +3,7 @@
 #ifndef HEAPPROF_ANALYSIS_VIEW_H
 #define HEAPPROF_ANALYSIS_VIEW_H
 
+#include "analysis/dropped_frames.h"
 #include "model/profile.h"
 #include "support/pattern.h"
 
@@ -41,6 +42,7 @@ struct view_options {
     /* A profile that this one is to be compared with, perhaps of another build, or NULL. Names
      * then keep only what the two can have in common. */
     const struct profile *counterpart;
+    const struct dropped_frames *dropped; /* or NULL */
 };
 
 /* The profile must outlive the view. */

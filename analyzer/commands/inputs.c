@@ -117,8 +117,14 @@ static void add_series(struct inputs *inputs, struct preparation *preparation,
         if (preparation->symbolizes && !counterpart) {
             symbolizer_run(&preparation->symbolizer, *first);
         }
+        struct dropped_frames dropped;
+        if (!dropped_frames_read(&dropped, *first)) {
+            error_warn("%s: %s", (*first)->title, error_text());
+        }
         view_build(&series.dumps[series.count++], *first,
-                   &(struct view_options){&preparation->focus, &preparation->ignore, counterpart});
+                   &(struct view_options){&preparation->focus, &preparation->ignore, counterpart,
+                                          &dropped});
+        dropped_frames_free(&dropped);
     }
     FOR_EACH (comment, series_latest(&series)->profile->comments) {
         if (strncmp(*comment, "heapprof: ", strlen("heapprof: ")) == 0) {

@@ -62,6 +62,12 @@ static bool is_same_build(const struct hunt *hunt, Elf *elf, const struct stat *
                           const char *path) {
     const char *wanted = hunt->mapping->build_id;
     const char *found = build_id_of(elf);
+    if (!*wanted && hunt->loaded == 0) {
+        error_warn("%s is not used: the profile has no build id and no date to check it by. If it "
+                   "is the same file, go tool pprof -proto adds its names.",
+                   path);
+        return false;
+    }
     if (!*wanted) {
         bool unchanged = (int64_t)clock_nanoseconds(status->st_mtim) <= hunt->loaded;
         if (!unchanged) {

@@ -1,6 +1,7 @@
 """top and list give pprof's values, with honest intervals."""
 
 import gzip
+import random
 import shutil
 import statistics
 from collections import Counter, defaultdict
@@ -36,6 +37,43 @@ def test_values_equal_pprofs_with_inlined_cxx():
 def test_filters_equal_pprofs(option):
     run("/usr/bin/python3", "-c", "import json", env={"PYTHONMALLOC": "malloc"}, rate=4096)
     check_equals_pprof("heap.pb.gz", "-sample_index=alloc_space", option)
+
+
+@pytest.mark.parametrize("options", [[], ["-focus=pool"], ["-ignore=pool"]])
+def test_frames_are_dropped_where_a_profile_asks_as_pprof_drops_them(options):
+    names = [b"malloc", b"__malloc", b"mallocs", b"pool::get", b"operator new[]", b"rt.call32",
+             b"rt.(*heap).grow", b"a::operator()", b"(anonymous namespace)::f", *b"a b c d".split()]
+    chance = random.Random(1)
+    stacks = {tuple(tuple(chance.sample(names, chance.choice([1, 1, 2, 3])))
+                    for _ in range(chance.randint(1, 6))): chance.randint(1, 99)
+              for _ in range(400)}
+    made_up_profile("p", stacks, keep_frames=rb"rt\.call[0-9]*",
+                    drop_frames=rb"(__)?malloc|pool::.*|operator new(\[\])?|rt\.|rt\.c.*|"
+                                rb"a::operator\(\)|\(anonymous namespace\)::f")
+    check_equals_pprof("p", *options)
+    assert answer("top", *options, "p") != answer("top", *options, made_up_profile("p", stacks))
+
+
+def test_a_converted_gperftools_profile_is_read():
+    path = program("counts.c")
+    run_plain(path, "known", env={"LD_PRELOAD": "libtcmalloc.so.4", "HEAPPROFILE": "theirs"})
+    pprof("-proto", "-output=named", path, "theirs.0001.heap")
+    assert b"tcmalloc::.*" in gzip.decompress(Path("named").read_bytes())
+    assert "drop_frames" not in heapprof("top", "named").stderr
+    assert by_function("top", "cum", "named")["known"] == 350_000
+    pprof("-proto", "-symbolize=none", "-output=bare", path, "theirs.0001.heap")
+    assert f"{path} is not used: the profile has no build id and no date" in heapprof(
+        "top", "bare").stderr
+
+
+@pytest.mark.parametrize("which", ["drop_frames", "keep_frames"])
+@pytest.mark.parametrize("expression", [
+    b"a{30000}{30000}", b"(" * 40 + b"a" + b")+" * 40, rb"(a*)*\1", b".*a" + b"." * 40, b"(?i)a",
+    b"a" * 4097, b"a|" * 256 + b"a", b"a.*|" * 33 + b"a"], ids=range(8))
+def test_an_expression_that_could_take_any_time_drops_nothing_and_says_so(which, expression):
+    made_up_profile("p", {(b"a", b"main"): 1}, **{"drop_frames": b"a", which: expression})
+    assert which in heapprof("top", "p").stderr
+    assert by_function("top", "flat", "p") == {"a": 1, "main": 0}
 
 
 def test_gos_profiles_are_read_and_judged():

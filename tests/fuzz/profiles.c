@@ -11,7 +11,10 @@ static void analyse(const struct profile *profile, const struct profile *copy) {
     nowhere = nowhere ? nowhere : fopen("/dev/null", "w");
     const struct pattern wrappers = {0};
     struct view views[2];
-    view_build(&views[0], profile, &(struct view_options){0});
+    struct dropped_frames dropped;
+    dropped_frames_read(&dropped, profile);
+    view_build(&views[0], profile, &(struct view_options){.dropped = &dropped});
+    dropped_frames_free(&dropped);
     view_build(&views[1], copy, &(struct view_options){.counterpart = profile});
     series_vector processes = {&(struct series){views, 2}, 1, 1};
     struct value_type type = profile->types.items[0];

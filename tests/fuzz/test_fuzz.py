@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from support.build import BUILD, program
-from support.command import heapprof, hostile_profile
+from support.command import heapprof, hostile_profile, made_up_profile
 from support.process import run, run_plain, without_randomisation
 
 SECONDS = int(os.environ.get("FUZZ_SECONDS", 0))
@@ -28,7 +28,10 @@ def test_profile_readers():
     run(program("planted.c", "-rdynamic"), "ambiguous", seed=1, rate="64M")
     run(program("inlined.cc"), "containers", rate=1, out="cxx.pb.gz")
     heapprof("symbolize", "cxx.pb.gz")
-    files = [Path(name).read_bytes() for name in ["heap.pb.gz", "cxx.pb.gz", hostile_profile()]]
+    made_up_profile("dropping", {((b"malloc", b"a(int)"), b"pool::get", b"main"): 1},
+                    drop_frames=b"(__)?malloc|pool::.*", keep_frames=b"pool::get[0-9]*")
+    files = [Path(name).read_bytes()
+             for name in ["heap.pb.gz", "cxx.pb.gz", hostile_profile(), "dropping"]]
     fuzz("profiles", [files[0], *map(gzip.decompress, files), "a;b 1\r\n".encode("utf-16"),
                       b"main;_RINvCs1_4shop4growmEB2_;_ZZ4mainiENKUliE_clEi.cold 5\n"])
 

@@ -41,17 +41,25 @@ def field(number, value):
     return varint(number << 3 | 2) + varint(len(value)) + value
 
 
-def made_up_profile(path, stacks, first_id=1, sample_type=b"inuse_space", comment=b"#none="):
-    """stacks is {(innermost, ..., outermost): bytes}, with names as bytes."""
-    names = list(dict.fromkeys(name for stack in stacks for name in stack))
-    ids = {name: first_id * (index + 1) for index, name in enumerate(names)}
-    message = field(1, field(1, 1) + field(2, 2)) + field(13, 3)
+def made_up_profile(path, stacks, first_id=1, sample_type=b"inuse_space", comment=b"#none=",
+                    drop_frames=b"", keep_frames=b""):
+    """stacks is {(innermost, ..., outermost): bytes}, with names as bytes. A tuple of names in
+    place of one is a location with inlined calls."""
+    places = {place: place if isinstance(place, tuple) else (place,)
+              for stack in stacks for place in stack}
+    names = list(dict.fromkeys(name for lines in places.values() for name in lines))
+    place_ids, ids = ({key: first_id * number for number, key in enumerate(keys, 1)}
+                      for keys in (places, names))
+    message = field(1, field(1, 1) + field(2, 2)) + field(13, 3) + field(7, 4) + field(8, 5)
     for stack, value in stacks.items():
-        message += field(2, b"".join(field(1, ids[name]) for name in stack) + field(2, value))
-    for index, name in enumerate(names):
-        message += field(4, field(1, ids[name]) + field(4, field(1, ids[name]) + field(2, 7)))
-        message += field(5, field(1, ids[name]) + field(2, 4 + index) + field(4, 4 + index))
-    message += b"".join(field(6, text) for text in [b"", sample_type, b"bytes", comment, *names])
+        message += field(2, b"".join(field(1, place_ids[each]) for each in stack) + field(2, value))
+    for place, lines in places.items():
+        message += field(4, field(1, place_ids[place]) + b"".join(
+            field(4, field(1, ids[name]) + field(2, 7)) for name in lines))
+    for index, name in enumerate(names, 6):
+        message += field(5, field(1, ids[name]) + field(2, index) + field(4, index))
+    message += b"".join(field(6, text) for text in [
+        b"", sample_type, b"bytes", comment, drop_frames, keep_frames, *names])
     Path(path).write_bytes(gzip.compress(message))
     return path
 
