@@ -1,5 +1,6 @@
 """Where the product is, and test programs compiled on demand."""
 
+import fcntl
 import hashlib
 import os
 import subprocess
@@ -36,9 +37,12 @@ def program(source, *flags):
         digest.update(path.read_bytes())
     name = Path(source).stem + (".so" if "-shared" in flags else "")
     output = TARGET_BUILD / "programs" / digest.hexdigest()[:12] / name
-    if not output.exists():
-        output.parent.mkdir(parents=True, exist_ok=True)
-        compile_to(f"{output}.{os.getpid()}", source, *flags).rename(output)
+    output.parent.mkdir(parents=True, exist_ok=True)
+    # A second build would have another build id, and replace the file under whoever runs it.
+    with open(f"{output}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not output.exists():
+            compile_to(f"{output}.partial", source, *flags).rename(output)
     return output
 
 
