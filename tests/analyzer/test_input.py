@@ -3,6 +3,7 @@
 import gzip
 import os
 import random
+import re
 import resource
 import zlib
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 import pytest
 from support.build import program
 from support.command import by_function, field, heapprof, made_up_profile, refusal
-from support.process import run
+from support.process import run, run_plain
 
 FOLDED = "main;parse;grow table 30\nmain;parse 10\nmain;parse;grow table 5\n"
 
@@ -31,6 +32,18 @@ def test_folded_stacks_come_back_merged_and_sorted():
     Path("old").write_text("main;gone 4\nmain;parse 1\n")
     assert heapprof("flame", "--folded", "--base", "old", "-", stdin=FOLDED).stdout == (
         "main;gone 4 0\nmain;parse 1 10\nmain;parse;grow table 0 35\n")
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("options, notes", [
+    ([], {"main": "100.00%", "parse": "100.00%", "grow table": "77.78%"}),
+    (["--base", "old"], {"parse": "100.00%; +20.00%", "grow table": "77.78%; +77.78%"})])
+def test_flamegraph_pl_reads_our_folded_stacks(options, notes):
+    Path("old").write_text("main;gone 4\nmain;parse 1\n")
+    folded = heapprof("flame", "--folded", *options, "-", stdin=FOLDED).stdout
+    drawn = run_plain("perl", "/usr/share/perl5/Devel/NYTProf/flamegraph.pl", stdin=folded)
+    titles = dict(re.findall(r"<title>(.*?) \(\d+ samples, (.*?)\)</title>", drawn.stdout))
+    assert drawn.stderr == "" and {name: titles[name] for name in notes} == notes
 
 
 HEADER = field(1, field(1, 1) + field(2, 1)) + field(6, b"") + field(6, b"bytes")
