@@ -66,7 +66,6 @@ static void choose_clock(void) {
 void next_resolve(void) {
     look_up(&next.free, "free");
     look_up(&next.malloc, "malloc");
-    look_up(&next.calloc, "calloc");
     look_up(&next.realloc, "realloc");
     look_up(&next.posix_memalign, "posix_memalign");
     look_up(&next.aligned_alloc, "aligned_alloc");
@@ -81,6 +80,8 @@ void next_resolve(void) {
     look_up(&next.execvp, "execvp");
     look_up(&next.pipe2, "pipe2");
     look_up(&next.mincore, "mincore");
+    /* Last, since before glibc 2.34 dlsym keeps a block from calloc if it can get one. */
+    look_up(&next.calloc, "calloc");
     choose_clock();
 }
 

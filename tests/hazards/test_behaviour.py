@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support.build import ROOT, program
+from support.build import ROOT, program, shared_library
 from support.expected import CERTAIN
 from support.hazard import compare, plugin, unharmed
 from support.process import environment, run, run_plain
@@ -45,8 +45,10 @@ def test_floating_point_flags_and_traps_are_left_alone(rate):
     assert unharmed(behaviour(), "watch_floating_point", rate=rate).total("alloc_space") > 0
 
 
-def test_every_block_is_where_and_as_large_as_it_would_be(rate):
-    profile = unharmed(program("heap_layout.c"), rate=rate, growth="1M")
+@pytest.mark.parametrize("stand_ins", [[], ["old_dlsym.c"]], ids=["native", "old-dlsym"])
+def test_every_block_is_where_and_as_large_as_it_would_be(stand_ins, rate):
+    profile = unharmed(program("heap_layout.c"), rate=rate, growth="1M",
+                       behind=list(map(shared_library, stand_ins)))
     assert len(profile.stdout.splitlines()) == 2001
 
 

@@ -14,7 +14,7 @@ from support.profile import Profile
 @pytest.mark.parametrize("compiler", ["gcc -fPIE -pie", "gcc -fno-pie -no-pie", "g++ -x c++",
                                       "clang", "clang++ -x c++"])
 def test_calls_work_with_the_library_and_do_nothing_without(compiler):
-    run_plain(*compiler.split(), *FLAGS, "-o", "api", PROGRAMS / "api.c")
+    run_plain(*compiler.split(), *FLAGS, "-o", "api", PROGRAMS / "api.c", "-ldl")
     nosys = -errno.ENOSYS
     assert run_plain("./api", "every_call").stdout == f"0 {nosys} {nosys} {nosys} 0 clean\n"
     assert os.listdir() == ["api"]

@@ -55,7 +55,9 @@ def test_every_stack_equals_libgccs(name):
         ours[key] += row.values["alloc_objects"]
     print(f"{name}: {sum(ours.values())} allocations, {len(ours)} distinct stacks")
     assert len(ours) > 200 and longer < 5
-    assert ours == theirs
+    # pytest would take minutes to show how two such tables differ.
+    differing = [key for key in {*ours, *theirs} if ours[key] != theirs.get(key, 0)]
+    assert len(differing) == 0
 
 
 @pytest.mark.parametrize("name", WORKLOADS)

@@ -30,7 +30,9 @@ SCENARIO(list_descriptors) {
 /* Takes whether to close all descriptors first. Its own files get the lowest numbers. */
 SCENARIO(reuse_descriptors) {
     if (number_argument(0)) {
-        closefrom(0);
+        for (int descriptor = 0; descriptor < 1024; descriptor++) {
+            close(descriptor);
+        }
     }
     for (int i = 0; i < 5; i++) {
         int descriptor = open("own", O_WRONLY | O_CREAT | O_APPEND, 0600);

@@ -13,7 +13,8 @@ struct Noisy {
 
 SITE void thrower() {
     Noisy noisy{"destroyed by throw"};
-    CHECK(operator new(CERTAIN));
+    void *volatile block = operator new(CERTAIN);
+    CHECK(block);
     throw std::runtime_error("caught");
 }
 

@@ -12,6 +12,10 @@ int main(void) {
         char *block = allocate_at(i, 1 + i * 7 % 3000);
         printf("%td %zu\n", block - start, malloc_usable_size(block));
     }
+#if __GLIBC_PREREQ(2, 33)
     printf("%zu\n", mallinfo2().uordblks);
+#else
+    printf("%d\n", mallinfo().uordblks);
+#endif
     return 0;
 }

@@ -4,6 +4,7 @@
 
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/syscall.h>
 
 extern void *early_blocks[3];
 extern volatile sig_atomic_t early_handler_calls;
@@ -106,7 +107,11 @@ SCENARIO(fork_waits_for_allocating_thread) {
 
 /* No fork handler runs. */
 SCENARIO(bare_fork) {
+#if __GLIBC_PREREQ(2, 34)
     pid_t child = _Fork();
+#else
+    pid_t child = (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
+#endif
     if (child == 0) {
         free(early_blocks[0]);
         only_in_children(CERTAIN);
