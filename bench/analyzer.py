@@ -5,7 +5,7 @@ import random
 from pathlib import Path
 from statistics import median
 
-from measure import BUILD, ROUNDS, Workload, alternate, print_table, run, scratch, summary
+from measure import BUILD, Workload, alternate, print_table, run, scratch, summary
 from setups import GLIBC
 
 FUNCTIONS, LOCATIONS = 10_000, 50_000
@@ -67,7 +67,7 @@ def main() -> None:
                       ("go", "tool", "pprof", "-top", str(small))),
              Workload("heapprof top, 100,000 stacks", (heapprof, "top", str(small))),
              Workload("heapprof top, 1,000,000 stacks", (heapprof, "top", str(large)))],
-            lambda workload: run(workload, GLIBC), min(ROUNDS, 5))
+            lambda workload: run(workload, GLIBC))
     print_table("Reading a profile", [
         ["", "Seconds", "Peak MiB"],
         *([workload.name, summary(usage.wall for usage in usages),

@@ -3,7 +3,7 @@
 from functools import partial
 from statistics import median
 
-from measure import ROUNDS, Workload, alternate, print_table, ratios, run, summary
+from measure import Workload, alternate, print_table, ratios, run, summary
 from setups import EXACT, GLIBC, HEAPTRACK
 from workloads import CLANG, LUA, PYTHON, SQLITE, pairs
 
@@ -14,8 +14,7 @@ WORKLOADS = [PYTHON, LUA, SQLITE, CLANG, pairs("pairs, 1 thread", "small", 5_000
 
 
 def row(workload: Workload) -> list[str]:
-    plain, ours, theirs = alternate([GLIBC, EXACT, HEAPTRACK], partial(run, workload),
-                                    min(ROUNDS, 5)).values()
+    plain, ours, theirs = alternate([GLIBC, EXACT, HEAPTRACK], partial(run, workload)).values()
     shares = [(one.wall - base.wall) / (other.wall - base.wall)
               for base, one, other in zip(plain, ours, theirs)]
     peaks = [median(usage.peak_mebibytes for usage in usages) for usages in (plain, ours, theirs)]
