@@ -30,9 +30,13 @@ SCENARIO(list_descriptors) {
 /* Takes whether to close all descriptors first. Its own files get the lowest numbers. */
 SCENARIO(reuse_descriptors) {
     if (number_argument(0)) {
+#if __GLIBC_PREREQ(2, 34)
+        closefrom(0);
+#else
         for (int descriptor = 0; descriptor < 1024; descriptor++) {
             close(descriptor);
         }
+#endif
     }
     for (int i = 0; i < 5; i++) {
         int descriptor = open("own", O_WRONLY | O_CREAT | O_APPEND, 0600);

@@ -65,7 +65,7 @@ SCENARIO(sprawl) {
 /* Takes whether the child is made without fork handlers. Both are killed. */
 SCENARIO(fork_and_die) {
     void *inherited = held(CERTAIN);
-    pid_t child = number_argument(0) ? _Fork() : fork();
+    pid_t child = number_argument(0) ? fork_without_handlers() : fork();
     if (child == 0) {
         free(inherited);
         in_child(2 * CERTAIN);

@@ -6,9 +6,11 @@
 
 #include <heapprof.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -75,6 +77,14 @@ static inline void run_threads(int count, void *(*body)(void *)) {
     for (int i = 0; i < count; i++) {
         join_thread(threads[i]);
     }
+}
+
+static inline pid_t fork_without_handlers(void) {
+#if __GLIBC_PREREQ(2, 34)
+    return _Fork();
+#else
+    return (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
+#endif
 }
 
 static inline void expect_success(pid_t child) {

@@ -4,7 +4,6 @@
 
 #include <signal.h>
 #include <stdatomic.h>
-#include <sys/syscall.h>
 
 extern void *early_blocks[3];
 extern volatile sig_atomic_t early_handler_calls;
@@ -105,13 +104,8 @@ SCENARIO(fork_waits_for_allocating_thread) {
     join_thread(thread);
 }
 
-/* No fork handler runs. */
 SCENARIO(bare_fork) {
-#if __GLIBC_PREREQ(2, 34)
-    pid_t child = _Fork();
-#else
-    pid_t child = (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
-#endif
+    pid_t child = fork_without_handlers();
     if (child == 0) {
         free(early_blocks[0]);
         only_in_children(CERTAIN);
