@@ -95,7 +95,12 @@ SCENARIO(supervise) {
 }
 
 static void print_signal(int signal) {
+#if __GLIBC_PREREQ(2, 32)
     say(sigabbrev_np(signal));
+#else
+    extern const char *const sys_sigabbrev[];
+    say(sys_sigabbrev[signal]);
+#endif
 }
 
 SCENARIO(print_signals) {
