@@ -13,7 +13,7 @@ LIBRARY_SOURCES := $(filter-out $(ALTERNATIVES),$(wildcard preload/*/*.c)) \
 	preload/unwind/machine_$(MACHINE).c \
 	preload/unwind/locate_by_$(if $(filter 0,$(OLD_GLIBC)),loader,list).c
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o) $(PROTO_C:.c=.o)
-JEMALLOC_OBJECT := $(BUILD)/preload/hooks/jemalloc.o
+JEMALLOC_OBJECT := $(BUILD)/preload/interpose/jemalloc.o
 LIBRARIES := $(BUILD)/libheapprof.so $(BUILD)/libheapprof-jemalloc.so
 
 # Exceptions from operator new pass through our frames, and stacks are walked through them.
@@ -23,7 +23,7 @@ LIBRARY_FLAGS := -fPIC -fvisibility=hidden -fno-plt -fasynchronous-unwind-tables
 # Inlining across files takes a tenth off exact mode. clang would need a linker plugin for it.
 ACROSS_FILES := $(if $(findstring clang,$(shell $(CC) --version)),,-flto=auto)
 # Or the compiler may turn what the hooks call into calls of the hooks.
-$(BUILD)/preload/hooks/%.o: LIBRARY_FLAGS += -fno-builtin-malloc -fno-builtin-calloc \
+$(BUILD)/preload/interpose/%.o: LIBRARY_FLAGS += -fno-builtin-malloc -fno-builtin-calloc \
 	-fno-builtin-realloc -fno-builtin-free
 
 # Binding at load keeps the lazy resolver, which locks, out of malloc and signal handlers. zlib and

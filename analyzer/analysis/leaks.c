@@ -1,6 +1,6 @@
 #include "analysis/leaks.h"
 
-#include "analysis/plumbing.h"
+#include "analysis/wrappers.h"
 #include "profile/birth.h"
 #include "symbols/demangle.h"
 

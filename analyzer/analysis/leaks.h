@@ -4,7 +4,7 @@
 
 #include "analysis/sites.h"
 #include "analysis/verdict.h"
-#include "input/suppressions.h"
+#include "formats/suppressions.h"
 
 struct leak {
     struct frame where;

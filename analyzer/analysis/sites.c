@@ -1,6 +1,6 @@
 #include "analysis/sites.h"
 
-#include "analysis/plumbing.h"
+#include "analysis/wrappers.h"
 
 enum role { NOT_YET_KNOWN, PLUMBING, MEANINGFUL };
 

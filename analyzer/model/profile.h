@@ -4,7 +4,7 @@
 #define HEAPPROF_MODEL_PROFILE_H
 
 #include "support/file.h"
-#include "support/names.h"
+#include "support/temp.h"
 
 #define PROFILE_NONE UINT32_MAX
 

@@ -1,6 +1,6 @@
 #include "render/listing.h"
 
-#include "input/text_file.h"
+#include "formats/text_file.h"
 #include "render/tables.h"
 #include "support/format.h"
 

@@ -1,6 +1,6 @@
 #include "render/markup.h"
 
-#include "support/names.h"
+#include "support/temp.h"
 
 #include <string.h>
 

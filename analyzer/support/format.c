@@ -1,6 +1,6 @@
 #include "support/format.h"
 
-#include "support/names.h"
+#include "support/temp.h"
 
 #include <math.h>
 #include <string.h>

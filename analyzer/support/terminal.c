@@ -1,7 +1,7 @@
 #include "support/terminal.h"
 
-#include "support/names.h"
 #include "support/progress.h"
+#include "support/temp.h"
 
 #include <stdarg.h>
 #include <stdint.h>

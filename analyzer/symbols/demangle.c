@@ -1,6 +1,6 @@
 #include "symbols/demangle.h"
 
-#include "support/names.h"
+#include "support/temp.h"
 
 #define HAVE_DECL_BASENAME 1
 #include <libiberty/demangle.h>

@@ -1,9 +1,9 @@
 /* Any bytes as a profile. What is accepted goes through every analysis, and must survive being
  * written and read again. */
 #include "analysis/diff.h"
+#include "formats/pprof_writer.h"
+#include "formats/read.h"
 #include "fuzzer.h"
-#include "input/pprof_writer.h"
-#include "input/read.h"
 #include "render/report.h"
 
 static void analyse(const struct profile *profile, const struct profile *copy) {

@@ -1,6 +1,6 @@
 /* Any bytes as the beginning of a state file, whose rest is zeros. */
 #include "fuzzer.h"
-#include "live/capture.h"
+#include "target/capture.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

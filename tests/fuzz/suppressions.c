@@ -1,7 +1,7 @@
 /* Any bytes as a suppression file. */
-#include "input/suppressions.h"
+#include "formats/suppressions.h"
 #include "fuzzer.h"
-#include "support/names.h"
+#include "support/temp.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     byte_vector bytes = copy_of(data, size);

@@ -1,0 +1,171 @@
+#include "base/quantity.h"
+#include "base/text.h"
+#include "cli/inputs.h"
+#include "cli/verbs.h"
+#include "render/json.h"
+#include "render/tables.h"
+#include "support/format.h"
+
+#include <math.h>
+#include <string.h>
+
+static const struct {
+    enum option option;
+    struct value_type type;
+} TOTALS[] = {{OPTION_MAX_INUSE, {"inuse_space", "bytes"}},
+              {OPTION_MAX_PEAK, {"peak_space", "bytes"}},
+              {OPTION_MAX_ALLOCS, {"alloc_objects", "count"}}};
+
+/* A number that is followed by one of `suffixes`, or by nothing. Gives the suffix's place, from 1.
+ */
+static bool parse_number(const char *text, const char *suffixes, double *number, int *suffix) {
+    char *end;
+    *number = strtod(text, &end);
+    end += strspn(end, " ");
+    const char *found = *end ? strchr(suffixes, *end) : NULL;
+    *suffix = found ? (int)(found - suffixes) + 1 : 0;
+    return end != text && isfinite(*number) && *number >= 0 && !end[found != NULL];
+}
+
+static bool parse_amount(const struct request *request, enum option option, const char *unit,
+                         double *amount) {
+    const char *text = options_value(request, option);
+    uint64_t bytes;
+    int thousands;
+    if (strcmp(unit, "bytes") != 0 && parse_number(text, "kKMG", amount, &thousands)) {
+        *amount *= pow(1000, thousands > 1 ? thousands - 1 : thousands);
+    } else if (strcmp(unit, "bytes") == 0 && quantity_parse_size(text, &bytes)) {
+        *amount = (double)bytes;
+    } else {
+        return FAIL("--%s takes %s, not '%s'", options_name(option),
+                    option == OPTION_MAX_INCREASE ? "a share such as 10%, or an amount"
+                    : option == OPTION_MAX_ALLOCS ? "a number such as 5000 or 2.5M"
+                                                  : "a size such as 200M",
+                    text);
+    }
+    return true;
+}
+
+static bool is_exact(const series_vector *processes) {
+    FOR_EACH (process, *processes) {
+        bool exact = profile_rate(series_latest(process)->profile) == 1;
+        FOR_EACH (row, series_latest(process)->rows) {
+            exact &= row->probability == 1;
+        }
+        if (!exact) {
+            return FAIL("%s: --max-peak needs a profile made with HEAPPROF_RATE=1, since a sampled "
+                        "peak reads high",
+                        series_latest(process)->profile->title);
+        }
+    }
+    return true;
+}
+
+static bool check_increase(const struct request *request, const struct inputs *inputs,
+                           struct budget *budget) {
+    double share = 0;
+    double amount = 0;
+    int percent;
+    if (!parse_number(options_value(request, OPTION_MAX_INCREASE), "%", &share, &percent) ||
+        !percent) {
+        share = 0;
+        if (!parse_amount(request, OPTION_MAX_INCREASE, inputs->type.unit, &amount)) {
+            return false;
+        }
+    }
+    if (strcmp(inputs->type.type, "peak_space") == 0 && !is_exact(&inputs->processes)) {
+        return false;
+    }
+    struct diff diff =
+        diff_compute(inputs->processes.items[1].dumps, inputs->processes.items[0].dumps,
+                     inputs->type, &inputs->wrappers, false);
+    *budget = budget_check_increase(&diff, share / 100, amount);
+    budget->name = options_name(OPTION_MAX_INCREASE);
+    free(diff.sites.items);
+    return true;
+}
+
+static bool check_all(const struct request *request, const struct inputs *inputs,
+                      struct budget *budgets, size_t *count) {
+    bool has_base = options_value(request, OPTION_BASE);
+    series_vector checked = {inputs->processes.items, has_base ? 1 : inputs->processes.count, 0};
+    for (size_t i = 0; i < COUNT_OF(TOTALS); i++) {
+        double limit;
+        if (!options_value(request, TOTALS[i].option)) {
+            continue;
+        }
+        if (!parse_amount(request, TOTALS[i].option, TOTALS[i].type.unit, &limit) ||
+            !inputs_require(inputs, TOTALS[i].type.type, "") ||
+            (TOTALS[i].option == OPTION_MAX_PEAK && !is_exact(&checked))) {
+            return false;
+        }
+        budgets[*count] = budget_check_total(&checked, TOTALS[i].type, limit, &inputs->wrappers);
+        budgets[(*count)++].name = options_name(TOTALS[i].option);
+    }
+    return !has_base || check_increase(request, inputs, &budgets[(*count)++]);
+}
+
+static void print(const struct budget *budget) {
+    const char *(*format)(double, const char *) =
+        budget->is_increase ? format_change : format_value;
+    const char *unit = budget->type.unit;
+    bool exceeded = budget->outcome == BUDGET_EXCEEDED;
+    terminal_paragraph(
+        exceeded ? STYLE_BAD : STYLE_GOOD, "%s --%s: %s is %s, and the budget is %s%s",
+        exceeded ? "FAILED" : "ok", budget->name, names_printable(budget->type.type),
+        format(budget->actual, unit), format(budget->limit, unit),
+        budget->outcome == BUDGET_WITHIN_NOISE ? "; the excess is within sampling noise" : "");
+    struct table table = {
+        .columns = {{budget->is_increase ? "rise" : "amount"}, {"site", .is_text = true}}};
+    for (size_t i = 0; exceeded && i < budget->culprit_count; i++) {
+        VECTOR_PUSH(table.rows, {.cells = {{.text = format(budget->culprits[i].value, unit)},
+                                           {.text = grouping_title(&budget->culprits[i].where)}}});
+    }
+    table_print(table);
+}
+
+static bool has_budget(const struct request *request) {
+    if (!options_value(request, OPTION_BASE) != !options_value(request, OPTION_MAX_INCREASE)) {
+        return FAIL("--base and --max-increase go together");
+    }
+    return options_value(request, OPTION_BASE) || options_value(request, OPTION_MAX_INUSE) ||
+           options_value(request, OPTION_MAX_PEAK) || options_value(request, OPTION_MAX_ALLOCS) ||
+           FAIL("check needs a budget, such as --max-inuse 200M. See heapprof check --help.");
+}
+
+static enum status run(const struct request *request) {
+    struct inputs inputs = {0};
+    struct budget budgets[COUNT_OF(TOTALS) + 1];
+    size_t count = 0;
+    bool checked = has_budget(request) && inputs_load_with_base(&inputs, request) &&
+                   check_all(request, &inputs, budgets, &count);
+    inputs_free(&inputs);
+    if (!checked) {
+        return STATUS_ERROR;
+    }
+    bool exceeded = false;
+    for (size_t i = 0; i < count; i++) {
+        exceeded |= budgets[i].outcome == BUDGET_EXCEEDED;
+        if (!options_value(request, OPTION_JSON)) {
+            print(&budgets[i]);
+        }
+    }
+    if (options_value(request, OPTION_JSON)) {
+        json_print_budgets(budgets, count);
+    }
+    return exceeded ? STATUS_FOUND : STATUS_DONE;
+}
+
+const struct verb VERB_CHECK = {
+    .name = "check",
+    .operands = "[FILE...]",
+    .summary = "memory budgets for CI",
+    .details = "Exits with 1 if a budget is exceeded by more than sampling noise, and names the "
+               "sites that are "
+               "responsible. --max-increase applies to the sample type that --sample-index picks.",
+    .example = "--max-inuse 200M --base main.pb.gz --max-increase 10% new.pb.gz",
+    .options = WITH(MAX_INUSE) | WITH(MAX_PEAK) | WITH(MAX_ALLOCS) | WITH(BASE) |
+               WITH(MAX_INCREASE) | WITH(WRAPPER) | WITH(SAMPLE_INDEX) | WITH(JSON) | WITH_READING,
+    .most_operands = SIZE_MAX,
+    .run = run,
+};

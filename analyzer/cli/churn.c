@@ -1,0 +1,44 @@
+#include "cli/inputs.h"
+#include "cli/verbs.h"
+#include "render/json.h"
+#include "render/tables.h"
+#include "support/format.h"
+
+static enum status work(const struct request *request, const struct inputs *inputs) {
+    size_t limit;
+    if (!options_limit(request, 15, &limit) ||
+        !inputs_require(inputs, "alloc_objects", ", which churn needs")) {
+        return STATUS_ERROR;
+    }
+    struct churn churn = churn_find(&inputs->processes, &inputs->wrappers, false);
+    if (options_value(request, OPTION_JSON)) {
+        json_print_churn(&churn, limit);
+    } else {
+        terminal_paragraph(STYLE_FAINT, "%s", tables_describe(&inputs->processes));
+        terminal_paragraph(
+            STYLE_HEADING, "%s allocations of %s%s%s", format_count(churn.objects),
+            format_bytes(churn.bytes),
+            churn.seconds > 0 ? names_format(" in %s", format_seconds(churn.seconds)) : "",
+            inputs->processes.items[0].count > 1 ? ", between the first dump and the last" : "");
+        table_print(tables_of_churn(&churn, limit));
+    }
+    free(churn.sites.items);
+    return STATUS_DONE;
+}
+
+static enum status run(const struct request *request) {
+    return inputs_run(request, INPUTS_SERIES, work);
+}
+
+const struct verb VERB_CHURN = {
+    .name = "churn",
+    .operands = "[FILE...]",
+    .summary = "which sites keep the allocator busy",
+    .details = "Lists sites by allocations a second, over the whole run or between two dumps of "
+               "one process, and "
+               "points out those that are worth fixing. Short-lived blocks are freed within 1 ms.",
+    .example = "heap.1234.0001.pb.gz heap.1234.0002.pb.gz",
+    .options = WITH(WRAPPER) | WITH(SAMPLE_INDEX) | WITH(LIMIT) | WITH(JSON) | WITH_READING,
+    .most_operands = SIZE_MAX,
+    .run = run,
+};

@@ -1,0 +1,106 @@
+#include "base/text.h"
+#include "cli/inputs.h"
+#include "cli/output.h"
+#include "cli/verbs.h"
+#include "supervise/archive.h"
+
+#include <sys/stat.h>
+
+static bool is_directory(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+struct recovery {
+    struct archive archive;
+    size_t failures;
+};
+
+static void recover(const char *path, void *context) {
+    struct recovery *recovery = context;
+    struct ledger_copy copy = {0};
+    bool copied = ledger_copy_from_file(&copy, path, true);
+    struct occasion occasion = {"command", 0};
+    if (!copied || !archive_add(&recovery->archive, &copy, &occasion)) {
+        error_warn("%s: %s", path, error_text());
+        recovery->failures++;
+    }
+    ledger_copy_free(&copy);
+}
+
+static bool dump_directory(const char *directory, const char *out,
+                           const struct debug_search *search) {
+    struct recovery recovery = {0};
+    struct archive *archive = &recovery.archive;
+    bool done = archive_open(archive, out, search) &&
+                archive_visit_states(directory, recover, &recovery) &&
+                (archive->files + recovery.failures > 0 ||
+                 FAIL("%s: has no state files. A process that exits normally removes its own.",
+                      directory)) &&
+                archive_publish(archive);
+    if (done && archive->files > 0) {
+        error_warn("wrote %zu numbered profiles. %s is of the process that allocated most.",
+                   archive->files, archive->latest);
+    }
+    archive_close(archive);
+    return done && (recovery.failures == 0 ||
+                    FAIL("%zu of the state files could not be read", recovery.failures));
+}
+
+static bool write_one(const struct ledger_copy *copy, pid_t pid, const char *out,
+                      const struct debug_search *search) {
+    struct occasion occasion = {"command", pid};
+    struct archive archive = {.symbolizer = {.search = search, .skips_runtimes = true}};
+    bool done;
+    if (out && !is_directory(out) && *text_base_name(out)) {
+        struct profile *profile = capture_profile(copy, &occasion, &archive.symbolizer);
+        done = profile && output_write_profile(profile, out);
+        profile_free(profile);
+    } else {
+        done = archive_open(&archive, out, search) && archive_add(&archive, copy, &occasion) &&
+               archive_publish(&archive);
+        out = archive.latest;
+    }
+    if (done) {
+        output_announce(out);
+    }
+    archive_close(&archive);
+    return done;
+}
+
+static enum status run(const struct request *request) {
+    const char *source = request->operands.items[0];
+    const char *out = options_value(request, OPTION_OUTPUT);
+    struct debug_search search;
+    struct ledger_copy copy = {0};
+    pid_t pid;
+    bool done = inputs_debug_search(request, &search) &&
+                (!out || is_directory(source) || output_spares_inputs(request, out));
+    if (proc_parse_pid(source, &pid)) {
+        done = done && proc_copy_ledger(pid, true, &copy) == PROC_COPIED &&
+               write_one(&copy, pid, out, &search);
+    } else if (is_directory(source)) {
+        done = done && dump_directory(source, out, &search);
+    } else {
+        done = done && (ledger_copy_from_file(&copy, source, true) || FAIL_IN(source)) &&
+               write_one(&copy, 0, out, &search);
+    }
+    ledger_copy_free(&copy);
+    return done ? STATUS_DONE : STATUS_ERROR;
+}
+
+const struct verb VERB_DUMP = {
+    .name = "dump",
+    .operands = "PID|STATE",
+    .summary = "the profile of a running process, or of one that was killed",
+    .details = "Reads a running process's profile with no signal and no pause. Or recovers a dead "
+               "one's from the state "
+               "file, or a directory of them, that HEAPPROF_STATE_DIR kept. Without -o it writes "
+               "heap.pb.gz and a "
+               "numbered copy.",
+    .example = "-o killed.pb.gz state/",
+    .options = WITH(OUTPUT) | WITH_SYMBOLS,
+    .fewest_operands = 1,
+    .most_operands = 1,
+    .run = run,
+};

@@ -1,0 +1,78 @@
+/* The command line. Every verb takes some of one set of options. */
+#ifndef HEAPPROF_CLI_OPTIONS_H
+#define HEAPPROF_CLI_OPTIONS_H
+
+#include "support/error.h"
+#include "support/memory.h"
+
+#include <stdint.h>
+
+enum option {
+    OPTION_OUTPUT,
+    OPTION_RATE,
+    OPTION_OUT,
+    OPTION_EVERY,
+    OPTION_KEEP,
+    OPTION_HTTP,
+    OPTION_CUM,
+    OPTION_BY,
+    OPTION_SOURCE_DIR,
+    OPTION_SUPPRESSIONS,
+    OPTION_FAIL,
+    OPTION_NORMALIZE,
+    OPTION_BASE,
+    OPTION_FOLDED,
+    OPTION_MAX_INUSE,
+    OPTION_MAX_PEAK,
+    OPTION_MAX_ALLOCS,
+    OPTION_MAX_INCREASE,
+    OPTION_WRAPPER,
+    OPTION_SAMPLE_INDEX,
+    OPTION_FOCUS,
+    OPTION_IGNORE,
+    OPTION_LIMIT,
+    OPTION_JSON,
+    OPTION_DEBUG_DIR,
+    OPTION_SYSROOT,
+    OPTION_NO_SYMBOLIZE,
+    OPTION_HELP,
+    OPTION_COUNT,
+};
+
+#define WITH(option) (UINT64_C(1) << OPTION_##option)
+#define WITH_SYMBOLS (WITH(DEBUG_DIR) | WITH(SYSROOT))
+#define WITH_READING (WITH(FOCUS) | WITH(IGNORE) | WITH_SYMBOLS | WITH(NO_SYMBOLIZE))
+
+typedef VECTOR(const char *) word_vector;
+
+struct request {
+    const struct verb *verb;
+    word_vector operands;             /* followed by a NULL */
+    word_vector values[OPTION_COUNT]; /* one for each time that it was given */
+};
+
+struct verb {
+    const char *name;
+    const char *operands;
+    const char *summary;
+    const char *details;
+    const char *example;
+    uint64_t options;
+    bool takes_command; /* the first operand then ends the options */
+    size_t fewest_operands, most_operands;
+    enum status (*run)(const struct request *request);
+};
+
+/* Free the request after a failure too. */
+bool options_parse(struct request *request, const struct verb *verb, char **words);
+void options_free(struct request *request);
+void options_print_help(const struct verb *verb);
+
+/* The last value, or NULL if the option was not given. A switch has an empty one. */
+const char *options_value(const struct request *request, enum option option);
+/* Without dashes. */
+const char *options_name(enum option option);
+/* -n, or `usual` if it is absent and the output is not JSON. 0 stands for all. */
+bool options_limit(const struct request *request, size_t usual, size_t *limit);
+
+#endif

@@ -1,0 +1,61 @@
+#include "cli/inputs.h"
+#include "cli/output.h"
+#include "cli/verbs.h"
+#include "formats/read.h"
+
+static bool symbolize(const struct request *request, struct profile *profile, const char *input) {
+    struct debug_search search;
+    if (profile->mappings.count == 0) {
+        return FAIL("%s: names no program or library, so there is nothing to look up",
+                    profile->title);
+    }
+    if (!inputs_debug_search(request, &search)) {
+        return false;
+    }
+    struct symbolizer symbolizer = {.search = &search};
+    size_t lines_before = profile->lines.count;
+    struct symbolizer_result result = symbolizer_run(&symbolizer, profile);
+    symbolizer_close(&symbolizer);
+    if (profile->lines.count == lines_before && result.with_lines == 0 &&
+        result.wanting_lines > 0) {
+        return FAIL(
+            "%s: found no debug information. Build with -g, or try --debug-dir, --sysroot or "
+            "DEBUGINFOD_URLS.",
+            profile->title);
+    }
+    const char *output = options_value(request, OPTION_OUTPUT);
+    if (!output_write_profile(profile, output ? output : input)) {
+        return false;
+    }
+    const struct mapping *program = &profile->mappings.items[0];
+    error_warn("%zu of %zu addresses have source lines%s", result.with_lines,
+               result.with_lines + result.wanting_lines,
+               program->has_lines || result.wanting_lines == 0
+                   ? ""
+                   : names_format(", but none of %s", program->path));
+    return true;
+}
+
+static enum status run(const struct request *request) {
+    const char *input =
+        request->operands.count > 0 ? request->operands.items[0] : DUMP_PATH_DEFAULT;
+    struct profile *profile = read_profile(input);
+    bool done = profile && symbolize(request, profile, input);
+    profile_free(profile);
+    return done ? STATUS_DONE : STATUS_ERROR;
+}
+
+const struct verb VERB_SYMBOLIZE = {
+    .name = "symbolize",
+    .operands = "[FILE]",
+    .summary = "add source lines and inlined frames to a profile",
+    .details =
+        "Adds source lines and inlined frames, so that the profile has them on any machine and for "
+        "go tool pprof -list. It works in place unless you give -o. Debug information comes from "
+        "the program, "
+        "from split debug files, or from the servers in DEBUGINFOD_URLS.",
+    .example = "--debug-dir build/ -o lines.pb.gz heap.pb.gz",
+    .options = WITH(OUTPUT) | WITH_SYMBOLS,
+    .most_operands = 1,
+    .run = run,
+};

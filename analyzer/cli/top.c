@@ -1,0 +1,67 @@
+#include "cli/inputs.h"
+#include "cli/verbs.h"
+#include "render/json.h"
+#include "render/tables.h"
+#include "support/format.h"
+
+#include <string.h>
+
+static bool read_grain(const struct request *request, enum grain *grain) {
+    const char *text = options_value(request, OPTION_BY);
+    for (*grain = GRAIN_FUNCTION; text && strcmp(text, grouping_grain_name(*grain)) != 0;
+         ++*grain) {
+        if (*grain == GRAIN_LIBRARY) {
+            return FAIL("--by takes function, line, file or library, not '%s'", text);
+        }
+    }
+    return true;
+}
+
+static void print(const struct inputs *inputs, const struct top *top, bool by_cum, size_t limit) {
+    const char *interval = tables_interval(&top->total, top->type.unit);
+    terminal_paragraph(STYLE_FAINT, "%s", tables_describe(&inputs->processes));
+    terminal_paragraph(STYLE_HEADING, "%s: %s in all%s", names_printable(top->type.type),
+                       format_value((double)top->total.value, top->type.unit),
+                       *interval ? names_format(" (%s)", interval) : "");
+    if (strcmp(top->type.type, "peak_space") == 0 && profile_rate(inputs->profiles.items[0]) > 1) {
+        terminal_paragraph(STYLE_DOUBTFUL, "A sampled peak reads high, and has no interval.");
+    }
+    table_print(tables_of_top(top, by_cum, limit));
+}
+
+static enum status run(const struct request *request) {
+    enum grain grain;
+    size_t limit;
+    if (!read_grain(request, &grain) || !options_limit(request, 20, &limit)) {
+        return STATUS_ERROR;
+    }
+    struct inputs inputs = {.wants_runtime_lines = grain == GRAIN_LINE || grain == GRAIN_FILE};
+    bool loaded = inputs_load(&inputs, request, request->operands.items, request->operands.count,
+                              INPUTS_LATEST);
+    if (loaded) {
+        bool by_cum = options_value(request, OPTION_CUM);
+        struct top top = top_compute(&inputs.processes, inputs.type, grain, by_cum);
+        if (options_value(request, OPTION_JSON)) {
+            json_print_top(&top, limit);
+        } else {
+            print(&inputs, &top, by_cum, limit);
+        }
+        free(top.entries.items);
+    }
+    inputs_free(&inputs);
+    return loaded ? STATUS_DONE : STATUS_ERROR;
+}
+
+const struct verb VERB_TOP = {
+    .name = "top",
+    .operands = "[FILE...]",
+    .summary = "functions by the memory that they hold or allocate",
+    .details = "Lists functions by their flat value, which is their own, and their cumulative "
+               "value, which "
+               "includes their callees. Several processes add up. Of several dumps of one process, "
+               "the last counts.",
+    .example = "--sample-index alloc_objects --by line heap.pb.gz",
+    .options = WITH(CUM) | WITH(BY) | WITH(SAMPLE_INDEX) | WITH(LIMIT) | WITH(JSON) | WITH_READING,
+    .most_operands = SIZE_MAX,
+    .run = run,
+};

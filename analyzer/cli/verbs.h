@@ -1,0 +1,10 @@
+/* One file for each. */
+#ifndef HEAPPROF_CLI_VERBS_H
+#define HEAPPROF_CLI_VERBS_H
+
+#include "cli/options.h"
+
+extern const struct verb VERB_SYMBOLIZE, VERB_TOP, VERB_LIST, VERB_LEAKS, VERB_CHURN, VERB_DIFF;
+extern const struct verb VERB_FLAME, VERB_REPORT, VERB_CHECK, VERB_RUN, VERB_DUMP, VERB_SERVE;
+
+#endif

@@ -1,0 +1,317 @@
+/* A table may come before those that it refers to, so the message is read in passes. */
+#include "formats/pprof_reader.h"
+
+#include "formats/wire.h"
+#include "profile/profile.pb-c.h"
+#include "support/error.h"
+#include "support/keyed.h"
+#include "support/progress.h"
+
+#include <inttypes.h>
+
+enum field {
+    SAMPLE_TYPE = 1,
+    SAMPLE,
+    MAPPING,
+    LOCATION,
+    FUNCTION,
+    STRING,
+    DROP_FRAMES,
+    KEEP_FRAMES,
+    TIME,
+    DURATION,
+    PERIOD_TYPE,
+    PERIOD,
+    COMMENT,
+    DEFAULT_TYPE,
+    DOCUMENTATION,
+};
+
+/* Ids are usually 1, 2, 3 and so on, and then need no table. */
+struct ids {
+    uint32_t in_order;
+    struct keyed others;
+};
+
+struct reading {
+    struct profile *profile;
+    struct wire_scratch scratch;
+    VECTOR(const char *) strings;
+    VECTOR(struct line) functions;
+    struct ids mapping_ids, function_ids, location_ids;
+    size_t counts[STRING + 1];
+    size_t frames;
+};
+
+static uint32_t find_id(const struct ids *ids, uint64_t id) {
+    if (id - 1 < ids->in_order) {
+        return (uint32_t)id - 1;
+    }
+    uint32_t index = keyed_find(&ids->others, &id, sizeof id);
+    return index == KEYED_ABSENT ? PROFILE_NONE : ids->in_order + index;
+}
+
+static bool add_id(struct ids *ids, uint64_t id, const char *kind) {
+    if (id == 0 || find_id(ids, id) != PROFILE_NONE) {
+        return FAIL("damaged: a %s has the id %" PRIu64 ", which is not free", kind, id);
+    }
+    if (ids->others.count == 0 && id == ids->in_order + 1) {
+        ids->in_order++;
+    } else {
+        keyed_add(&ids->others, &id, sizeof id);
+    }
+    return true;
+}
+
+static bool resolve(const struct ids *ids, uint64_t id, const char *kind, uint32_t *index) {
+    *index = find_id(ids, id);
+    return *index != PROFILE_NONE || FAIL("damaged: there is no %s %" PRIu64, kind, id);
+}
+
+static bool text_at(const struct reading *reading, int64_t index, const char **text) {
+    if ((uint64_t)index >= reading->strings.count) {
+        return FAIL("damaged or truncated: there is no string %" PRId64, index);
+    }
+    *text = reading->strings.items[index];
+    return true;
+}
+
+static bool within(size_t count, size_t limit, const char *kind) {
+    return count <= limit || FAIL("has more %s than the limit of %zu", kind, limit);
+}
+
+static bool count_entry(struct reading *reading, const struct wire_field *field) {
+    static const char *const kinds[] = {
+        [SAMPLE_TYPE] = "sample types", [SAMPLE] = "samples",     [MAPPING] = "mappings",
+        [LOCATION] = "locations",       [FUNCTION] = "functions", [STRING] = "strings"};
+    if (field->number > STRING) {
+        return true;
+    }
+    if (!field->is_bytes) {
+        return FAIL("not a pprof profile: field %" PRIu64 " has the wrong type", field->number);
+    }
+    return within(++reading->counts[field->number],
+                  field->number == SAMPLE_TYPE ? PROFILE_MOST_TYPES : PROFILE_MOST_ENTRIES,
+                  kinds[field->number]);
+}
+
+static bool read_string(struct reading *reading, const struct wire_field *field) {
+    if (field->number == STRING) {
+        VECTOR_PUSH(reading->strings, names_of_bytes(field->bytes.next, field->value));
+    }
+    return true;
+}
+
+static bool read_value_type(struct reading *reading, const struct wire_field *field,
+                            struct value_type *type) {
+    const Pprof__ValueType *entry =
+        wire_decode(&pprof__value_type__descriptor, field, &reading->scratch);
+    return entry && text_at(reading, entry->type, &type->type) &&
+           text_at(reading, entry->unit, &type->unit);
+}
+
+static bool read_mapping(struct reading *reading, const struct wire_field *field) {
+    const Pprof__Mapping *entry =
+        wire_decode(&pprof__mapping__descriptor, field, &reading->scratch);
+    if (!entry || !add_id(&reading->mapping_ids, entry->id, "mapping")) {
+        return false;
+    }
+    struct mapping mapping = {.start = entry->memory_start,
+                              .limit = entry->memory_limit,
+                              .file_offset = entry->file_offset,
+                              .has_functions = entry->has_functions,
+                              .has_files = entry->has_filenames,
+                              .has_lines = entry->has_line_numbers,
+                              .has_inlines = entry->has_inline_frames};
+    bool valid = text_at(reading, entry->filename, &mapping.path) &&
+                 text_at(reading, entry->build_id, &mapping.build_id);
+    VECTOR_PUSH(reading->profile->mappings, mapping);
+    return valid;
+}
+
+static bool read_function(struct reading *reading, const struct wire_field *field) {
+    const Pprof__Function *entry =
+        wire_decode(&pprof__function__descriptor, field, &reading->scratch);
+    if (!entry || !add_id(&reading->function_ids, entry->id, "function")) {
+        return false;
+    }
+    struct line function = {.function_start = entry->start_line};
+    bool valid = text_at(reading, entry->name, &function.function) &&
+                 text_at(reading, entry->system_name, &function.system_name) &&
+                 text_at(reading, entry->filename, &function.file);
+    VECTOR_PUSH(reading->functions, function);
+    return valid;
+}
+
+static bool add_comment(struct reading *reading, uint64_t index) {
+    const char *text = NO_NAME;
+    bool valid = text_at(reading, (int64_t)index, &text);
+    VECTOR_PUSH(reading->profile->comments, text);
+    return valid && within(reading->profile->comments.count, PROFILE_MOST_ENTRIES, "comments");
+}
+
+static bool read_comments(struct reading *reading, const struct wire_field *field) {
+    if (!field->is_bytes) {
+        return add_comment(reading, field->value);
+    }
+    for (struct wire packed = field->bytes; packed.next < packed.end;) {
+        uint64_t index;
+        if (!wire_read_varint(&packed, &index) || !add_comment(reading, index)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Whatever refers only to strings. */
+static bool read_simple_field(struct reading *reading, const struct wire_field *field) {
+    struct profile *profile = reading->profile;
+    int64_t value = (int64_t)field->value;
+    switch (field->number) {
+    case SAMPLE_TYPE:
+        VECTOR_EXTEND(profile->types, profile->types.count + 1);
+        return read_value_type(reading, field, &profile->types.items[profile->types.count - 1]);
+    case PERIOD_TYPE:
+        return read_value_type(reading, field, &profile->period_type);
+    case MAPPING:
+        return read_mapping(reading, field);
+    case FUNCTION:
+        return read_function(reading, field);
+    case COMMENT:
+        return read_comments(reading, field);
+    case DROP_FRAMES:
+        return text_at(reading, value, &profile->drop_frames);
+    case KEEP_FRAMES:
+        return text_at(reading, value, &profile->keep_frames);
+    case DEFAULT_TYPE:
+        return text_at(reading, value, &profile->default_type);
+    case DOCUMENTATION:
+        return text_at(reading, value, &profile->documentation);
+    case TIME:
+        profile->time = value;
+        return true;
+    case DURATION:
+        profile->duration = value;
+        return true;
+    case PERIOD:
+        profile->period = value;
+        return true;
+    default:
+        return true;
+    }
+}
+
+static bool read_location(struct reading *reading, const struct wire_field *field) {
+    if (field->number != LOCATION) {
+        return true;
+    }
+    struct profile *profile = reading->profile;
+    const Pprof__Location *entry =
+        wire_decode(&pprof__location__descriptor, field, &reading->scratch);
+    uint32_t mapping = PROFILE_NONE;
+    if (!entry || !add_id(&reading->location_ids, entry->id, "location") ||
+        !within(profile->lines.count + entry->n_line, 2 * PROFILE_MOST_ENTRIES, "lines") ||
+        (entry->mapping_id != 0 &&
+         !resolve(&reading->mapping_ids, entry->mapping_id, "mapping", &mapping))) {
+        return false;
+    }
+    VECTOR_PUSH(profile->locations, {entry->address, mapping, (uint32_t)profile->lines.count,
+                                     (uint32_t)entry->n_line, entry->is_folded});
+    for (size_t i = 0; i < entry->n_line; i++) {
+        struct line line = {.function = NO_NAME, .system_name = NO_NAME, .file = NO_NAME};
+        uint32_t function;
+        if (entry->line[i]->function_id != 0) {
+            if (!resolve(&reading->function_ids, entry->line[i]->function_id, "function",
+                         &function)) {
+                return false;
+            }
+            line = reading->functions.items[function];
+        }
+        line.number = entry->line[i]->line;
+        line.column = entry->line[i]->column;
+        VECTOR_PUSH(profile->lines, line);
+    }
+    return true;
+}
+
+static bool read_stack(struct reading *reading, const Pprof__Sample *entry) {
+    struct profile *profile = reading->profile;
+    size_t depth = 0;
+    VECTOR_RESERVE(profile->stacks, entry->n_location_id);
+    for (size_t i = 0; i < entry->n_location_id; i++) {
+        uint32_t index;
+        if (!resolve(&reading->location_ids, entry->location_id[i], "location", &index)) {
+            return false;
+        }
+        profile->stacks.items[profile->stacks.count++] = index;
+        uint32_t lines = profile->locations.items[index].line_count;
+        depth += lines > 0 ? lines : 1;
+    }
+    return within(depth, PROFILE_DEEPEST_STACK, "frames in a stack") &&
+           within(reading->frames += depth, PROFILE_MOST_FRAMES, "frames");
+}
+
+static bool read_sample(struct reading *reading, const struct wire_field *field) {
+    if (field->number != SAMPLE) {
+        return true;
+    }
+    struct profile *profile = reading->profile;
+    const Pprof__Sample *entry = wire_decode(&pprof__sample__descriptor, field, &reading->scratch);
+    if (!entry ||
+        !within(profile->labels.count + entry->n_label, 4 * PROFILE_MOST_ENTRIES, "labels")) {
+        return false;
+    }
+    if (entry->n_value != profile->types.count) {
+        return FAIL("damaged: a sample has %zu values for %zu sample types", entry->n_value,
+                    profile->types.count);
+    }
+    if (profile->samples.count % 4096 == 0) {
+        progress_show("Reading", profile->title, profile->samples.count, reading->counts[SAMPLE]);
+    }
+    VECTOR_PUSH(profile->samples, {(uint32_t)profile->stacks.count, (uint32_t)entry->n_location_id,
+                                   (uint32_t)profile->labels.count, (uint32_t)entry->n_label});
+    for (size_t i = 0; i < entry->n_value; i++) {
+        VECTOR_PUSH(profile->values, entry->value[i]);
+    }
+    for (size_t i = 0; i < entry->n_label; i++) {
+        struct label label = {.number = entry->label[i]->num};
+        if (!text_at(reading, entry->label[i]->key, &label.key) ||
+            !text_at(reading, entry->label[i]->str, &label.text) ||
+            !text_at(reading, entry->label[i]->num_unit, &label.unit)) {
+            return false;
+        }
+        VECTOR_PUSH(profile->labels, label);
+    }
+    return read_stack(reading, entry);
+}
+
+static bool pass(struct reading *reading, const byte_vector *bytes,
+                 bool (*visit)(struct reading *, const struct wire_field *)) {
+    for (struct wire wire = {bytes->items, bytes->items + bytes->count}; wire.next < wire.end;) {
+        struct wire_field field;
+        if (!wire_read_field(&wire, &field) || !visit(reading, &field)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool has_essentials(const struct reading *reading) {
+    return (reading->counts[SAMPLE_TYPE] > 0 && reading->strings.count > 0 &&
+            reading->strings.items[0] == NO_NAME) ||
+           FAIL("not a pprof profile, or a truncated one: it lacks its sample types or strings");
+}
+
+bool pprof_read(struct profile *profile, const byte_vector *bytes) {
+    struct reading reading = {.profile = profile};
+    bool valid = pass(&reading, bytes, count_entry) && pass(&reading, bytes, read_string) &&
+                 has_essentials(&reading) && pass(&reading, bytes, read_simple_field) &&
+                 pass(&reading, bytes, read_location) && pass(&reading, bytes, read_sample);
+    free(reading.scratch.memory);
+    free(reading.strings.items);
+    free(reading.functions.items);
+    keyed_free(&reading.mapping_ids.others);
+    keyed_free(&reading.function_ids.others);
+    keyed_free(&reading.location_ids.others);
+    return valid;
+}

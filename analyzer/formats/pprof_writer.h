@@ -1,0 +1,10 @@
+/* A profile as a gzipped pprof file. */
+#ifndef HEAPPROF_FORMATS_PPROF_WRITER_H
+#define HEAPPROF_FORMATS_PPROF_WRITER_H
+
+#include "model/profile.h"
+
+/* The caller frees `file`. */
+bool pprof_write(const struct profile *profile, byte_vector *file);
+
+#endif

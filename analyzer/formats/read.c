@@ -1,0 +1,67 @@
+#include "formats/read.h"
+
+#include "formats/folded.h"
+#include "formats/gzip.h"
+#include "formats/pprof_reader.h"
+#include "formats/text_file.h"
+#include "support/error.h"
+
+#include <string.h>
+
+/* What people hand us by mistake. */
+static const struct {
+    const char *beginning;
+    const char *what;
+} MISTAKES[] = {
+    {"\177ELF", "a program, not a profile. Profiles name their program, so leave it out"},
+    {"heap profile:", "a text profile. Convert it: go tool pprof -proto PROGRAM FILE"},
+    {"heap_v2/", "a jemalloc dump. Convert it: jeprof --collapsed PROGRAM FILE"},
+    {"\x28\xb5\x2f\xfd", "zstd data, perhaps heaptrack's. heaptrack_print -F writes folded stacks"},
+    {"<!", "an HTML page, not a profile"},
+    {"<html", "an HTML page, not a profile"},
+    {"<?xml", "an XML or SVG file, not a profile"},
+};
+
+static bool parse(struct profile *profile, byte_vector *bytes) {
+    if (gzip_is_present(bytes) && !gzip_inflate(bytes, &profile->gzip_extra, profile->title)) {
+        return false;
+    }
+    if (bytes->count == 0) {
+        return FAIL("is empty");
+    }
+    for (size_t i = 0; i < COUNT_OF(MISTAKES); i++) {
+        size_t length = strlen(MISTAKES[i].beginning);
+        if (bytes->count >= length && memcmp(bytes->items, MISTAKES[i].beginning, length) == 0) {
+            return FAIL("is %s", MISTAKES[i].what);
+        }
+    }
+    return text_file_looks_like_one(bytes) ? folded_read(profile, bytes)
+                                           : pprof_read(profile, bytes);
+}
+
+struct profile *read_profile_from(byte_vector *bytes, const char *title) {
+    struct profile *profile = profile_create(title);
+    bool valid = parse(profile, bytes) || FAIL_IN(title);
+    free(bytes->items);
+    if (!valid) {
+        profile_free(profile);
+    }
+    return valid ? profile : NULL;
+}
+
+struct profile *read_profile_from_copy(const byte_vector *bytes, const char *title) {
+    byte_vector copy = {0};
+    VECTOR_EXTEND(copy, bytes->count);
+    memcpy(copy.items, bytes->items, bytes->count);
+    return read_profile_from(&copy, title);
+}
+
+struct profile *read_profile(const char *path) {
+    byte_vector bytes = {0};
+    if (!file_read(path, &bytes)) {
+        free(bytes.items);
+        (void)FAIL_IN(file_title(path));
+        return NULL;
+    }
+    return read_profile_from(&bytes, file_title(path));
+}

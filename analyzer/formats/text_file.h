@@ -1,0 +1,22 @@
+/* Text as editors and shells save it: with or without a byte order mark, in UTF-8 or UTF-16, with
+ * any line ends. */
+#ifndef HEAPPROF_FORMATS_TEXT_FILE_H
+#define HEAPPROF_FORMATS_TEXT_FILE_H
+
+#include "support/file.h"
+
+struct text_file {
+    char *next;
+    size_t line_number; /* of the line last returned */
+};
+
+bool text_file_looks_like_one(const byte_vector *bytes);
+/* Works in `bytes`, which must outlive it. */
+bool text_file_open(struct text_file *file, byte_vector *bytes);
+/* NULL at the end. */
+char *text_file_next_line(struct text_file *file);
+
+/* Cuts the spaces around `text`, in place. */
+char *text_file_trim(char *text);
+
+#endif

@@ -1,0 +1,34 @@
+/* The outermost level of a pprof message. protobuf-c decodes the entries one at a time: on the
+ * whole message it would need many times the file's size, and could not be held to a limit. */
+#ifndef HEAPPROF_FORMATS_WIRE_H
+#define HEAPPROF_FORMATS_WIRE_H
+
+#include "support/file.h"
+
+#include <protobuf-c/protobuf-c.h>
+
+struct wire {
+    const uint8_t *next, *end;
+};
+
+struct wire_field {
+    uint64_t number;
+    bool is_bytes;
+    uint64_t value;
+    struct wire bytes;
+};
+
+bool wire_read_varint(struct wire *wire, uint64_t *value);
+bool wire_read_field(struct wire *wire, struct wire_field *field);
+
+/* Memory for one entry, which the next entry reuses. All zeros is ready. Free `memory`. */
+struct wire_scratch {
+    char *memory;
+    size_t used;
+};
+
+/* NULL if the entry is damaged or too large. */
+const void *wire_decode(const ProtobufCMessageDescriptor *type, const struct wire_field *field,
+                        struct wire_scratch *scratch);
+
+#endif

@@ -1,0 +1,11 @@
+/* Totals in Prometheus's text format. */
+#ifndef HEAPPROF_SERVE_METRICS_H
+#define HEAPPROF_SERVE_METRICS_H
+
+#include "target/family.h"
+
+#define METRICS_TYPE "text/plain; version=0.0.4; charset=utf-8"
+
+void metrics_write(FILE *out, const struct family_totals *totals);
+
+#endif

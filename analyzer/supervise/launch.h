@@ -1,0 +1,11 @@
+/* Getting the library into a program that we start. */
+#ifndef HEAPPROF_SUPERVISE_LAUNCH_H
+#define HEAPPROF_SUPERVISE_LAUNCH_H
+
+#include <stdbool.h>
+
+/* The value for LD_PRELOAD: the library that suits the program, and then what was there before. It
+ * is a name, or NULL on failure. Warns if the program cannot be preloaded into. */
+const char *launch_preload_for(const char *program);
+
+#endif

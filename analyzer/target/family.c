@@ -1,0 +1,194 @@
+#include "target/family.h"
+
+#include "formats/pprof_writer.h"
+#include "formats/read.h"
+#include "model/merge.h"
+#include "support/error.h"
+
+#include <string.h>
+
+static const int EVERYTHING[FAMILY_TYPE_COUNT] = {1, 1, 1, 1};
+static const int CUMULATIVE[FAMILY_TYPE_COUNT] = {1, 1, 0, 0};
+
+static void add_cumulative(struct family_totals *totals, const struct ledger_copy *copy) {
+    totals->values.allocated_objects += copy->totals.allocated_objects;
+    totals->values.allocated_bytes += copy->totals.allocated_bytes;
+    for (size_t kind = 0; kind < LEDGER_LOSS_KINDS; kind++) {
+        totals->losses[kind] += copy->summary.losses[kind];
+    }
+}
+
+/* Frees the profile. */
+static bool add_profile(struct merge *merge, struct profile *profile, const int *factors) {
+    if (profile) {
+        merge_add(merge, profile, factors, FAMILY_TYPE_COUNT);
+        profile_free(profile);
+    }
+    return profile != NULL;
+}
+
+static bool add_departed(struct merge *merge, const struct family *family) {
+    return family->departed.count == 0 ||
+           add_profile(merge, read_profile_from_copy(&family->departed, "ended processes"),
+                       CUMULATIVE);
+}
+
+struct profile *family_member_profile(struct family *family, const struct member *member) {
+    return capture_profile(&member->copy, &(struct occasion){"http", member->pid},
+                           &family->symbolizer);
+}
+
+static void add_to_departed(struct family *family, const struct member *member) {
+    add_cumulative(&family->departed_totals, &member->copy);
+    struct merge merge = {0};
+    bool merged = member->copy.totals.allocated_objects > 0 && add_departed(&merge, family) &&
+                  add_profile(&merge, family_member_profile(family, member), CUMULATIVE);
+    struct profile *sum = merge_finish(&merge);
+    if (merged) {
+        family->departed.count = 0;
+        pprof_write(sum, &family->departed);
+    }
+    profile_free(sum);
+}
+
+static void see_off(struct family *family, const struct member *member) {
+    add_to_departed(family, member);
+    if (family->hears_of_ends && member->copy.summary.identity.started != 0) {
+        VECTOR_PUSH(family->seen_off, member->copy.summary.identity);
+    }
+}
+
+static bool is_same(const struct ledger_identity *one, const struct ledger_identity *other) {
+    return one->pid == other->pid && one->started == other->started;
+}
+
+void family_hear_of_end(struct family *family, const struct ledger_copy *last) {
+    FOR_EACH (identity, family->seen_off) {
+        if (is_same(identity, &last->summary.identity)) {
+            *identity = family->seen_off.items[--family->seen_off.count];
+            return;
+        }
+    }
+    FOR_EACH (member, family->members) {
+        if (is_same(&member->copy.summary.identity, &last->summary.identity)) {
+            ledger_copy_free(&member->copy);
+            struct member *end = family->members.items + --family->members.count;
+            memmove(member, member + 1, (size_t)(end - member) * sizeof *member);
+            break;
+        }
+    }
+    add_to_departed(family, &(struct member){.copy = *last});
+}
+
+const struct member *family_find(const struct family *family, pid_t pid) {
+    FOR_EACH (member, family->members) {
+        if (member->pid == pid) {
+            return member;
+        }
+    }
+    return NULL;
+}
+
+/* `member` has no copy if the process is new to us, and none afterwards if it is no member. */
+static void refresh_member(struct family *family, struct member *member, bool with_blocks) {
+    struct ledger_copy fresh;
+    enum proc_outcome outcome = proc_copy_ledger(member->pid, with_blocks, &fresh);
+    bool alive = proc_read_status(member->pid, &member->status);
+    if (outcome == PROC_FAILED && alive) {
+        return;
+    }
+    /* After an exec the pid is the same and the ledger is another. */
+    bool same =
+        outcome == PROC_COPIED && is_same(&fresh.summary.identity, &member->copy.summary.identity);
+    if (member->copy.is_written && !same) {
+        see_off(family, member);
+    }
+    ledger_copy_free(&member->copy);
+    if (outcome == PROC_COPIED) {
+        member->copy = fresh;
+        member->copy.is_written = true;
+    }
+}
+
+bool family_refresh(struct family *family, bool with_blocks) {
+    /* Members stay members when their parents end. */
+    pid_vector pids = {0};
+    FOR_EACH (member, family->members) {
+        VECTOR_PUSH(pids, member->pid);
+    }
+    if (!family_find(family, family->root)) {
+        VECTOR_PUSH(pids, family->root);
+    }
+    proc_add_descendants(&pids);
+    VECTOR_EXTEND(family->members, pids.count);
+    size_t kept = 0;
+    for (size_t i = 0; i < pids.count; i++) {
+        struct member member = family->members.items[i];
+        member.pid = pids.items[i];
+        refresh_member(family, &member, with_blocks);
+        if (member.copy.is_written) {
+            family->members.items[kept++] = member;
+        }
+    }
+    family->members.count = kept;
+    free(pids.items);
+    return kept > 0 || family->departed.count > 0;
+}
+
+bool family_is_alive(const struct family *family) {
+    struct proc_status status;
+    bool alive = proc_read_status(family->root, &status);
+    FOR_EACH (member, family->members) {
+        alive = alive || proc_read_status(member->pid, &status);
+    }
+    return alive;
+}
+
+struct family_totals family_add_up(const struct family *family, const struct member *only) {
+    struct family_totals totals = only ? (struct family_totals){0} : family->departed_totals;
+    FOR_EACH (member, family->members) {
+        if (!only || member == only) {
+            add_cumulative(&totals, &member->copy);
+            totals.values.live_objects += member->copy.totals.live_objects;
+            totals.values.live_bytes += member->copy.totals.live_bytes;
+            totals.values.peak_bytes += member->copy.summary.peak_bytes;
+            totals.processes++;
+            totals.resident_bytes += member->status.resident_bytes;
+            totals.anonymous_bytes += member->status.anonymous_bytes;
+            totals.mapped_bytes += member->status.mapped_bytes;
+            totals.profiler_bytes += member->copy.mapped_bytes;
+        }
+    }
+    return totals;
+}
+
+struct profile *family_profile(struct family *family, const struct member *only) {
+    struct merge merge = {0};
+    bool whole = true;
+    /* The first profile gives the sum its period and main program, which an empty ledger lacks. */
+    for (int sampled = 1; sampled >= 0; sampled--) {
+        FOR_EACH (member, family->members) {
+            if ((!only || member == only) && (member->copy.summary.period != 0) == sampled) {
+                whole =
+                    whole && add_profile(&merge, family_member_profile(family, member), EVERYTHING);
+            }
+        }
+        whole = whole && (only || !sampled || add_departed(&merge, family));
+    }
+    struct profile *sum = merge_finish(&merge);
+    if (!whole) {
+        profile_free(sum);
+        return NULL;
+    }
+    return sum;
+}
+
+void family_free(struct family *family) {
+    FOR_EACH (member, family->members) {
+        ledger_copy_free(&member->copy);
+    }
+    free(family->members.items);
+    free(family->seen_off.items);
+    free(family->departed.items);
+    symbolizer_close(&family->symbolizer);
+}

@@ -1,0 +1,32 @@
+/* A ledger copied out of a state file or another process, whose writers never notice. Nothing in it
+ * is trusted. It holds no names, so it outlasts names_forget. */
+#ifndef HEAPPROF_TARGET_LEDGER_COPY_H
+#define HEAPPROF_TARGET_LEDGER_COPY_H
+
+#include "ledger/reader.h"
+
+/* Free it with ledger_copy_free. */
+struct ledger_copy {
+    struct ledger ledger;
+    struct reader_summary summary;
+    struct site_values totals;
+    uint64_t mapped_bytes;
+    bool is_partial; /* the state file lacks some of it */
+    bool is_written; /* its process is still there */
+};
+
+/* Without `with_blocks` it has no times of birth, and is much smaller. Errors do not name the file.
+ */
+bool ledger_copy_from_file(struct ledger_copy *copy, const char *path, bool with_blocks);
+/* `memory` is the process's mem file, and `handle` the address of its struct ledger. */
+bool ledger_copy_from_memory(struct ledger_copy *copy, int memory, uint64_t handle,
+                             bool with_blocks);
+/* For a process that has taken no sample. */
+void ledger_copy_make_empty(struct ledger_copy *copy, const struct ledger_identity *identity);
+void ledger_copy_free(struct ledger_copy *copy);
+
+/* Whether a state file's process is still there, without reading it. */
+bool ledger_copy_is_written(const char *path);
+bool ledger_copy_knows_version(uint64_t version);
+
+#endif

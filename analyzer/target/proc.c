@@ -1,0 +1,222 @@
+#include "target/proc.h"
+
+#include "base/quantity.h"
+#include "base/system.h"
+#include "base/text.h"
+#include "ledger/beacon.h"
+#include "support/error.h"
+#include "support/temp.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#define LARGEST_DATA_SEGMENT ((uint64_t)1 << 20)
+
+bool proc_parse_pid(const char *text, pid_t *pid) {
+    uint64_t number;
+    bool valid = quantity_parse_count(text, &number) && number > 0 && number <= INT32_MAX;
+    *pid = valid ? (pid_t)number : 0;
+    return valid;
+}
+
+/* The last number on the line that begins with `key`. */
+static uint64_t status_number(const char *text, const char *key) {
+    const char *next = strstr(text, key);
+    uint64_t number = 0;
+    for (next = next ? next + strlen(key) : "";
+         next += strspn(next, " \t"), text_read_decimal(&next, &number);) {
+    }
+    return number;
+}
+
+bool proc_read_status(pid_t pid, struct proc_status *status) {
+    char path[32];
+    char text[8192];
+    snprintf(path, sizeof path, "/proc/%d/status", pid);
+    *status = (struct proc_status){0};
+    if (system_read_text(path, text, sizeof text) <= 0 ||
+        (strstr(text, "\nState:\tZ") && status_number(text, "\nThreads:") <= 1)) {
+        return false;
+    }
+    uint64_t own_pid = status_number(text, "\nNSpid:");
+    *status = (struct proc_status){
+        (pid_t)status_number(text, "\nPPid:"), own_pid ? (pid_t)own_pid : pid,
+        status_number(text, "\nVmRSS:") << 10, status_number(text, "\nRssAnon:") << 10,
+        status_number(text, "\nVmSize:") << 10};
+    sscanf(text, "Name: %15[^\n]", status->command);
+    return true;
+}
+
+static bool includes(const pid_vector *pids, pid_t pid) {
+    FOR_EACH (member, *pids) {
+        if (*member == pid) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void proc_add_descendants(pid_vector *pids) {
+    struct kinship {
+        pid_t pid, parent;
+    };
+    VECTOR(struct kinship) all = {0};
+    DIR *directory = opendir("/proc");
+    for (struct dirent *entry; directory && (entry = readdir(directory));) {
+        pid_t pid;
+        struct proc_status status;
+        if (proc_parse_pid(entry->d_name, &pid) && proc_read_status(pid, &status)) {
+            VECTOR_PUSH(all, {pid, status.parent});
+        }
+    }
+    for (size_t i = 0; i < pids->count; i++) {
+        FOR_EACH (process, all) {
+            if (process->parent == pids->items[i] && !includes(pids, process->pid)) {
+                VECTOR_PUSH(*pids, process->pid);
+            }
+        }
+    }
+    if (directory) {
+        closedir(directory);
+    }
+    free(all.items);
+}
+
+/* What a process's map shows of us. */
+struct traces {
+    const char *directory; /* in /proc */
+    const char *state_file;
+    uint64_t data_start, data_end; /* the library's */
+};
+
+static bool refuse(int error) {
+    return error == EACCES || error == EPERM
+               ? FAIL("no permission to read it. Run as root, or start it with HEAPPROF_STATE_DIR "
+                      "and run as its user.")
+               : FAIL("%s", error == ENOENT || error == ESRCH
+                                ? "there is no such process. If it had a state file, "
+                                  "give that instead."
+                                : strerror(error));
+}
+
+static bool read_map(struct traces *traces, pid_t own_pid) {
+    FILE *map = fopen(names_format("%s/maps", traces->directory), "re");
+    if (!map) {
+        return refuse(errno);
+    }
+    /* A child may still have its parent's mapped. */
+    const char *own_prefix = names_format(LEDGER_FILE_PREFIX "%d.", own_pid);
+    char *line = NULL;
+    size_t capacity = 0;
+    while (getline(&line, &capacity, map) > 0) {
+        line[strcspn(line, "\n")] = '\0';
+        const char *path = strchr(line, '/');
+        const char *name = path ? text_base_name(path) : "";
+        char *end;
+        uint64_t start = strtoull(line, &end, 16);
+        uint64_t limit = strtoull(end + 1, &end, 16);
+        if (strncmp(end, " rw-s", 5) == 0 && text_after_prefix(name, own_prefix)) {
+            traces->state_file = names_format("%s/root%s", traces->directory, path);
+        } else if (strncmp(end, " rw-p", 5) == 0 && text_after_prefix(name, "libheapprof") &&
+                   !traces->data_start) {
+            traces->data_start = start;
+            traces->data_end = limit;
+        }
+    }
+    free(line);
+    fclose(map);
+    return true;
+}
+
+static bool find_beacon(int memory, const struct traces *traces, struct beacon *beacon) {
+    size_t size = traces->data_end - traces->data_start;
+    char *data = NEW(char, LARGEST_DATA_SEGMENT + sizeof *beacon);
+    ssize_t read =
+        system_read_at(memory, data, size < LARGEST_DATA_SEGMENT ? size : LARGEST_DATA_SEGMENT,
+                       traces->data_start);
+    const char *found =
+        read > 0 ? memmem(data, (size_t)read, BEACON_MAGIC, sizeof BEACON_MAGIC) : NULL;
+    if (found) {
+        memcpy(beacon, found, sizeof *beacon);
+    }
+    free(data);
+    return found ? ledger_copy_knows_version(beacon->version)
+                 : FAIL("its library cannot be read just now. Try again.");
+}
+
+static bool copy_from_memory(const struct traces *traces, const struct proc_status *status,
+                             bool with_blocks, struct ledger_copy *copy) {
+    int memory = open(names_format("%s/mem", traces->directory), O_RDONLY | O_CLOEXEC);
+    if (memory < 0) {
+        return refuse(errno);
+    }
+    struct beacon beacon;
+    uint64_t handle = 0;
+    bool copied =
+        find_beacon(memory, traces, &beacon) &&
+        (system_read_at(memory, &handle, sizeof handle, (uintptr_t)beacon.slot) == sizeof handle ||
+         FAIL("it is starting or ending. Try again.")) &&
+        (handle == 0 || ledger_copy_from_memory(copy, memory, handle, with_blocks));
+    if (copied && handle == 0) {
+        struct ledger_identity identity = {.pid = (uint32_t)status->own_pid,
+                                           .clock_origin = clock_monotonic()};
+        memcpy(identity.command, status->command, sizeof status->command);
+        ledger_copy_make_empty(copy, &identity);
+    }
+    close(memory);
+    return copied;
+}
+
+/* Once the first thread has left, only the others have a map. */
+static const char *living_directory(pid_t pid, const struct proc_status *status) {
+    const char *path = names_format("/proc/%d", pid);
+    DIR *threads = status->mapped_bytes == 0 ? opendir(names_format("%s/task", path)) : NULL;
+    pid_t thread;
+    for (struct dirent *entry; threads && (entry = readdir(threads));) {
+        path = proc_parse_pid(entry->d_name, &thread) ? names_format("/proc/%d", thread) : path;
+    }
+    if (threads) {
+        closedir(threads);
+    }
+    return path;
+}
+
+static enum proc_outcome copy_ledger(pid_t pid, bool with_blocks, struct ledger_copy *copy) {
+    struct proc_status status;
+    if (!proc_read_status(pid, &status)) {
+        refuse(ESRCH);
+        return PROC_FAILED;
+    }
+    struct traces traces = {.directory = living_directory(pid, &status)};
+    if (!read_map(&traces, status.own_pid)) {
+        return PROC_FAILED;
+    }
+    if (!traces.data_start) {
+        error_record(
+            "%s is not profiled. Start it with LD_PRELOAD=libheapprof.so, or with heapprof run.",
+            status.command);
+        return PROC_NOT_PROFILED;
+    }
+    struct ledger_copy filed = {0};
+    bool has_filed =
+        traces.state_file && ledger_copy_from_file(&filed, traces.state_file, with_blocks);
+    if ((!has_filed || filed.is_partial) && copy_from_memory(&traces, &status, with_blocks, copy)) {
+        ledger_copy_free(&filed);
+        return PROC_COPIED;
+    }
+    *copy = filed;
+    return has_filed ? PROC_COPIED : PROC_FAILED;
+}
+
+enum proc_outcome proc_copy_ledger(pid_t pid, bool with_blocks, struct ledger_copy *copy) {
+    enum proc_outcome outcome = copy_ledger(pid, with_blocks, copy);
+    if (outcome != PROC_COPIED) {
+        error_record("process %d: %s", pid, error_text());
+    }
+    return outcome;
+}

@@ -1,0 +1,34 @@
+/* What /proc says of other processes. */
+#ifndef HEAPPROF_TARGET_PROC_H
+#define HEAPPROF_TARGET_PROC_H
+
+#include "support/memory.h"
+#include "target/ledger_copy.h"
+
+#include <sys/types.h>
+
+struct proc_status {
+    pid_t parent;
+    pid_t own_pid; /* as the process knows it, inside its container */
+    uint64_t resident_bytes, anonymous_bytes, mapped_bytes;
+    char command[16];
+};
+
+/* False if the process has ended, as a zombie has. */
+bool proc_read_status(pid_t pid, struct proc_status *status);
+
+typedef VECTOR(pid_t) pid_vector;
+
+/* Adds the descendants of those that are there. */
+void proc_add_descendants(pid_vector *pids);
+
+enum proc_outcome { PROC_COPIED, PROC_NOT_PROFILED, PROC_FAILED };
+
+/* From the state file, or else from memory. The process gets no signal and is not paused. Anything
+ * but PROC_COPIED records an error that names it. */
+enum proc_outcome proc_copy_ledger(pid_t pid, bool with_blocks, struct ledger_copy *copy);
+
+/* False unless `text` is a process id. */
+bool proc_parse_pid(const char *text, pid_t *pid);
+
+#endif

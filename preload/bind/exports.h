@@ -1,0 +1,27 @@
+/* Which loaded image exports a function. Unlike dlsym, this takes no lock, allocates nothing and
+ * leaves dlerror alone. Safe inside malloc and signal handlers, unless it says otherwise. */
+#ifndef HEAPPROF_BIND_EXPORTS_H
+#define HEAPPROF_BIND_EXPORTS_H
+
+#include "unwind/image.h"
+
+struct export {
+    void *address; /* NULL if there is none */
+    const struct image *image;
+};
+
+void *exports_find_in(const struct image *image, const char *name);
+
+/* The first definition among the images that came with the program: of those that the loader
+ * searches before us, or of those after us. */
+struct export exports_find_ahead(const char *name);
+struct export exports_find_behind(const char *name);
+
+/* In any image but ours, dlopen's private ones included. This one takes the loader's lock. */
+void *exports_find_anywhere(const char *name);
+
+/* Stops exporting each of our functions that no image behind us defines, so that what dlopen loads
+ * binds as it would without us. For start-up only. False if the system does not let us. */
+bool exports_withdraw_unless_behind(const char *const *names, size_t count);
+
+#endif

@@ -1,0 +1,35 @@
+/* What the slow paths of all allocation hooks do around the real call:
+ *
+ *   ticket = allocation_begin(size);
+ *   block = next.something(size);
+ *   return allocation_end(ticket, block, size, UNWIND_CALLER());
+ *
+ * Safe inside malloc and signal handlers. */
+#ifndef HEAPPROF_INTERPOSE_ALLOCATION_H
+#define HEAPPROF_INTERPOSE_ALLOCATION_H
+
+#include "sample/sampler.h"
+
+/* For an allocation that countdown_take found due. Starts the library if need be. */
+struct sampler_ticket allocation_begin(size_t size);
+
+void allocation_record(struct sampler_ticket ticket, struct sampler_block block, size_t size,
+                       const struct unwind_registers *caller);
+
+static ALWAYS_INLINE void *allocation_end(struct sampler_ticket ticket, void *block, size_t size,
+                                          struct unwind_registers caller) {
+    allocation_record(ticket, sampler_heap_block(block), size, &caller);
+    return block;
+}
+
+/* For a block that filter_may_hold, before it goes back to its allocator. */
+void allocation_release(struct sampler_block block);
+
+/* Settles a resize of the block in `removal`, which gave `result`. */
+void allocation_settle_resize(const struct sampler_removal *removal, const void *result,
+                              size_t size);
+
+/* Whether any allocation has come our way, other than our own at start-up. */
+bool allocation_seen_any(void);
+
+#endif

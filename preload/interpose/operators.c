@@ -1,0 +1,175 @@
+/* C++'s new and delete. Each goes one of two routes, chosen at its first call:
+ *
+ *   straight on   the next one calls malloc or free, as libstdc++'s do, and is counted there
+ *   counted       the next one is the allocator's own, as in jemalloc, and bypasses our malloc
+ *
+ * A C program has no next one. There we withdraw ours, so that a C++ plugin gets those of its own
+ * runtime, or its own replacements.
+ *
+ * All forms have at most three arguments, all in registers, so one signature serves for each of
+ * new and delete. The form rides along as a fourth. */
+#include "interpose/operators.h"
+
+#include "bind/exports.h"
+#include "interpose/allocation.h"
+#include "runtime/startup.h"
+#include "sample/countdown.h"
+#include "sample/filter.h"
+
+#include <string.h>
+
+#define NEW_FORMS(X)                                                                               \
+    X(_Znwm)                                                                                       \
+    X(_Znam)                                                                                       \
+    X(_ZnwmRKSt9nothrow_t)                                                                         \
+    X(_ZnamRKSt9nothrow_t)                                                                         \
+    X(_ZnwmSt11align_val_t)                                                                        \
+    X(_ZnamSt11align_val_t)                                                                        \
+    X(_ZnwmSt11align_val_tRKSt9nothrow_t)                                                          \
+    X(_ZnamSt11align_val_tRKSt9nothrow_t)
+
+#define DELETE_FORMS(X)                                                                            \
+    X(_ZdlPv)                                                                                      \
+    X(_ZdaPv)                                                                                      \
+    X(_ZdlPvm)                                                                                     \
+    X(_ZdaPvm)                                                                                     \
+    X(_ZdlPvRKSt9nothrow_t)                                                                        \
+    X(_ZdaPvRKSt9nothrow_t)                                                                        \
+    X(_ZdlPvSt11align_val_t)                                                                       \
+    X(_ZdaPvSt11align_val_t)                                                                       \
+    X(_ZdlPvmSt11align_val_t)                                                                      \
+    X(_ZdaPvmSt11align_val_t)                                                                      \
+    X(_ZdlPvSt11align_val_tRKSt9nothrow_t)                                                         \
+    X(_ZdaPvSt11align_val_tRKSt9nothrow_t)
+
+struct form;
+typedef void *new_function(size_t size, uintptr_t second, uintptr_t third, struct form *form);
+typedef void delete_function(void *block, uintptr_t second, uintptr_t third, struct form *form);
+
+struct form {
+    /* Stored with release, after `target`, and loaded with acquire. Threads that race to choose
+     * store the same values. Not _Atomic, which clang cannot initialise with a function. */
+    void *route;
+    void *target;
+    const char *symbol;
+};
+
+static void *target_of(struct form *form) {
+    return __atomic_load_n(&form->target, __ATOMIC_RELAXED);
+}
+
+static void *route_of(struct form *form) {
+    return __atomic_load_n(&form->route, __ATOMIC_ACQUIRE);
+}
+
+static void set_route(struct form *form, void *route, void *target) {
+    __atomic_store_n(&form->target, target, __ATOMIC_RELAXED);
+    __atomic_store_n(&form->route, route, __ATOMIC_RELEASE);
+}
+
+static NOINLINE void *sampled_new(size_t size, uintptr_t second, uintptr_t third,
+                                  struct form *form) {
+    struct sampler_ticket ticket = allocation_begin(size);
+    void *block = ((new_function *)target_of(form))(size, second, third, form);
+    return allocation_end(ticket, block, size, UNWIND_CALLER());
+}
+
+static void *counted_new(size_t size, uintptr_t second, uintptr_t third, struct form *form) {
+    new_function *allocate = UNLIKELY(countdown_take(size)) ? (void *)sampled_new : target_of(form);
+    return allocate(size, second, third, form);
+}
+
+static NOINLINE void sampled_delete(void *block, uintptr_t second, uintptr_t third,
+                                    struct form *form) {
+    allocation_release(sampler_heap_block(block));
+    ((delete_function *)target_of(form))(block, second, third, form);
+}
+
+static void counted_delete(void *block, uintptr_t second, uintptr_t third, struct form *form) {
+    delete_function *release =
+        UNLIKELY(filter_may_hold((uintptr_t)block)) ? (void *)sampled_delete : target_of(form);
+    release(block, second, third, form);
+}
+
+static bool withdrawn;
+
+void operators_start(void) {
+#define NAME(symbol) #symbol,
+    static const char *const names[] = {NEW_FORMS(NAME) DELETE_FORMS(NAME)};
+    withdrawn = exports_withdraw_unless_behind(names, COUNT_OF(names));
+}
+
+/* With no next operator we are called only by those who bound to ours before it was withdrawn, or
+ * because it could not be. In that case the one found may be unloaded, so it is not kept. */
+static void *route_to_any(struct form *form) {
+    void *found = exports_find_anywhere(form->symbol);
+    if (withdrawn) {
+        set_route(form, found, found);
+    }
+    return found;
+}
+
+static bool is_allocators_own(struct export function) {
+    return function.image == exports_find_behind("malloc").image;
+}
+
+/* Some of an allocator's forms do call malloc and its kin by name, and must not count twice. */
+static bool calls_our_hooks(new_function *allocate, struct form *form) {
+    const size_t size = 64;
+    delete_function *release =
+        (delete_function *)exports_find_behind(
+            strstr(form->symbol, "align_val_t") ? "_ZdlPvSt11align_val_t" : "_ZdlPv")
+            .address;
+    uint64_t saved = countdown_bytes;
+    countdown_bytes = UINT64_MAX;
+    void *block = allocate(size, size, 0, form);
+    bool called = countdown_bytes != UINT64_MAX;
+    if (release) {
+        release(block, size, 0, form);
+    }
+    countdown_bytes = saved;
+    return called;
+}
+
+static COLD void *first_new(size_t size, uintptr_t second, uintptr_t third, struct form *form) {
+    startup_ensure();
+    struct export next = exports_find_behind(form->symbol);
+    if (!next.address) {
+        return ((new_function *)route_to_any(form))(size, second, third, form);
+    }
+    if (is_allocators_own(next) && !calls_our_hooks(next.address, form)) {
+        set_route(form, counted_new, next.address);
+    } else {
+        set_route(form, next.address, next.address);
+    }
+    return ((new_function *)route_of(form))(size, second, third, form);
+}
+
+/* Counting twice does no harm here: the second look finds nothing. */
+static COLD void first_delete(void *block, uintptr_t second, uintptr_t third, struct form *form) {
+    startup_ensure();
+    struct export next = exports_find_behind(form->symbol);
+    if (!next.address) {
+        ((delete_function *)route_to_any(form))(block, second, third, form);
+        return;
+    }
+    set_route(form, is_allocators_own(next) ? (void *)counted_delete : next.address, next.address);
+    ((delete_function *)route_of(form))(block, second, third, form);
+}
+
+#define DEFINE_NEW(symbol)                                                                         \
+    EXPORT void *hook##symbol(size_t size, uintptr_t second, uintptr_t third) __asm__(#symbol);    \
+    void *hook##symbol(size_t size, uintptr_t second, uintptr_t third) {                           \
+        static struct form form = {first_new, NULL, #symbol};                                      \
+        return ((new_function *)route_of(&form))(size, second, third, &form);                      \
+    }
+
+#define DEFINE_DELETE(symbol)                                                                      \
+    EXPORT void hook##symbol(void *block, uintptr_t second, uintptr_t third) __asm__(#symbol);     \
+    void hook##symbol(void *block, uintptr_t second, uintptr_t third) {                            \
+        static struct form form = {first_delete, NULL, #symbol};                                   \
+        ((delete_function *)route_of(&form))(block, second, third, &form);                         \
+    }
+
+NEW_FORMS(DEFINE_NEW)
+DELETE_FORMS(DEFINE_DELETE)

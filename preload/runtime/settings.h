@@ -1,0 +1,37 @@
+/* The HEAPPROF_* variables, as docs/settings.md describes them. Safe inside malloc. */
+#ifndef HEAPPROF_RUNTIME_SETTINGS_H
+#define HEAPPROF_RUNTIME_SETTINGS_H
+
+#include "base/compiler.h"
+#include "base/log.h"
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define SETTINGS_KEEP_ALL UINT32_MAX
+#define SETTINGS_MOST_KEPT 10000
+
+struct settings {
+    uint32_t rate;
+    int signal; /* 0 for none */
+    bool at_exit;
+    uint64_t growth;   /* bytes; 0 for off */
+    uint64_t interval; /* nanoseconds; 0 for off */
+    uint32_t keep;
+    uint32_t depth;
+    uint64_t max_memory;
+    bool seeded;
+    uint64_t seed;
+    enum log_level log;
+    char state_directory[PATH_MAX]; /* absolute, or empty for none */
+    char out[PATH_MAX];             /* the absolute path of the file that holds the latest dump */
+};
+
+/* Written once, at start-up. */
+extern HIDDEN struct settings settings;
+
+/* Also starts the log, and reports bad values there. */
+void settings_read(char *const *environment);
+
+#endif

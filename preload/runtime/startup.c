@@ -1,0 +1,120 @@
+#include "runtime/startup.h"
+
+#include "base/text.h"
+#include "bind/exports.h"
+#include "bind/next.h"
+#include "dump/lineage.h"
+#include "dump/output.h"
+#include "interpose/operators.h"
+#include "runtime/state_file.h"
+#include "runtime/triggers.h"
+#include "sample/attribution.h"
+#include "sample/countdown.h"
+#include "sample/process.h"
+#include "unwind/learn.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+extern void *__libc_stack_end; /* NOLINT(bugprone-reserved-identifier): glibc's */
+
+_Atomic enum startup_state startup_state;
+
+static void advance(enum startup_state state) {
+    /* Pairs with the acquire in startup_progress. */
+    atomic_store_explicit(&startup_state, state, memory_order_release);
+}
+
+/* Not getenv, which bash replaces. Before libc's own start-up even `environ` is empty, and the
+ * variables are found where the kernel put them: after the argument count and the arguments. */
+static char *const *find_environment(void) {
+    if (environ) {
+        return environ;
+    }
+    const long *argument_count = __libc_stack_end;
+    return (char *const *)(argument_count + 1) + *argument_count + 1;
+}
+
+static const char *begin_process(const struct ledger_identity *identity) {
+    triggers_begin_process(identity);
+    return state_begin_process(identity);
+}
+
+static void start_profiling(void) {
+    settings_read(find_environment());
+    operators_start();
+    unwind_start();
+    if (!next_run_sheltered(learn_start)) {
+        log_line(LOG_ERROR, "no memory to start the unwinder: stacks will be incomplete.");
+    }
+    attribution_start(settings.depth);
+    output_start();
+    countdown_set_rate(settings.rate);
+    process_start(&(struct process_options){.memory_cap = settings.max_memory,
+                                            .seeded = settings.seeded,
+                                            .seed = settings.seed,
+                                            .on_begin = begin_process});
+    triggers_install_signal();
+    lineage_start();
+}
+
+/* A sanitizer's runtime allocates before its replacements of libc's functions can be called. */
+static bool has_sanitizer(void) {
+    for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next) {
+        for (const char *letter = map->l_name; letter && *letter; letter++) {
+            if (text_after_prefix(letter, "/libtsan.so") ||
+                text_after_prefix(letter, "/libasan.so")) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+COLD bool startup_run(void) {
+    enum startup_state expected = STARTUP_NOT_BEGUN;
+    if (!atomic_compare_exchange_strong(&startup_state, &expected, STARTUP_BEGUN)) {
+        return expected == STARTUP_DONE;
+    }
+    int saved_errno = errno;
+    bool sanitized = has_sanitizer();
+    if (!sanitized) {
+        image_start();
+    }
+    next_resolve();
+    /* The first malloc has then not been ours, and may have been a dlopen's. */
+    if (exports_find_ahead("malloc").address) {
+        image_keep_only_certain();
+    }
+    /* In a setuid program the settings are those of a user who may not write where it can. */
+    bool trusted = getauxval(AT_SECURE) == 0 && !sanitized;
+    if (sanitized) {
+        log_start(LOG_ERROR);
+        log_line(LOG_ERROR, "not profiling: the program is built with a sanitizer.");
+    }
+    if (trusted) {
+        start_profiling();
+    }
+    advance(trusted ? STARTUP_DONE : STARTUP_DECLINED);
+    errno = saved_errno;
+    return trusted;
+}
+
+static void at_exit(int status, void *argument) {
+    (void)status, (void)argument;
+    triggers_at_exit();
+}
+
+/* These take locks in libc, which the caller of a first malloc may hold. */
+__attribute__((constructor)) static void register_handlers(void) {
+    if (!startup_ensure()) {
+        return;
+    }
+    pthread_atfork(process_before_fork, process_after_fork_in_parent, process_after_fork_in_child);
+    /* Unlike atexit, this runs after every library's destructors, which may free. */
+    on_exit(at_exit, NULL);
+    at_quick_exit(triggers_at_exit);
+}

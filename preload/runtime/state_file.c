@@ -1,0 +1,49 @@
+#include "runtime/state_file.h"
+
+#include "base/system.h"
+#include "base/text.h"
+#include "dump/lineage.h"
+#include "runtime/settings.h"
+#include "sample/process.h"
+
+#include <string.h>
+
+static char path[PATH_MAX];
+
+const char *state_begin_process(const struct ledger_identity *identity) {
+    if (!settings.state_directory[0]) {
+        return NULL;
+    }
+    bool is_first = !path[0];
+    /* The name lasts through an exec, so what the last program left is ours to remove. */
+    text_format(path, sizeof path, "%s/" LEDGER_FILE_PREFIX "%u.%016lx" LEDGER_FILE_SUFFIX,
+                settings.state_directory, identity->pid, lineage_unique_id());
+    if (is_first) {
+        system_make_directories_above(path);
+        state_remove();
+    }
+    return path;
+}
+
+void state_remove(void) {
+    if (path[0]) {
+        system_remove(path);
+    }
+}
+
+static bool passes_on(char *const *environment, const char *prefix, const char *content) {
+    for (; environment && *environment; environment++) {
+        if (strncmp(*environment, prefix, strlen(prefix)) == 0) {
+            return strstr(*environment, content) != NULL;
+        }
+    }
+    return false;
+}
+
+void state_before_exec(char *const *environment) {
+    if (path[0] && process_is_own() &&
+        !(passes_on(environment, "LD_PRELOAD=", "libheapprof") &&
+          passes_on(environment, "HEAPPROF_STATE_DIR=", ""))) {
+        state_remove();
+    }
+}

@@ -1,0 +1,13 @@
+/* The name and the end of this process's state file. Safe inside malloc and signal handlers. */
+#ifndef HEAPPROF_RUNTIME_STATE_FILE_H
+#define HEAPPROF_RUNTIME_STATE_FILE_H
+
+#include "ledger/format.h"
+
+/* In each new process. Returns the path for its ledger, or NULL if none is wanted. */
+const char *state_begin_process(const struct ledger_identity *identity);
+void state_remove(void);
+/* Removes it unless the next program will, which is better since the exec may fail. */
+void state_before_exec(char *const *environment);
+
+#endif
