@@ -4,14 +4,14 @@
 
 /* Keeps the largest few, in order. */
 static void offer_culprit(struct budget *budget, struct frame where, double value) {
-    size_t place = budget->culprit_count;
-    for (; place > 0 && budget->culprits[place - 1].value < value; place--) {
-        if (place < BUDGET_MOST_CULPRITS) {
-            budget->culprits[place] = budget->culprits[place - 1];
+    size_t rank = budget->culprit_count;
+    for (; rank > 0 && budget->culprits[rank - 1].value < value; rank--) {
+        if (rank < BUDGET_MOST_CULPRITS) {
+            budget->culprits[rank] = budget->culprits[rank - 1];
         }
     }
-    if (place < BUDGET_MOST_CULPRITS && value > 0) {
-        budget->culprits[place] = (struct culprit){where, value};
+    if (rank < BUDGET_MOST_CULPRITS && value > 0) {
+        budget->culprits[rank] = (struct culprit){where, value};
         budget->culprit_count += budget->culprit_count < BUDGET_MOST_CULPRITS;
     }
 }

@@ -68,10 +68,10 @@ struct chart charts_of_series(const struct series *series, const struct leaks *l
         const struct view *view = &series->dumps[dump];
         struct chart_column column = {
             .position = series_seconds(series, dump),
-            .line = fmax(0, (double)profile_number_fact(view->profile, "resident_bytes"))};
+            .line = fmax(0, (double)profile_number_fact(view->profile, FACT_RESIDENT))};
         tally_vector tally = {0};
         uint32_t *row_sites = sites_of_rows(&sites, view);
-        sites_tally(&sites, view, row_sites, "inuse_space", &tally);
+        sites_tally(&sites, view, row_sites, sample_type_name(SAMPLE_INUSE_SPACE), &tally);
         for (size_t i = 0; i < tally.count; i++) {
             column.layers[i < named ? i : OTHERS] += fmax(0, (double)tally.items[i].value);
         }

@@ -34,14 +34,14 @@ static bool compile(struct pattern *pattern, const char *expression, const char 
                     "go tool pprof -proto FILE writes a copy without those frames.",
                     field);
     }
-    return pattern_add(pattern, names_format("^(%s)$", expression));
+    return pattern_add(pattern, temp_format("^(%s)$", expression));
 }
 
 bool dropped_frames_read(struct dropped_frames *dropped, const struct profile *profile) {
     *dropped = (struct dropped_frames){0};
-    return !*profile->drop_frames ||
-           (compile(&dropped->keep, profile->keep_frames, "keep_frames") &&
-            compile(&dropped->drop, profile->drop_frames, "drop_frames"));
+    return !*profile->header.drop_frames ||
+           (compile(&dropped->keep, profile->header.keep_frames, "keep_frames") &&
+            compile(&dropped->drop, profile->header.drop_frames, "drop_frames"));
 }
 
 /* As pprof matches it: up to the parameters, or to a Go method's receiver. */
@@ -55,7 +55,7 @@ static const char *without_parameters(const char *function) {
         }
         end = after ? after : end + 1;
     }
-    return names_of_bytes(function, (size_t)(end - function));
+    return temp_copy_bytes(function, (size_t)(end - function));
 }
 
 bool dropped_frames_include(const struct dropped_frames *dropped, const char *function) {

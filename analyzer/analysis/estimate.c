@@ -12,8 +12,10 @@ int64_t estimate_round(double value) {
 struct measure estimate_measure(const struct view *view, const char *type) {
     int index = profile_find_type(view->profile, type);
     bool in_bytes = index >= 0 && strcmp(view->profile->types.items[index].unit, "bytes") == 0;
-    bool is_net = view->profile->duration != 0 && strncmp(type, "inuse_", strlen("inuse_")) == 0;
-    return (struct measure){index, !in_bytes, !is_net && strcmp(type, "peak_space") != 0};
+    bool is_net =
+        view->profile->header.duration != 0 &&
+        (sample_type_is(type, SAMPLE_INUSE_OBJECTS) || sample_type_is(type, SAMPLE_INUSE_SPACE));
+    return (struct measure){index, !in_bytes, !is_net && !sample_type_is(type, SAMPLE_PEAK_SPACE)};
 }
 
 struct estimate estimate_of_row(const struct row *row, struct measure measure) {

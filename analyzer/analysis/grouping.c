@@ -7,10 +7,10 @@
 
 uint32_t grouping_add(struct grouping *grouping, const struct frame *frame) {
     enum grain grain = grouping->grain;
-    struct frame key = {grain <= GRAIN_LINE ? frame->function : NO_NAME,
-                        grain == GRAIN_LINE || grain == GRAIN_FILE ? frame->file : NO_NAME,
-                        grain == GRAIN_LIBRARY ? frame->library : NO_NAME,
-                        grain == GRAIN_LINE ? frame->line : 0, NO_NAME};
+    struct frame key = {grain <= GRAIN_LINE ? frame->function : EMPTY_STRING,
+                        grain == GRAIN_LINE || grain == GRAIN_FILE ? frame->file : EMPTY_STRING,
+                        grain == GRAIN_LIBRARY ? frame->library : EMPTY_STRING,
+                        grain == GRAIN_LINE ? frame->line : 0, EMPTY_STRING};
     uint32_t number = keyed_add(&grouping->numbers, &key, sizeof key);
     if (number == grouping->groups.count) {
         VECTOR_PUSH(grouping->groups, key);
@@ -40,10 +40,10 @@ const char *grouping_title(const struct frame *frame) {
     if (!*frame->function) {
         return *frame->file      ? frame->file
                : *frame->library ? frame->library
-                                 : names_of("[unknown]");
+                                 : temp_copy("[unknown]");
     }
-    return *frame->file ? names_format("%s  %s:%" PRId64, frame->function,
-                                       text_base_name(frame->file), frame->line)
+    return *frame->file ? temp_format("%s  %s:%" PRId64, frame->function,
+                                      text_base_name(frame->file), frame->line)
                         : frame->function;
 }
 

@@ -21,7 +21,7 @@ struct finding {
     VECTOR(struct classes) classes;
 };
 
-enum fate { COUNTED, SUPPRESSED, RUNTIMES };
+enum row_status { COUNTED, SUPPRESSED, KEPT_BY_RUNTIME };
 
 /* The dumps of a process that its trend is drawn through. */
 struct plan {
@@ -32,7 +32,7 @@ struct plan {
 static struct plan plan_trend(const struct series *series) {
     size_t last = series->count - 1;
     double end = series_seconds(series, last);
-    bool dated = profile_number_fact(series_latest(series)->profile, "uptime_ms") >= 0;
+    bool dated = profile_number_fact(series_latest(series)->profile, FACT_UPTIME) >= 0;
     size_t first = 0;
     while (dated && first < last && series_seconds(series, first) < VERDICT_WARM_UP * end) {
         first++;
@@ -55,26 +55,26 @@ static bool is_suppressed(const struct suppressions *suppressions, const struct 
            suppressions_match(suppressions, demangle_full(frame->symbol));
 }
 
-static uint8_t *fates_of_rows(const struct finding *finding, const struct view *view, bool exited) {
+static uint8_t *row_statuses(const struct finding *finding, const struct view *view, bool exited) {
     bool *suppressed = NEW(bool, view->frames.count);
     for (size_t i = 0; finding->suppressions->patterns.count > 0 && i < view->frames.count; i++) {
         suppressed[i] = is_suppressed(finding->suppressions, &view->frames.items[i]);
     }
-    struct measure live = estimate_measure(view, "inuse_space");
-    uint8_t *fates = NEW(uint8_t, view->rows.count);
+    struct measure live = estimate_measure(view, sample_type_name(SAMPLE_INUSE_SPACE));
+    uint8_t *statuses = NEW(uint8_t, view->rows.count);
     for (size_t i = 0; i < view->rows.count; i++) {
         const struct row *row = &view->rows.items[i];
         for (uint32_t depth = 0; depth < row->depth; depth++) {
-            fates[i] = suppressed[row->frames[depth]] ? SUPPRESSED : fates[i];
+            statuses[i] = suppressed[row->frames[depth]] ? SUPPRESSED : statuses[i];
         }
-        if (exited && fates[i] == COUNTED &&
+        if (exited && statuses[i] == COUNTED &&
             (row->born >= 0 || estimate_of_row(row, live).value != 0) &&
-            plumbing_keeps_for_life(view, row)) {
-            fates[i] = RUNTIMES;
+            wrappers_runtime_keeps(view, row)) {
+            statuses[i] = KEPT_BY_RUNTIME;
         }
     }
     free(suppressed);
-    return fates;
+    return statuses;
 }
 
 /* The middle of the step that the label was rounded down to. */
@@ -124,19 +124,18 @@ static void add_dump(struct finding *finding, const struct series *series, size_
                      const struct plan *plan) {
     const struct view *view = &series->dumps[index];
     bool is_latest = index == series->count - 1;
-    const char *reason = profile_fact(series_latest(series)->profile, "reason");
     double late_start = plan->count > 0 ? series_seconds(series, plan->dumps[1]) : INFINITY;
     struct latest_dump dump = {series,
                                view,
-                               estimate_measure(view, "inuse_space"),
-                               estimate_measure(view, "inuse_objects"),
-                               estimate_measure(view, "alloc_space"),
-                               estimate_measure(view, "born_space"),
+                               estimate_measure(view, sample_type_name(SAMPLE_INUSE_SPACE)),
+                               estimate_measure(view, sample_type_name(SAMPLE_INUSE_OBJECTS)),
+                               estimate_measure(view, sample_type_name(SAMPLE_ALLOC_SPACE)),
+                               estimate_measure(view, sample_type_name(SAMPLE_BORN_SPACE)),
                                series_seconds(series, series->count - 1),
                                late_start,
-                               reason && strcmp(reason, "exit") == 0};
+                               profile_was_dumped_for(series_latest(series)->profile, DUMP_EXIT)};
     uint32_t *row_sites = sites_of_rows(&finding->sites, view);
-    uint8_t *fates = fates_of_rows(finding, view, dump.exited);
+    uint8_t *statuses = row_statuses(finding, view, dump.exited);
     struct leaks *leaks = &finding->leaks;
     VECTOR_EXTEND(leaks->sites, finding->sites.grouping.groups.count);
     VECTOR_EXTEND(finding->classes, leaks->sites.count);
@@ -145,9 +144,9 @@ static void add_dump(struct finding *finding, const struct series *series, size_
     for (size_t i = 0; i < view->rows.count; i++) {
         const struct row *row = &view->rows.items[i];
         struct estimate live = estimate_of_row(row, dump.live);
-        if (fates[i] != COUNTED) {
+        if (statuses[i] != COUNTED) {
             int64_t *left_out =
-                fates[i] == SUPPRESSED ? &leaks->suppressed_bytes : &leaks->runtime_bytes;
+                statuses[i] == SUPPRESSED ? &leaks->suppressed_bytes : &leaks->runtime_bytes;
             *left_out = SUM(*left_out, is_latest ? live.value : 0);
             continue;
         }
@@ -166,7 +165,7 @@ static void add_dump(struct finding *finding, const struct series *series, size_
             add_latest_row(finding, &dump, row, row_sites[i]);
         }
     }
-    free(fates);
+    free(statuses);
     free(row_sites);
 }
 

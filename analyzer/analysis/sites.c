@@ -2,11 +2,11 @@
 
 #include "analysis/wrappers.h"
 
-enum role { NOT_YET_KNOWN, PLUMBING, MEANINGFUL };
+enum role { NOT_YET_KNOWN, WRAPPER, MEANINGFUL };
 
 uint32_t *sites_of_rows(struct sites *sites, const struct view *view) {
-    bool is_heap = profile_find_type(view->profile, "alloc_space") >= 0 ||
-                   profile_find_type(view->profile, "inuse_space") >= 0;
+    bool is_heap = profile_find_type(view->profile, sample_type_name(SAMPLE_ALLOC_SPACE)) >= 0 ||
+                   profile_find_type(view->profile, sample_type_name(SAMPLE_INUSE_SPACE)) >= 0;
     uint8_t *roles = NEW(uint8_t, view->frames.count);
     uint32_t *row_sites = NEW(uint32_t, view->rows.count);
     for (size_t i = 0; i < view->rows.count; i++) {
@@ -15,8 +15,8 @@ uint32_t *sites_of_rows(struct sites *sites, const struct view *view) {
         for (uint32_t depth = 0; is_heap && depth < row->depth; depth++) {
             uint32_t frame = row->frames[depth];
             if (roles[frame] == NOT_YET_KNOWN) {
-                roles[frame] = plumbing_includes(&view->frames.items[frame], sites->wrappers)
-                                   ? PLUMBING
+                roles[frame] = wrappers_include(&view->frames.items[frame], sites->wrappers)
+                                   ? WRAPPER
                                    : MEANINGFUL;
             }
             if (roles[frame] == MEANINGFUL) {

@@ -1,4 +1,4 @@
-/* A site is the first frame of a stack that is not plumbing: the code that is to blame. Sites are
+/* A site is the first frame of a stack that is not a wrapper: the code that is to blame. Sites are
  * numbered across any number of views. */
 #ifndef HEAPPROF_ANALYSIS_SITES_H
 #define HEAPPROF_ANALYSIS_SITES_H

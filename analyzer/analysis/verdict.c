@@ -72,10 +72,10 @@ static struct judgement too_few(const struct site_history *history) {
     double rate = exp2(floor(log2(fmax(1, (double)history->live.value / SETTLING_SAMPLES))));
     double count = fmax(1, round(history->live.samples));
     const char *spelt =
-        rate >= 1024 ? names_format("%.0fK", rate / 1024) : names_format("%.0f", rate);
+        rate >= 1024 ? temp_format("%.0fK", rate / 1024) : temp_format("%.0f", rate);
     struct judgement judgement =
-        say(VERDICT_UNCLEAR, names_format("only %.0f sample%s; HEAPPROF_RATE=%s would settle it",
-                                          count, count == 1 ? "" : "s", spelt));
+        say(VERDICT_UNCLEAR, temp_format("only %.0f sample%s; HEAPPROF_RATE=%s would settle it",
+                                         count, count == 1 ? "" : "s", spelt));
     judgement.settling_rate = (uint64_t)rate;
     return judgement;
 }
@@ -91,7 +91,7 @@ static struct judgement judge_growth(const struct site_history *history, const s
     if (all->samples >= SETTLING_SAMPLES && pause >= 0.25 &&
         pause > 3 * fmax(all->longest_gap, settled->longest_gap)) {
         return say(VERDICT_UNCLEAR,
-                   names_format("grew steadily, but not in the last %s", moment(history, pause)));
+                   temp_format("grew steadily, but not in the last %s", moment(history, pause)));
     }
     double later =
         spread_between(&history->cohorts, (VERDICT_WARM_UP + VERDICT_RECENT) / 2, VERDICT_RECENT)
@@ -126,17 +126,17 @@ static struct judgement judge_births(const struct site_history *history, bool ex
         return say(VERDICT_BOUNDED, "allocated at start-up");
     }
     if (all.last < 0.55) {
-        return say(VERDICT_BOUNDED, names_format("filled in the first %s, and nothing since",
-                                                 moment(history, all.last)));
+        return say(VERDICT_BOUNDED, temp_format("filled in the first %s, and nothing since",
+                                                moment(history, all.last)));
     }
     if (frees && all.first >= 0.7) {
-        return say(VERDICT_BOUNDED, names_format("turns over: its live blocks are from the last %s",
-                                                 moment(history, 1 - all.first)));
+        return say(VERDICT_BOUNDED, temp_format("turns over: its live blocks are from the last %s",
+                                                moment(history, 1 - all.first)));
     }
     if (all.periods <= 2 && all.last < VERDICT_RECENT) {
         return say(VERDICT_BOUNDED,
-                   names_format("allocated in a spell or two, and nothing in the last %s",
-                                moment(history, 1 - all.last)));
+                   temp_format("allocated in a spell or two, and nothing in the last %s",
+                               moment(history, 1 - all.last)));
     }
     if (frees && settled.samples <= STRAYS * all.samples) {
         return say(VERDICT_BOUNDED, "part is from start-up, and the rest turns over");
@@ -194,21 +194,20 @@ static struct judgement weigh_trend(const struct site_history *history,
     if (by_births.verdict == VERDICT_GROWING) {
         if (late.bytes + SIGNIFICANT * late.deviation < history->born_in_late / 2) {
             judgement = say(VERDICT_BOUNDED,
-                            names_format("turns over slowly: no real rise in the last %s", lately));
+                            temp_format("turns over slowly: no real rise in the last %s", lately));
         } else if (is_clear(late)) {
             judgement.evidence =
-                names_format("%s, and it rose from dump to dump", by_births.evidence);
+                temp_format("%s, and it rose from dump to dump", by_births.evidence);
         }
     } else if (keeps_rising || began_lately) {
-        judgement =
-            say(VERDICT_GROWING, names_format("rose from dump to dump, by %s in the last %s",
-                                              format_bytes(late.bytes), lately));
+        judgement = say(VERDICT_GROWING, temp_format("rose from dump to dump, by %s in the last %s",
+                                                     format_bytes(late.bytes), lately));
         judgement.bytes_per_minute = 60 * late.bytes / history->late_seconds;
     } else if (by_births.verdict == VERDICT_UNCLEAR && has_three &&
                fmax(early.bytes, 0) + late.bytes + 2 * late.deviation <=
                    0.5 * (double)history->live.value &&
                !is_clear(late) && by_births.settling_rate == 0 && !history->holds_enlarged_buffer) {
-        judgement = say(VERDICT_BOUNDED, names_format("no real rise in the last %s", lately));
+        judgement = say(VERDICT_BOUNDED, temp_format("no real rise in the last %s", lately));
     }
     return judgement;
 }

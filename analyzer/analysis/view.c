@@ -19,7 +19,7 @@ struct span {
 };
 
 /* What the counterpart lets us keep of one mapping. */
-struct treatment {
+struct comparable {
     bool without_source;  /* only one of the two has inlined frames */
     bool without_offsets; /* they are different builds */
 };
@@ -33,16 +33,16 @@ struct building {
     struct span *spans; /* by location */
 };
 
-static struct treatment treatment_of(const struct profile *profile, uint32_t index,
-                                     const struct profile *counterpart) {
+static struct comparable comparable_part(const struct profile *profile, uint32_t index,
+                                         const struct profile *counterpart) {
     const struct mapping *own = &profile->mappings.items[index];
     FOR_EACH (other, counterpart->mappings) {
         if (index == 0 || strcmp(text_base_name(own->path), text_base_name(other->path)) == 0) {
-            return (struct treatment){own->has_inlines != other->has_inlines,
-                                      own->build_id != other->build_id};
+            return (struct comparable){own->has_inlines != other->has_inlines,
+                                       strcmp(own->build_id, other->build_id) != 0};
         }
     }
-    return (struct treatment){0};
+    return (struct comparable){0};
 }
 
 static const char *demangled(struct building *building, const char *symbol) {
@@ -61,6 +61,11 @@ static bool matches(const struct pattern *pattern, const struct frame *frame) {
 }
 
 static void add_frame(struct building *building, struct span *span, struct frame frame) {
+    struct string_pool *strings = building->options->strings;
+    frame.function = string_pool_add(strings, frame.function);
+    frame.file = string_pool_add(strings, frame.file);
+    frame.library = string_pool_add(strings, frame.library);
+    frame.symbol = string_pool_add(strings, frame.symbol);
     uint32_t number = keyed_add(&building->frame_numbers, &frame, sizeof frame);
     if (number == building->view->frames.count) {
         VECTOR_PUSH(building->view->frames, frame);
@@ -85,35 +90,36 @@ static uint32_t after_dropped_lines(struct building *building, const struct loca
 }
 
 static struct span expand(struct building *building, const struct location *location,
-                          struct treatment treatment) {
+                          struct comparable comparable) {
     const struct profile *profile = building->view->profile;
     const struct mapping *mapping =
         location->mapping == PROFILE_NONE ? NULL : &profile->mappings.items[location->mapping];
-    const char *library = mapping ? names_printable(mapping->path) : NO_NAME;
+    const char *library = mapping ? temp_printable(mapping->path) : EMPTY_STRING;
     struct span span = {.first = (uint32_t)building->location_frames.count};
     uint32_t count = location->line_count > 0 ? location->line_count : 1;
     uint32_t first = after_dropped_lines(building, location);
     span.marks = first == count ? DROPPED : first > 0 ? CUT : 0;
     /* A dropped location keeps all its lines, for the stacks that begin with it. */
-    first = treatment.without_source ? count - 1 : span.marks == DROPPED ? 0 : first;
+    first = comparable.without_source ? count - 1 : span.marks == DROPPED ? 0 : first;
     for (uint32_t i = first; i < count; i++) {
-        struct line line = {.function = NO_NAME, .system_name = NO_NAME, .file = NO_NAME};
+        struct line line = {
+            .function = EMPTY_STRING, .system_name = EMPTY_STRING, .file = EMPTY_STRING};
         line = location->line_count > 0 ? profile->lines.items[location->first_line + i] : line;
         const char *symbol = *line.function ? line.function : line.system_name;
         if (!*symbol) {
             symbol = mapping && *library
-                         ? names_format("%s+0x%" PRIx64, text_base_name(library),
-                                        location->address - mapping->start + mapping->file_offset)
-                         : names_format("0x%" PRIx64, location->address);
+                         ? temp_format("%s+0x%" PRIx64, text_base_name(library),
+                                       location->address - mapping->start + mapping->file_offset)
+                         : temp_format("0x%" PRIx64, location->address);
         }
-        if (treatment.without_offsets && profile_is_offset(symbol)) {
-            symbol = names_format("[unnamed code in %s]",
-                                  location->mapping == 0 ? "the program" : text_base_name(library));
+        if (comparable.without_offsets && profile_is_offset(symbol)) {
+            symbol = temp_format("[unnamed code in %s]",
+                                 location->mapping == 0 ? "the program" : text_base_name(library));
         }
-        bool sourced = !treatment.without_source && *line.file;
+        bool sourced = !comparable.without_source && *line.file;
         add_frame(building, &span,
                   (struct frame){demangled(building, symbol),
-                                 sourced ? names_printable(line.file) : NO_NAME, library,
+                                 sourced ? temp_printable(line.file) : EMPTY_STRING, library,
                                  sourced ? line.number : 0, symbol});
     }
     return span;
@@ -122,31 +128,31 @@ static struct span expand(struct building *building, const struct location *loca
 static void expand_locations(struct building *building) {
     const struct profile *profile = building->view->profile;
     const struct profile *counterpart = building->options->counterpart;
-    struct treatment *treatments = NEW(struct treatment, profile->mappings.count);
+    struct comparable *comparables = NEW(struct comparable, profile->mappings.count);
     for (uint32_t i = 0; counterpart && i < profile->mappings.count; i++) {
-        treatments[i] = treatment_of(profile, i, counterpart);
+        comparables[i] = comparable_part(profile, i, counterpart);
     }
     building->spans = NEW(struct span, profile->locations.count + 1);
     for (size_t i = 0; i < profile->locations.count; i++) {
         const struct location *location = &profile->locations.items[i];
         building->spans[i] =
             expand(building, location,
-                   location->mapping == PROFILE_NONE ? (struct treatment){0}
-                                                     : treatments[location->mapping]);
+                   location->mapping == PROFILE_NONE ? (struct comparable){0}
+                                                     : comparables[location->mapping]);
     }
     /* One more, for samples that have no stack. */
     struct span *last = &building->spans[profile->locations.count];
-    const char *name = names_of("[no stack]");
+    const char *name = "[no stack]";
     last->first = (uint32_t)building->location_frames.count;
-    add_frame(building, last, (struct frame){name, NO_NAME, NO_NAME, 0, name});
-    free(treatments);
+    add_frame(building, last, (struct frame){name, EMPTY_STRING, EMPTY_STRING, 0, name});
+    free(comparables);
 }
 
 /* The innermost location that stays. Dropping begins only below one that is wholly kept. */
 static uint32_t first_kept(const struct building *building, const struct sample *sample) {
     const struct profile *profile = building->view->profile;
     bool below_kept = false;
-    for (uint32_t i = *profile->drop_frames ? sample->depth : 0; i-- > 0;) {
+    for (uint32_t i = *profile->header.drop_frames ? sample->depth : 0; i-- > 0;) {
         unsigned marks = building->spans[profile->stacks.items[sample->first_location + i]].marks;
         if (below_kept && (marks & (DROPPED | CUT))) {
             return marks & CUT ? i : i + 1;
@@ -183,7 +189,7 @@ static uint32_t add_stack(struct building *building, const struct sample *sample
 /* What a row's sizes and odds are worked out from. */
 struct heap_facts {
     int pairs[2][2];
-    const char *bytes, *rate, *born;
+    const char *labels[LABEL_COUNT]; /* the profile's own copies of their keys, or NULL */
     int64_t period;
 };
 
@@ -193,9 +199,10 @@ static void describe_blocks(const struct profile *profile, const struct heap_fac
     for (uint32_t i = 0; i < sample->label_count; i++) {
         const struct label *label = &profile->labels.items[sample->first_label + i];
         if (label->number >= 0) {
-            row->size_class = label->key == facts->bytes ? label->number : row->size_class;
-            row->born = label->key == facts->born ? label->number : row->born;
-            rate = label->key == facts->rate ? label->number : rate;
+            row->size_class =
+                label->key == facts->labels[LABEL_SIZE_CLASS] ? label->number : row->size_class;
+            row->born = label->key == facts->labels[LABEL_BORN] ? label->number : row->born;
+            rate = label->key == facts->labels[LABEL_RATE] ? label->number : rate;
         }
     }
     for (size_t i = 0; i < COUNT_OF(facts->pairs) && row->block_size == 0; i++) {
@@ -244,13 +251,14 @@ void view_build(struct view *view, const struct profile *profile,
     *view = (struct view){.profile = profile};
     struct building building = {.view = view, .options = options};
     expand_locations(&building);
-    struct heap_facts facts = {
-        {{profile_find_type(profile, "alloc_objects"), profile_find_type(profile, "alloc_space")},
-         {profile_find_type(profile, "inuse_objects"), profile_find_type(profile, "inuse_space")}},
-        names_of("bytes"),
-        names_of("rate"),
-        names_of("born"),
-        profile_rate(profile)};
+    struct heap_facts facts = {{{profile_find_type(profile, sample_type_name(SAMPLE_ALLOC_OBJECTS)),
+                                 profile_find_type(profile, sample_type_name(SAMPLE_ALLOC_SPACE))},
+                                {profile_find_type(profile, sample_type_name(SAMPLE_INUSE_OBJECTS)),
+                                 profile_find_type(profile, sample_type_name(SAMPLE_INUSE_SPACE))}},
+                               .period = profile_rate(profile)};
+    for (size_t i = 0; i < LABEL_COUNT; i++) {
+        facts.labels[i] = string_pool_find(&profile->strings, LABELS[i].type);
+    }
     bool has_births = false;
     VECTOR_RESERVE(view->stacks, profile->stacks.count);
     VECTOR_RESERVE(view->rows, profile->samples.count);
@@ -291,15 +299,17 @@ void view_free(struct view *view) {
 
 double series_seconds(const struct series *series, size_t index) {
     const struct profile *profile = series->dumps[index].profile;
-    int64_t uptime = profile_number_fact(profile, "uptime_ms");
+    int64_t uptime = profile_number_fact(profile, FACT_UPTIME);
     /* The uptime is rounded down. */
-    return uptime >= 0 ? ((double)uptime + 0.5) / 1e3
-                       : ((double)profile->time - (double)series->dumps[0].profile->time) / 1e9;
+    return uptime >= 0
+               ? ((double)uptime + 0.5) / 1e3
+               : ((double)profile->header.time - (double)series->dumps[0].profile->header.time) /
+                     1e9;
 }
 
 void series_cover(struct time_span *span, const struct series *series, double from, double to) {
     double started =
-        (double)profile_number_fact(series_latest(series)->profile, "started_ns") / 1e9;
+        (double)profile_number_fact(series_latest(series)->profile, FACT_STARTED) / 1e9;
     *span = (struct time_span){span->is_set ? fmin(span->from, started + from) : started + from,
                                span->is_set ? fmax(span->to, started + to) : started + to, true};
 }

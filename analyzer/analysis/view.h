@@ -1,5 +1,6 @@
 /* A profile as the analyses see it: rows of printable frames, with inlined calls spelt out and the
- * filters applied. Every string is a printable name. */
+ * filters applied. Views that are analysed together share one pool of strings, so their frames'
+ * strings can be compared by their pointers. */
 #ifndef HEAPPROF_ANALYSIS_VIEW_H
 #define HEAPPROF_ANALYSIS_VIEW_H
 
@@ -38,6 +39,7 @@ struct view {
 };
 
 struct view_options {
+    struct string_pool *strings; /* must outlive the view */
     const struct pattern *focus, *ignore;
     /* A profile that this one is to be compared with, perhaps of another build, or NULL. Names
      * then keep only what the two can have in common. */

@@ -36,11 +36,11 @@ static bool is_builtin(const struct frame *frame) {
            pattern_matches_constant(&files, FILES, frame->file);
 }
 
-bool plumbing_includes(const struct frame *frame, const struct pattern *wrappers) {
+bool wrappers_include(const struct frame *frame, const struct pattern *wrappers) {
     return is_builtin(frame) || pattern_matches(wrappers, frame->function);
 }
 
-bool plumbing_keeps_for_life(const struct view *view, const struct row *row) {
+bool wrappers_runtime_keeps(const struct view *view, const struct row *row) {
     static struct pattern keepers;
     for (uint32_t i = 0; i < row->depth; i++) {
         const struct frame *frame = &view->frames.items[row->frames[i]];

@@ -5,9 +5,9 @@
 #include "analysis/view.h"
 
 /* `wrappers` are the user's additions. */
-bool plumbing_includes(const struct frame *frame, const struct pattern *wrappers);
+bool wrappers_include(const struct frame *frame, const struct pattern *wrappers);
 
 /* Whether the row's blocks are ones that a language's runtime keeps until the process ends. */
-bool plumbing_keeps_for_life(const struct view *view, const struct row *row);
+bool wrappers_runtime_keeps(const struct view *view, const struct row *row);
 
 #endif

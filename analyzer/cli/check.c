@@ -11,13 +11,13 @@
 
 static const struct {
     enum option option;
-    struct value_type type;
-} TOTALS[] = {{OPTION_MAX_INUSE, {"inuse_space", "bytes"}},
-              {OPTION_MAX_PEAK, {"peak_space", "bytes"}},
-              {OPTION_MAX_ALLOCS, {"alloc_objects", "count"}}};
+    enum sample_type type;
+} TOTALS[] = {{OPTION_MAX_INUSE, SAMPLE_INUSE_SPACE},
+              {OPTION_MAX_PEAK, SAMPLE_PEAK_SPACE},
+              {OPTION_MAX_ALLOCS, SAMPLE_ALLOC_OBJECTS}};
 
-/* A number that is followed by one of `suffixes`, or by nothing. Gives the suffix's place, from 1.
- */
+/* Parses a number that may be followed by one of `suffixes`. `suffix` gets which one that was,
+ * counting from 1, or 0 if there was none. */
 static bool parse_number(const char *text, const char *suffixes, double *number, int *suffix) {
     char *end;
     *number = strtod(text, &end);
@@ -61,7 +61,7 @@ static bool is_exact(const series_vector *processes) {
     return true;
 }
 
-static bool check_increase(const struct request *request, const struct inputs *inputs,
+static bool check_increase(const struct request *request, const struct dataset *dataset,
                            struct budget *budget) {
     double share = 0;
     double amount = 0;
@@ -69,40 +69,41 @@ static bool check_increase(const struct request *request, const struct inputs *i
     if (!parse_number(options_value(request, OPTION_MAX_INCREASE), "%", &share, &percent) ||
         !percent) {
         share = 0;
-        if (!parse_amount(request, OPTION_MAX_INCREASE, inputs->type.unit, &amount)) {
+        if (!parse_amount(request, OPTION_MAX_INCREASE, dataset->type.unit, &amount)) {
             return false;
         }
     }
-    if (strcmp(inputs->type.type, "peak_space") == 0 && !is_exact(&inputs->processes)) {
+    if (sample_type_is(dataset->type.type, SAMPLE_PEAK_SPACE) && !is_exact(&dataset->processes)) {
         return false;
     }
     struct diff diff =
-        diff_compute(inputs->processes.items[1].dumps, inputs->processes.items[0].dumps,
-                     inputs->type, &inputs->wrappers, false);
+        diff_compute(dataset->processes.items[1].dumps, dataset->processes.items[0].dumps,
+                     dataset->type, &dataset->wrappers, false);
     *budget = budget_check_increase(&diff, share / 100, amount);
     budget->name = options_name(OPTION_MAX_INCREASE);
     free(diff.sites.items);
     return true;
 }
 
-static bool check_all(const struct request *request, const struct inputs *inputs,
+static bool check_all(const struct request *request, const struct dataset *dataset,
                       struct budget *budgets, size_t *count) {
     bool has_base = options_value(request, OPTION_BASE);
-    series_vector checked = {inputs->processes.items, has_base ? 1 : inputs->processes.count, 0};
+    series_vector checked = {dataset->processes.items, has_base ? 1 : dataset->processes.count, 0};
     for (size_t i = 0; i < COUNT_OF(TOTALS); i++) {
+        struct value_type type = SAMPLE_TYPES[TOTALS[i].type];
         double limit;
         if (!options_value(request, TOTALS[i].option)) {
             continue;
         }
-        if (!parse_amount(request, TOTALS[i].option, TOTALS[i].type.unit, &limit) ||
-            !inputs_require(inputs, TOTALS[i].type.type, "") ||
+        if (!parse_amount(request, TOTALS[i].option, type.unit, &limit) ||
+            !dataset_require(dataset, type.type, "") ||
             (TOTALS[i].option == OPTION_MAX_PEAK && !is_exact(&checked))) {
             return false;
         }
-        budgets[*count] = budget_check_total(&checked, TOTALS[i].type, limit, &inputs->wrappers);
+        budgets[*count] = budget_check_total(&checked, type, limit, &dataset->wrappers);
         budgets[(*count)++].name = options_name(TOTALS[i].option);
     }
-    return !has_base || check_increase(request, inputs, &budgets[(*count)++]);
+    return !has_base || check_increase(request, dataset, &budgets[(*count)++]);
 }
 
 static void print(const struct budget *budget) {
@@ -112,7 +113,7 @@ static void print(const struct budget *budget) {
     bool exceeded = budget->outcome == BUDGET_EXCEEDED;
     terminal_paragraph(
         exceeded ? STYLE_BAD : STYLE_GOOD, "%s --%s: %s is %s, and the budget is %s%s",
-        exceeded ? "FAILED" : "ok", budget->name, names_printable(budget->type.type),
+        exceeded ? "FAILED" : "ok", budget->name, temp_printable(budget->type.type),
         format(budget->actual, unit), format(budget->limit, unit),
         budget->outcome == BUDGET_WITHIN_NOISE ? "; the excess is within sampling noise" : "");
     struct table table = {
@@ -134,12 +135,12 @@ static bool has_budget(const struct request *request) {
 }
 
 static enum status run(const struct request *request) {
-    struct inputs inputs = {0};
+    struct dataset dataset = {0};
     struct budget budgets[COUNT_OF(TOTALS) + 1];
     size_t count = 0;
-    bool checked = has_budget(request) && inputs_load_with_base(&inputs, request) &&
-                   check_all(request, &inputs, budgets, &count);
-    inputs_free(&inputs);
+    bool checked = has_budget(request) && inputs_load_with_base(&dataset, request) &&
+                   check_all(request, &dataset, budgets, &count);
+    dataset_free(&dataset);
     if (!checked) {
         return STATUS_ERROR;
     }

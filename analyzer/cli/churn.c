@@ -4,22 +4,22 @@
 #include "render/tables.h"
 #include "support/format.h"
 
-static enum status work(const struct request *request, const struct inputs *inputs) {
+static enum status work(const struct request *request, const struct dataset *dataset) {
     size_t limit;
     if (!options_limit(request, 15, &limit) ||
-        !inputs_require(inputs, "alloc_objects", ", which churn needs")) {
+        !dataset_require(dataset, sample_type_name(SAMPLE_ALLOC_OBJECTS), ", which churn needs")) {
         return STATUS_ERROR;
     }
-    struct churn churn = churn_find(&inputs->processes, &inputs->wrappers, false);
+    struct churn churn = churn_find(&dataset->processes, &dataset->wrappers, false);
     if (options_value(request, OPTION_JSON)) {
         json_print_churn(&churn, limit);
     } else {
-        terminal_paragraph(STYLE_FAINT, "%s", tables_describe(&inputs->processes));
+        terminal_paragraph(STYLE_FAINT, "%s", tables_describe(&dataset->processes));
         terminal_paragraph(
             STYLE_HEADING, "%s allocations of %s%s%s", format_count(churn.objects),
             format_bytes(churn.bytes),
-            churn.seconds > 0 ? names_format(" in %s", format_seconds(churn.seconds)) : "",
-            inputs->processes.items[0].count > 1 ? ", between the first dump and the last" : "");
+            churn.seconds > 0 ? temp_format(" in %s", format_seconds(churn.seconds)) : "",
+            dataset->processes.items[0].count > 1 ? ", between the first dump and the last" : "");
         table_print(tables_of_churn(&churn, limit));
     }
     free(churn.sites.items);
@@ -27,7 +27,7 @@ static enum status work(const struct request *request, const struct inputs *inpu
 }
 
 static enum status run(const struct request *request) {
-    return inputs_run(request, INPUTS_SERIES, work);
+    return inputs_run(request, DATASET_SERIES, work);
 }
 
 const struct verb VERB_CHURN = {

@@ -12,7 +12,7 @@ static void print(const struct diff *diff, size_t limit) {
     FOR_EACH (change, diff->sites) {
         significant += change->significant;
     }
-    terminal_paragraph(STYLE_HEADING, "%s: from %s to %s (%s)", names_printable(diff->type.type),
+    terminal_paragraph(STYLE_HEADING, "%s: from %s to %s (%s)", temp_printable(diff->type.type),
                        format_value(old, unit), format_value(new, unit),
                        format_change(new - old, unit));
     if (diff->scale != 1) {
@@ -24,21 +24,21 @@ static void print(const struct diff *diff, size_t limit) {
     table_print(tables_of_diff(diff, limit));
 }
 
-static enum status work(const struct request *request, const struct inputs *inputs) {
+static enum status work(const struct request *request, const struct dataset *dataset) {
     size_t limit;
     if (!options_limit(request, 20, &limit)) {
         return STATUS_ERROR;
     }
     struct diff diff =
-        diff_compute(inputs->processes.items[0].dumps, inputs->processes.items[1].dumps,
-                     inputs->type, &inputs->wrappers, options_value(request, OPTION_NORMALIZE));
+        diff_compute(dataset->processes.items[0].dumps, dataset->processes.items[1].dumps,
+                     dataset->type, &dataset->wrappers, options_value(request, OPTION_NORMALIZE));
     (options_value(request, OPTION_JSON) ? json_print_diff : print)(&diff, limit);
     free(diff.sites.items);
     return STATUS_DONE;
 }
 
 static enum status run(const struct request *request) {
-    return inputs_run(request, INPUTS_PAIR, work);
+    return inputs_run(request, DATASET_PAIR, work);
 }
 
 const struct verb VERB_DIFF = {

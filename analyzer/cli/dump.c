@@ -3,6 +3,7 @@
 #include "cli/output.h"
 #include "cli/verbs.h"
 #include "supervise/archive.h"
+#include "target/state_directory.h"
 
 #include <sys/stat.h>
 
@@ -20,8 +21,7 @@ static void recover(const char *path, void *context) {
     struct recovery *recovery = context;
     struct ledger_copy copy = {0};
     bool copied = ledger_copy_from_file(&copy, path, true);
-    struct occasion occasion = {"command", 0};
-    if (!copied || !archive_add(&recovery->archive, &copy, &occasion)) {
+    if (!copied || !archive_add(&recovery->archive, &copy, DUMP_COMMAND, 0)) {
         error_warn("%s: %s", path, error_text());
         recovery->failures++;
     }
@@ -33,14 +33,14 @@ static bool dump_directory(const char *directory, const char *out,
     struct recovery recovery = {0};
     struct archive *archive = &recovery.archive;
     bool done = archive_open(archive, out, search) &&
-                archive_visit_states(directory, recover, &recovery) &&
-                (archive->files + recovery.failures > 0 ||
+                state_directory_visit(directory, recover, &recovery) &&
+                (archive->added + recovery.failures > 0 ||
                  FAIL("%s: has no state files. A process that exits normally removes its own.",
                       directory)) &&
                 archive_publish(archive);
-    if (done && archive->files > 0) {
+    if (done && archive->added > 0) {
         error_warn("wrote %zu numbered profiles. %s is of the process that allocated most.",
-                   archive->files, archive->latest);
+                   archive->added, archive->latest);
     }
     archive_close(archive);
     return done && (recovery.failures == 0 ||
@@ -49,16 +49,15 @@ static bool dump_directory(const char *directory, const char *out,
 
 static bool write_one(const struct ledger_copy *copy, pid_t pid, const char *out,
                       const struct debug_search *search) {
-    struct occasion occasion = {"command", pid};
     struct archive archive = {.symbolizer = {.search = search, .skips_runtimes = true}};
     bool done;
     if (out && !is_directory(out) && *text_base_name(out)) {
-        struct profile *profile = capture_profile(copy, &occasion, &archive.symbolizer);
+        struct profile *profile = capture_profile(copy, DUMP_COMMAND, pid, &archive.symbolizer);
         done = profile && output_write_profile(profile, out);
         profile_free(profile);
     } else {
-        done = archive_open(&archive, out, search) && archive_add(&archive, copy, &occasion) &&
-               archive_publish(&archive);
+        done = archive_open(&archive, out, search) &&
+               archive_add(&archive, copy, DUMP_COMMAND, pid) && archive_publish(&archive);
         out = archive.latest;
     }
     if (done) {

@@ -4,33 +4,34 @@
 #include "render/flame_graph.h"
 #include "render/tables.h"
 
-static bool write_flame(const struct request *request, const struct inputs *inputs, bool has_base) {
+static bool write_flame(const struct request *request, const struct dataset *dataset,
+                        bool has_base) {
     bool folded = options_value(request, OPTION_FOLDED);
     const char *path = output_path(request, folded ? "-" : "flame.svg");
     struct draft draft;
-    if (!output_spares_inputs(request, path) || !output_begin(&draft, path)) {
+    if (!output_spares_inputs(request, path) || !file_begin(&draft, path)) {
         return false;
     }
-    series_vector shown = {inputs->processes.items, has_base ? 1 : inputs->processes.count, 0};
+    series_vector shown = {dataset->processes.items, has_base ? 1 : dataset->processes.count, 0};
     struct flame flame =
-        flame_collect(&shown, has_base ? inputs->processes.items[1].dumps : NULL, inputs->type);
+        flame_collect(&shown, has_base ? dataset->processes.items[1].dumps : NULL, dataset->type);
     if (folded) {
         flame_graph_write_folded(draft.stream, &flame);
     } else {
-        flame_graph_write_file(
-            draft.stream, &flame,
-            names_format("%s: %s%s", names_printable(inputs->type.type), tables_describe(&shown),
-                         has_base ? ". Red has grown and blue has shrunk." : ""));
+        flame_graph_write_file(draft.stream, &flame,
+                               temp_format("%s: %s%s", temp_printable(dataset->type.type),
+                                           tables_describe(&shown),
+                                           has_base ? ". Red has grown and blue has shrunk." : ""));
     }
     free(flame.stacks.items);
-    return output_finish(&draft, path) && (output_announce(path), true);
+    return file_finish(&draft) && (output_announce(path), true);
 }
 
 static enum status run(const struct request *request) {
-    struct inputs inputs = {0};
-    bool done = inputs_load_with_base(&inputs, request) &&
-                write_flame(request, &inputs, options_value(request, OPTION_BASE));
-    inputs_free(&inputs);
+    struct dataset dataset = {0};
+    bool done = inputs_load_with_base(&dataset, request) &&
+                write_flame(request, &dataset, options_value(request, OPTION_BASE));
+    dataset_free(&dataset);
     return done ? STATUS_DONE : STATUS_ERROR;
 }
 

@@ -21,8 +21,8 @@ static void print_sites(const struct leaks *leaks, size_t limit) {
     putchar('\n');
 }
 
-static void print(const struct inputs *inputs, const struct leaks *leaks, size_t limit) {
-    terminal_paragraph(STYLE_FAINT, "%s", tables_describe(&inputs->processes));
+static void print(const struct dataset *dataset, const struct leaks *leaks, size_t limit) {
+    terminal_paragraph(STYLE_FAINT, "%s", tables_describe(&dataset->processes));
     if (leaks->sites.count > 0) {
         print_sites(leaks, limit);
     } else {
@@ -42,17 +42,18 @@ static void print(const struct inputs *inputs, const struct leaks *leaks, size_t
     }
 }
 
-static enum status work(const struct request *request, const struct inputs *inputs) {
+static enum status work(const struct request *request, const struct dataset *dataset) {
     size_t limit;
     if (!options_limit(request, 10, &limit) ||
-        !inputs_require(inputs, "inuse_space", ", which leaks needs")) {
+        !dataset_require(dataset, sample_type_name(SAMPLE_INUSE_SPACE), ", which leaks needs")) {
         return STATUS_ERROR;
     }
-    struct leaks leaks = leaks_find(&inputs->processes, &inputs->wrappers, &inputs->suppressions);
+    struct leaks leaks =
+        leaks_find(&dataset->processes, &dataset->wrappers, &dataset->suppressions);
     if (options_value(request, OPTION_JSON)) {
         json_print_leaks(&leaks, limit);
     } else {
-        print(inputs, &leaks, limit);
+        print(dataset, &leaks, limit);
     }
     bool fails = leaks.growing > 0 && options_value(request, OPTION_FAIL);
     leaks_free(&leaks);
@@ -60,7 +61,7 @@ static enum status work(const struct request *request, const struct inputs *inpu
 }
 
 static enum status run(const struct request *request) {
-    return inputs_run(request, INPUTS_SERIES, work);
+    return inputs_run(request, DATASET_SERIES, work);
 }
 
 const struct verb VERB_LEAKS = {

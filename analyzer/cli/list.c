@@ -14,10 +14,10 @@ static void keep_matching(struct top *top, const struct pattern *pattern) {
     top->entries.count = kept;
 }
 
-static bool list(const struct request *request, const struct inputs *inputs,
+static bool list(const struct request *request, const struct dataset *dataset,
                  const struct pattern *pattern, size_t limit) {
-    struct top functions = top_compute(&inputs->processes, inputs->type, GRAIN_FUNCTION, true);
-    struct top lines = top_compute(&inputs->processes, inputs->type, GRAIN_LINE, true);
+    struct top functions = top_compute(&dataset->processes, dataset->type, GRAIN_FUNCTION, true);
+    struct top lines = top_compute(&dataset->processes, dataset->type, GRAIN_LINE, true);
     keep_matching(&functions, pattern);
     keep_matching(&lines, pattern);
     const word_vector *directories = &request->values[OPTION_SOURCE_DIR];
@@ -25,12 +25,12 @@ static bool list(const struct request *request, const struct inputs *inputs,
                                    options_value(request, OPTION_SYSROOT)};
     bool found = functions.entries.count > 0 ||
                  FAIL("no function with any %s matches '%s'. heapprof top lists them.",
-                      inputs->type.type, request->operands.items[0]);
+                      dataset->type.type, request->operands.items[0]);
     if (found && options_value(request, OPTION_JSON)) {
         json_print_top(&lines, limit);
     } else if (found) {
-        terminal_paragraph(STYLE_FAINT, "%s: %s", tables_describe(&inputs->processes),
-                           names_printable(inputs->type.type));
+        terminal_paragraph(STYLE_FAINT, "%s: %s", tables_describe(&dataset->processes),
+                           temp_printable(dataset->type.type));
         for (size_t i = 0; i < functions.entries.count && i < limit; i++) {
             listing_print(&functions.entries.items[i], &lines, &search);
         }
@@ -45,16 +45,16 @@ static bool list(const struct request *request, const struct inputs *inputs,
 }
 
 static enum status run(const struct request *request) {
-    struct inputs inputs = {.wants_runtime_lines = true};
+    struct dataset dataset = {.wants_runtime_lines = true};
     struct pattern pattern = {0};
     size_t limit;
     bool done = options_limit(request, 10, &limit) &&
                 pattern_add(&pattern, request->operands.items[0]) &&
-                inputs_load(&inputs, request, request->operands.items + 1,
-                            request->operands.count - 1, INPUTS_LATEST) &&
-                list(request, &inputs, &pattern, limit);
+                inputs_load(&dataset, request, request->operands.items + 1,
+                            request->operands.count - 1, DATASET_LATEST) &&
+                list(request, &dataset, &pattern, limit);
     pattern_free(&pattern);
-    inputs_free(&inputs);
+    dataset_free(&dataset);
     return done ? STATUS_DONE : STATUS_ERROR;
 }
 

@@ -139,10 +139,9 @@ void options_print_help(const struct verb *verb) {
     for (unsigned option = 0; option < OPTION_COUNT; option++) {
         if (takes(verb, option)) {
             const char *value = OPTIONS[option].value;
-            printf(
-                "  %-21s %s\n",
-                names_format("%s%s %s", dashes(option), OPTIONS[option].name, value ? value : ""),
-                OPTIONS[option].help);
+            printf("  %-21s %s\n",
+                   temp_format("%s%s %s", dashes(option), OPTIONS[option].name, value ? value : ""),
+                   OPTIONS[option].help);
         }
     }
     printf("\nExample:\n  heapprof %s %s\n", verb->name, verb->example);

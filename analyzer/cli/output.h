@@ -11,10 +11,7 @@ const char *output_path(const struct request *request, const char *usual);
 /* Fails if that is one of the files that the request reads. */
 bool output_spares_inputs(const struct request *request, const char *path);
 
-/* These name the file in their errors. */
-bool output_begin(struct draft *draft, const char *path);
-bool output_finish(struct draft *draft, const char *path);
-bool output_write_bytes(const byte_vector *bytes, const char *path);
+/* Refuses to write it to a terminal. */
 bool output_write_profile(const struct profile *profile, const char *path);
 
 /* Says on a terminal that the file is there. */

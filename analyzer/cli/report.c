@@ -3,16 +3,16 @@
 #include "cli/output.h"
 #include "cli/verbs.h"
 
-static enum status work(const struct request *request, const struct inputs *inputs) {
-    struct report_options options = {inputs->type, &inputs->wrappers, &inputs->suppressions, 0};
+static enum status work(const struct request *request, const struct dataset *dataset) {
+    struct report_options options = {dataset->type, &dataset->wrappers, &dataset->suppressions, 0};
     const char *path = output_path(request, "report.html");
     struct draft draft;
     if (!options_limit(request, REPORT_USUAL_LIMIT, &options.limit) ||
-        !output_spares_inputs(request, path) || !output_begin(&draft, path)) {
+        !output_spares_inputs(request, path) || !file_begin(&draft, path)) {
         return STATUS_ERROR;
     }
-    report_write(draft.stream, &inputs->processes, &options);
-    if (!output_finish(&draft, path)) {
+    report_write(draft.stream, &dataset->processes, &options);
+    if (!file_finish(&draft)) {
         return STATUS_ERROR;
     }
     output_announce(path);
@@ -20,7 +20,7 @@ static enum status work(const struct request *request, const struct inputs *inpu
 }
 
 static enum status run(const struct request *request) {
-    return inputs_run(request, INPUTS_SERIES, work);
+    return inputs_run(request, DATASET_SERIES, work);
 }
 
 const struct verb VERB_REPORT = {

@@ -2,6 +2,7 @@
 #include "cli/output.h"
 #include "cli/verbs.h"
 #include "formats/read.h"
+#include "symbols/symbolizer.h"
 
 static bool symbolize(const struct request *request, struct profile *profile, const char *input) {
     struct debug_search search;
@@ -32,13 +33,13 @@ static bool symbolize(const struct request *request, struct profile *profile, co
                result.with_lines + result.wanting_lines,
                program->has_lines || result.wanting_lines == 0
                    ? ""
-                   : names_format(", but none of %s", program->path));
+                   : temp_format(", but none of %s", program->path));
     return true;
 }
 
 static enum status run(const struct request *request) {
     const char *input =
-        request->operands.count > 0 ? request->operands.items[0] : DUMP_PATH_DEFAULT;
+        request->operands.count > 0 ? request->operands.items[0] : DUMP_FILES_DEFAULT;
     struct profile *profile = read_profile(input);
     bool done = profile && symbolize(request, profile, input);
     profile_free(profile);

@@ -17,13 +17,14 @@ static bool read_grain(const struct request *request, enum grain *grain) {
     return true;
 }
 
-static void print(const struct inputs *inputs, const struct top *top, bool by_cum, size_t limit) {
+static void print(const struct dataset *dataset, const struct top *top, bool by_cum, size_t limit) {
     const char *interval = tables_interval(&top->total, top->type.unit);
-    terminal_paragraph(STYLE_FAINT, "%s", tables_describe(&inputs->processes));
-    terminal_paragraph(STYLE_HEADING, "%s: %s in all%s", names_printable(top->type.type),
+    terminal_paragraph(STYLE_FAINT, "%s", tables_describe(&dataset->processes));
+    terminal_paragraph(STYLE_HEADING, "%s: %s in all%s", temp_printable(top->type.type),
                        format_value((double)top->total.value, top->type.unit),
-                       *interval ? names_format(" (%s)", interval) : "");
-    if (strcmp(top->type.type, "peak_space") == 0 && profile_rate(inputs->profiles.items[0]) > 1) {
+                       *interval ? temp_format(" (%s)", interval) : "");
+    if (sample_type_is(top->type.type, SAMPLE_PEAK_SPACE) &&
+        profile_rate(dataset->profiles.items[0]) > 1) {
         terminal_paragraph(STYLE_DOUBTFUL, "A sampled peak reads high, and has no interval.");
     }
     table_print(tables_of_top(top, by_cum, limit));
@@ -35,20 +36,20 @@ static enum status run(const struct request *request) {
     if (!read_grain(request, &grain) || !options_limit(request, 20, &limit)) {
         return STATUS_ERROR;
     }
-    struct inputs inputs = {.wants_runtime_lines = grain == GRAIN_LINE || grain == GRAIN_FILE};
-    bool loaded = inputs_load(&inputs, request, request->operands.items, request->operands.count,
-                              INPUTS_LATEST);
+    struct dataset dataset = {.wants_runtime_lines = grain == GRAIN_LINE || grain == GRAIN_FILE};
+    bool loaded = inputs_load(&dataset, request, request->operands.items, request->operands.count,
+                              DATASET_LATEST);
     if (loaded) {
         bool by_cum = options_value(request, OPTION_CUM);
-        struct top top = top_compute(&inputs.processes, inputs.type, grain, by_cum);
+        struct top top = top_compute(&dataset.processes, dataset.type, grain, by_cum);
         if (options_value(request, OPTION_JSON)) {
             json_print_top(&top, limit);
         } else {
-            print(&inputs, &top, by_cum, limit);
+            print(&dataset, &top, by_cum, limit);
         }
         free(top.entries.items);
     }
-    inputs_free(&inputs);
+    dataset_free(&dataset);
     return loaded ? STATUS_DONE : STATUS_ERROR;
 }
 

@@ -31,10 +31,10 @@ static bool take_count(char *line, int64_t *count) {
 }
 
 static void add_frame(struct profile *profile, struct keyed *functions, const char *text) {
-    const char *name = names_of(text);
+    const char *name = profile_own_string(profile, text);
     uint32_t index = keyed_add(functions, &name, sizeof name);
     if (index == profile->locations.count) {
-        VECTOR_PUSH(profile->lines, {.function = name, .system_name = name, .file = NO_NAME});
+        VECTOR_PUSH(profile->lines, {.function = name, .system_name = name, .file = EMPTY_STRING});
         VECTOR_PUSH(profile->locations,
                     {.mapping = PROFILE_NONE, .first_line = index, .line_count = 1});
     }
@@ -68,7 +68,7 @@ static bool add_stack(struct profile *profile, struct keyed *functions, char *li
 bool folded_read(struct profile *profile, byte_vector *bytes) {
     struct text_file file;
     struct keyed functions = {0};
-    VECTOR_PUSH(profile->types, {names_of("samples"), names_of("count")});
+    VECTOR_PUSH(profile->types, profile_own_type(profile, (struct value_type){"samples", "count"}));
     bool valid = text_file_open(&file, bytes);
     for (char *line; valid && (line = text_file_next_line(&file));) {
         line = text_file_trim(line);

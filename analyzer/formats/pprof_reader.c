@@ -10,21 +10,21 @@
 #include <inttypes.h>
 
 enum field {
-    SAMPLE_TYPE = 1,
-    SAMPLE,
-    MAPPING,
-    LOCATION,
-    FUNCTION,
-    STRING,
-    DROP_FRAMES,
-    KEEP_FRAMES,
-    TIME,
-    DURATION,
-    PERIOD_TYPE,
-    PERIOD,
-    COMMENT,
-    DEFAULT_TYPE,
-    DOCUMENTATION,
+    FIELD_SAMPLE_TYPE = 1,
+    FIELD_SAMPLE,
+    FIELD_MAPPING,
+    FIELD_LOCATION,
+    FIELD_FUNCTION,
+    FIELD_STRING,
+    FIELD_DROP_FRAMES,
+    FIELD_KEEP_FRAMES,
+    FIELD_TIME,
+    FIELD_DURATION,
+    FIELD_PERIOD_TYPE,
+    FIELD_PERIOD,
+    FIELD_COMMENT,
+    FIELD_DEFAULT_TYPE,
+    FIELD_DOCUMENTATION,
 };
 
 /* Ids are usually 1, 2, 3 and so on, and then need no table. */
@@ -39,7 +39,7 @@ struct reading {
     VECTOR(const char *) strings;
     VECTOR(struct line) functions;
     struct ids mapping_ids, function_ids, location_ids;
-    size_t counts[STRING + 1];
+    size_t counts[FIELD_STRING + 1];
     size_t frames;
 };
 
@@ -82,22 +82,24 @@ static bool within(size_t count, size_t limit, const char *kind) {
 
 static bool count_entry(struct reading *reading, const struct wire_field *field) {
     static const char *const kinds[] = {
-        [SAMPLE_TYPE] = "sample types", [SAMPLE] = "samples",     [MAPPING] = "mappings",
-        [LOCATION] = "locations",       [FUNCTION] = "functions", [STRING] = "strings"};
-    if (field->number > STRING) {
+        [FIELD_SAMPLE_TYPE] = "sample types", [FIELD_SAMPLE] = "samples",
+        [FIELD_MAPPING] = "mappings",         [FIELD_LOCATION] = "locations",
+        [FIELD_FUNCTION] = "functions",       [FIELD_STRING] = "strings"};
+    if (field->number > FIELD_STRING) {
         return true;
     }
     if (!field->is_bytes) {
         return FAIL("not a pprof profile: field %" PRIu64 " has the wrong type", field->number);
     }
     return within(++reading->counts[field->number],
-                  field->number == SAMPLE_TYPE ? PROFILE_MOST_TYPES : PROFILE_MOST_ENTRIES,
+                  field->number == FIELD_SAMPLE_TYPE ? PROFILE_MOST_TYPES : PROFILE_MOST_ENTRIES,
                   kinds[field->number]);
 }
 
 static bool read_string(struct reading *reading, const struct wire_field *field) {
-    if (field->number == STRING) {
-        VECTOR_PUSH(reading->strings, names_of_bytes(field->bytes.next, field->value));
+    if (field->number == FIELD_STRING) {
+        VECTOR_PUSH(reading->strings, string_pool_add_bytes(&reading->profile->strings,
+                                                            field->bytes.next, field->value));
     }
     return true;
 }
@@ -144,7 +146,7 @@ static bool read_function(struct reading *reading, const struct wire_field *fiel
 }
 
 static bool add_comment(struct reading *reading, uint64_t index) {
-    const char *text = NO_NAME;
+    const char *text = EMPTY_STRING;
     bool valid = text_at(reading, (int64_t)index, &text);
     VECTOR_PUSH(reading->profile->comments, text);
     return valid && within(reading->profile->comments.count, PROFILE_MOST_ENTRIES, "comments");
@@ -168,33 +170,33 @@ static bool read_simple_field(struct reading *reading, const struct wire_field *
     struct profile *profile = reading->profile;
     int64_t value = (int64_t)field->value;
     switch (field->number) {
-    case SAMPLE_TYPE:
+    case FIELD_SAMPLE_TYPE:
         VECTOR_EXTEND(profile->types, profile->types.count + 1);
         return read_value_type(reading, field, &profile->types.items[profile->types.count - 1]);
-    case PERIOD_TYPE:
-        return read_value_type(reading, field, &profile->period_type);
-    case MAPPING:
+    case FIELD_PERIOD_TYPE:
+        return read_value_type(reading, field, &profile->header.period_type);
+    case FIELD_MAPPING:
         return read_mapping(reading, field);
-    case FUNCTION:
+    case FIELD_FUNCTION:
         return read_function(reading, field);
-    case COMMENT:
+    case FIELD_COMMENT:
         return read_comments(reading, field);
-    case DROP_FRAMES:
-        return text_at(reading, value, &profile->drop_frames);
-    case KEEP_FRAMES:
-        return text_at(reading, value, &profile->keep_frames);
-    case DEFAULT_TYPE:
-        return text_at(reading, value, &profile->default_type);
-    case DOCUMENTATION:
-        return text_at(reading, value, &profile->documentation);
-    case TIME:
-        profile->time = value;
+    case FIELD_DROP_FRAMES:
+        return text_at(reading, value, &profile->header.drop_frames);
+    case FIELD_KEEP_FRAMES:
+        return text_at(reading, value, &profile->header.keep_frames);
+    case FIELD_DEFAULT_TYPE:
+        return text_at(reading, value, &profile->header.default_type);
+    case FIELD_DOCUMENTATION:
+        return text_at(reading, value, &profile->header.documentation);
+    case FIELD_TIME:
+        profile->header.time = value;
         return true;
-    case DURATION:
-        profile->duration = value;
+    case FIELD_DURATION:
+        profile->header.duration = value;
         return true;
-    case PERIOD:
-        profile->period = value;
+    case FIELD_PERIOD:
+        profile->header.period = value;
         return true;
     default:
         return true;
@@ -202,7 +204,7 @@ static bool read_simple_field(struct reading *reading, const struct wire_field *
 }
 
 static bool read_location(struct reading *reading, const struct wire_field *field) {
-    if (field->number != LOCATION) {
+    if (field->number != FIELD_LOCATION) {
         return true;
     }
     struct profile *profile = reading->profile;
@@ -218,7 +220,8 @@ static bool read_location(struct reading *reading, const struct wire_field *fiel
     VECTOR_PUSH(profile->locations, {entry->address, mapping, (uint32_t)profile->lines.count,
                                      (uint32_t)entry->n_line, entry->is_folded});
     for (size_t i = 0; i < entry->n_line; i++) {
-        struct line line = {.function = NO_NAME, .system_name = NO_NAME, .file = NO_NAME};
+        struct line line = {
+            .function = EMPTY_STRING, .system_name = EMPTY_STRING, .file = EMPTY_STRING};
         uint32_t function;
         if (entry->line[i]->function_id != 0) {
             if (!resolve(&reading->function_ids, entry->line[i]->function_id, "function",
@@ -252,7 +255,7 @@ static bool read_stack(struct reading *reading, const Pprof__Sample *entry) {
 }
 
 static bool read_sample(struct reading *reading, const struct wire_field *field) {
-    if (field->number != SAMPLE) {
+    if (field->number != FIELD_SAMPLE) {
         return true;
     }
     struct profile *profile = reading->profile;
@@ -266,7 +269,8 @@ static bool read_sample(struct reading *reading, const struct wire_field *field)
                     profile->types.count);
     }
     if (profile->samples.count % 4096 == 0) {
-        progress_show("Reading", profile->title, profile->samples.count, reading->counts[SAMPLE]);
+        progress_show("Reading", profile->title, profile->samples.count,
+                      reading->counts[FIELD_SAMPLE]);
     }
     VECTOR_PUSH(profile->samples, {(uint32_t)profile->stacks.count, (uint32_t)entry->n_location_id,
                                    (uint32_t)profile->labels.count, (uint32_t)entry->n_label});
@@ -297,8 +301,8 @@ static bool pass(struct reading *reading, const byte_vector *bytes,
 }
 
 static bool has_essentials(const struct reading *reading) {
-    return (reading->counts[SAMPLE_TYPE] > 0 && reading->strings.count > 0 &&
-            reading->strings.items[0] == NO_NAME) ||
+    return (reading->counts[FIELD_SAMPLE_TYPE] > 0 && reading->strings.count > 0 &&
+            reading->strings.items[0] == EMPTY_STRING) ||
            FAIL("not a pprof profile, or a truncated one: it lacks its sample types or strings");
 }
 

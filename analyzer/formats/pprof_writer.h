@@ -6,5 +6,7 @@
 
 /* The caller frees `file`. */
 bool pprof_write(const struct profile *profile, byte_vector *file);
+/* Errors name the file. */
+bool pprof_write_file(const struct profile *profile, const char *path);
 
 #endif

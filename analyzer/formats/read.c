@@ -49,13 +49,6 @@ struct profile *read_profile_from(byte_vector *bytes, const char *title) {
     return valid ? profile : NULL;
 }
 
-struct profile *read_profile_from_copy(const byte_vector *bytes, const char *title) {
-    byte_vector copy = {0};
-    VECTOR_EXTEND(copy, bytes->count);
-    memcpy(copy.items, bytes->items, bytes->count);
-    return read_profile_from(&copy, title);
-}
-
 struct profile *read_profile(const char *path) {
     byte_vector bytes = {0};
     if (!file_read(path, &bytes)) {

@@ -8,7 +8,5 @@
 struct profile *read_profile(const char *path);
 /* The same from memory. It frees `bytes`. */
 struct profile *read_profile_from(byte_vector *bytes, const char *title);
-/* And this leaves them. */
-struct profile *read_profile_from_copy(const byte_vector *bytes, const char *title);
 
 #endif

@@ -17,7 +17,7 @@ bool suppressions_parse(struct suppressions *suppressions, byte_vector *bytes) {
         if (!*line || *line == '#') {
             continue;
         }
-        const char *whole = names_of(line);
+        const char *whole = temp_copy(line);
         char *pattern = line;
         char *kind = strsep(&pattern, ":");
         if (!pattern || !text_same_word(text_file_trim(kind), "leak") ||
@@ -25,7 +25,7 @@ bool suppressions_parse(struct suppressions *suppressions, byte_vector *bytes) {
             return FAIL("line %zu is not of the form leak:PATTERN: '%.60s'", file.line_number,
                         whole);
         }
-        VECTOR_PUSH(suppressions->patterns, names_of(pattern));
+        VECTOR_PUSH(suppressions->patterns, string_pool_add(&suppressions->strings, pattern));
     }
     return true;
 }
@@ -35,6 +35,11 @@ bool suppressions_read(struct suppressions *suppressions, const char *path) {
     bool valid = file_read(path, &bytes) && suppressions_parse(suppressions, &bytes);
     free(bytes.items);
     return valid || FAIL_IN(file_title(path));
+}
+
+void suppressions_free(struct suppressions *suppressions) {
+    free(suppressions->patterns.items);
+    string_pool_free(&suppressions->strings);
 }
 
 static bool matches(const char *pattern, const char *text) {

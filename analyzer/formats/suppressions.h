@@ -3,15 +3,18 @@
 #define HEAPPROF_FORMATS_SUPPRESSIONS_H
 
 #include "support/file.h"
+#include "support/string_pool.h"
 
-/* All zeros is none. Free `patterns.items`. */
+/* All zeros is an empty set. */
 struct suppressions {
     VECTOR(const char *) patterns;
+    struct string_pool strings;
 };
 
 /* Both add to those that are there. The first names the file in its errors. */
 bool suppressions_read(struct suppressions *suppressions, const char *path);
 bool suppressions_parse(struct suppressions *suppressions, byte_vector *bytes);
+void suppressions_free(struct suppressions *suppressions);
 
 /* A pattern matches anywhere in the text, unless ^ or $ ties it to an end. * matches anything. */
 bool suppressions_match(const struct suppressions *suppressions, const char *text);

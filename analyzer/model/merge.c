@@ -1,28 +1,26 @@
 #include "model/merge.h"
 
+#include "model/parts.h"
+
 #include <string.h>
 
 static struct profile *empty_like(const struct profile *model, size_t type_count) {
     struct profile *sum = profile_create(model->title);
-    for (size_t i = 0; i < type_count; i++) {
-        VECTOR_PUSH(sum->types, model->types.items[i]);
-    }
+    struct profile_filler filler = parts_filler(sum);
+    filler.sink.begin(&filler.sink, &model->header, model->types.items, type_count);
     FOR_EACH (comment, model->comments) {
-        VECTOR_PUSH(sum->comments, *comment);
+        filler.sink.add_comment(&filler.sink, *comment);
     }
-    sum->period_type = model->period_type;
-    sum->period = model->period;
-    sum->time = model->time;
-    sum->default_type = model->default_type;
     return sum;
 }
 
-/* Processes may have one file at different addresses. The first one's stand. */
+/* Processes may have one file at different addresses. The sum uses the first one's. */
 static uint32_t add_mapping(struct merge *merge, const struct mapping *mapping) {
-    uint64_t key[] = {(uintptr_t)mapping->path, (uintptr_t)mapping->build_id, mapping->file_offset};
+    struct mapping own = profile_own_mapping(merge->sum, *mapping);
+    uint64_t key[] = {(uintptr_t)own.path, (uintptr_t)own.build_id, own.file_offset};
     uint32_t index = keyed_add(&merge->mappings, key, sizeof key);
     if (index == merge->sum->mappings.count) {
-        VECTOR_PUSH(merge->sum->mappings, *mapping);
+        VECTOR_PUSH(merge->sum->mappings, own);
     }
     return index;
 }
@@ -39,7 +37,8 @@ static uint32_t add_location(struct merge *merge, const struct profile *profile,
     uint32_t index = keyed_add(&merge->locations, key, sizeof key);
     if (index == sum->locations.count) {
         for (uint32_t i = 0; i < location.line_count; i++) {
-            VECTOR_PUSH(sum->lines, profile->lines.items[location.first_line + i]);
+            VECTOR_PUSH(sum->lines,
+                        profile_own_line(sum, profile->lines.items[location.first_line + i]));
         }
         location.first_line = (uint32_t)sum->lines.count - location.line_count;
         VECTOR_PUSH(sum->locations, location);
@@ -57,10 +56,10 @@ static int64_t *values_for(struct merge *merge, const struct profile *profile,
         VECTOR_PUSH(key, locations[profile->stacks.items[sample->first_location + i]]);
     }
     for (uint32_t i = 0; i < sample->label_count; i++) {
-        const struct label *label = &profile->labels.items[sample->first_label + i];
-        VECTOR_PUSH(key, (uintptr_t)label->key);
-        VECTOR_PUSH(key, (uintptr_t)label->text);
-        VECTOR_PUSH(key, (uint64_t)label->number);
+        struct label label = profile_own_label(sum, profile->labels.items[sample->first_label + i]);
+        VECTOR_PUSH(key, (uintptr_t)label.key);
+        VECTOR_PUSH(key, (uintptr_t)label.text);
+        VECTOR_PUSH(key, (uint64_t)label.number);
     }
     uint32_t index = keyed_add(&merge->samples, key.items, key.count * sizeof *key.items);
     if (index == sum->samples.count) {
@@ -70,7 +69,8 @@ static int64_t *values_for(struct merge *merge, const struct profile *profile,
             VECTOR_PUSH(sum->stacks, (uint32_t)key.items[1 + i]);
         }
         for (uint32_t i = 0; i < sample->label_count; i++) {
-            VECTOR_PUSH(sum->labels, profile->labels.items[sample->first_label + i]);
+            VECTOR_PUSH(sum->labels,
+                        profile_own_label(sum, profile->labels.items[sample->first_label + i]));
         }
         VECTOR_EXTEND(sum->values, sum->samples.count * sum->types.count);
     }

@@ -6,10 +6,11 @@
 
 struct profile *profile_create(const char *title) {
     struct profile *profile = NEW(struct profile, 1);
-    profile->title = names_printable(title);
-    profile->period_type = (struct value_type){NO_NAME, NO_NAME};
-    profile->default_type = profile->documentation = NO_NAME;
-    profile->drop_frames = profile->keep_frames = NO_NAME;
+    profile->title = profile_own_string(profile, temp_printable(title));
+    struct profile_header *header = &profile->header;
+    header->period_type = (struct value_type){EMPTY_STRING, EMPTY_STRING};
+    header->default_type = header->documentation = EMPTY_STRING;
+    header->drop_frames = header->keep_frames = EMPTY_STRING;
     return profile;
 }
 
@@ -27,7 +28,37 @@ void profile_free(struct profile *profile) {
     free(profile->mappings.items);
     free(profile->comments.items);
     free(profile->gzip_extra.items);
+    string_pool_free(&profile->strings);
     free(profile);
+}
+
+const char *profile_own_string(struct profile *profile, const char *text) {
+    return string_pool_add(&profile->strings, text);
+}
+
+struct value_type profile_own_type(struct profile *profile, struct value_type type) {
+    return (struct value_type){profile_own_string(profile, type.type),
+                               profile_own_string(profile, type.unit)};
+}
+
+struct mapping profile_own_mapping(struct profile *profile, struct mapping mapping) {
+    mapping.path = profile_own_string(profile, mapping.path);
+    mapping.build_id = profile_own_string(profile, mapping.build_id);
+    return mapping;
+}
+
+struct line profile_own_line(struct profile *profile, struct line line) {
+    line.function = profile_own_string(profile, line.function);
+    line.system_name = profile_own_string(profile, line.system_name);
+    line.file = profile_own_string(profile, line.file);
+    return line;
+}
+
+struct label profile_own_label(struct profile *profile, struct label label) {
+    label.key = profile_own_string(profile, label.key);
+    label.text = profile_own_string(profile, label.text);
+    label.unit = profile_own_string(profile, label.unit);
+    return label;
 }
 
 const char *profile_fact(const struct profile *profile, const char *key) {
@@ -58,14 +89,19 @@ int profile_find_type(const struct profile *profile, const char *type) {
 }
 
 int64_t profile_rate(const struct profile *profile) {
-    bool by_bytes = strcmp(profile->period_type.type, "space") == 0;
-    return by_bytes && profile->period > 0 ? profile->period : 0;
+    bool by_bytes = strcmp(profile->header.period_type.type, PERIOD_TYPE.type) == 0;
+    return by_bytes && profile->header.period > 0 ? profile->header.period : 0;
+}
+
+bool profile_was_dumped_for(const struct profile *profile, enum dump_reason reason) {
+    const char *text = profile_fact(profile, FACT_REASON);
+    return text && strcmp(text, DUMP_REASONS[reason]) == 0;
 }
 
 bool profile_same_process(const struct profile *one, const struct profile *other) {
-    int64_t started = profile_number_fact(one, "started_ns");
-    return started >= 0 && started == profile_number_fact(other, "started_ns") &&
-           profile_number_fact(one, "pid") == profile_number_fact(other, "pid");
+    int64_t started = profile_number_fact(one, FACT_STARTED);
+    return started >= 0 && started == profile_number_fact(other, FACT_STARTED) &&
+           profile_number_fact(one, FACT_PID) == profile_number_fact(other, FACT_PID);
 }
 
 bool profile_is_offset(const char *function) {

@@ -1,12 +1,13 @@
-/* A profile in memory: all that a pprof file holds, with every reference checked and turned into
- * an index. Every string is a name (support/names.h), and may be anything but printable. */
+/* A profile in memory: all that a pprof file holds, with every reference checked and turned into an
+ * index. Its strings all lie in its own pool, so they are freed with it, and within one profile
+ * they can be compared by their pointers. They may hold any bytes: do not print them as they are.
+ */
 #ifndef HEAPPROF_MODEL_PROFILE_H
 #define HEAPPROF_MODEL_PROFILE_H
 
+#include "profile/schema.h"
 #include "support/file.h"
 #include "support/temp.h"
-
-#define PROFILE_NONE UINT32_MAX
 
 /* What readers accept. */
 #define PROFILE_MOST_TYPES 32
@@ -14,31 +15,11 @@
 #define PROFILE_MOST_FRAMES 128000000 /* in all stacks together */
 #define PROFILE_DEEPEST_STACK 16384
 
-struct value_type {
-    const char *type, *unit;
-};
-
-struct mapping {
-    uint64_t start, limit, file_offset;
-    const char *path, *build_id;
-    bool has_functions, has_files, has_lines, has_inlines;
-};
-
-struct line {
-    const char *function, *system_name, *file;
-    int64_t number, column, function_start;
-};
-
 struct location {
     uint64_t address;
     uint32_t mapping;                /* or PROFILE_NONE */
     uint32_t first_line, line_count; /* innermost first; all but the last were inlined */
     bool folded;
-};
-
-struct label {
-    const char *key, *text, *unit;
-    int64_t number;
 };
 
 struct sample {
@@ -57,14 +38,20 @@ struct profile {
     VECTOR(struct line) lines;
     VECTOR(struct mapping) mappings;
     VECTOR(const char *) comments;
-    struct value_type period_type;
-    int64_t period, time, duration;
-    const char *default_type, *drop_frames, *keep_frames, *documentation;
+    struct profile_header header;
     byte_vector gzip_extra;
+    struct string_pool strings;
 };
 
 struct profile *profile_create(const char *title);
 void profile_free(struct profile *profile);
+
+/* Each of these gives the same thing with the profile's own copies of its strings. */
+const char *profile_own_string(struct profile *profile, const char *text);
+struct value_type profile_own_type(struct profile *profile, struct value_type type);
+struct mapping profile_own_mapping(struct profile *profile, struct mapping mapping);
+struct line profile_own_line(struct profile *profile, struct line line);
+struct label profile_own_label(struct profile *profile, struct label label);
 
 /* The value of the comment "#key=value", or NULL. */
 const char *profile_fact(const struct profile *profile, const char *key);
@@ -75,6 +62,8 @@ int64_t profile_number_fact(const struct profile *profile, const char *key);
 int profile_find_type(const struct profile *profile, const char *type);
 /* Bytes between samples, or 0 if this is no heap profile. */
 int64_t profile_rate(const struct profile *profile);
+
+bool profile_was_dumped_for(const struct profile *profile, enum dump_reason reason);
 
 /* Whether heapprof wrote both, of one process. */
 bool profile_same_process(const struct profile *one, const struct profile *other);

@@ -29,12 +29,12 @@ static const char *colour_of(const struct flame *flame, const struct flame_box *
         int pale = 232 - (int)(120 * sqrt(fmin(fabs(change), 1)));
         return change == 0
                    ? "#dddddd"
-                   : names_format("#%02x%02x%02x", change > 0 ? 255 : pale,
-                                  change > 0 ? pale : (pale + 232) / 2, change > 0 ? pale : 255);
+                   : temp_format("#%02x%02x%02x", change > 0 ? 255 : pale,
+                                 change > 0 ? pale : (pale + 232) / 2, change > 0 ? pale : 255);
     }
     uint64_t hash = hash_bytes(0, box->function, strlen(box->function));
-    return names_format("#%02x%02x%02x", 235 + (int)(hash % 21), 150 + (int)((hash >> 16) % 75),
-                        85 + (int)((hash >> 32) % 50));
+    return temp_format("#%02x%02x%02x", 235 + (int)(hash % 21), 150 + (int)((hash >> 16) % 75),
+                       85 + (int)((hash >> 32) % 50));
 }
 
 static void write_box(FILE *out, const struct drawing *drawing, const struct flame_box *box) {

@@ -18,7 +18,7 @@ static json_t *interval(const struct estimate *estimate) {
     return json_pack("[oo]", whole(bounds.low), whole(bounds.high));
 }
 
-static json_t *place(const struct frame *frame) {
+static json_t *frame_object(const struct frame *frame) {
     json_t *object = json_pack("{ss}", "function", frame->function);
     if (*frame->file) {
         json_object_set_new(object, "file", json_string(frame->file));
@@ -35,13 +35,14 @@ static json_t *place(const struct frame *frame) {
 static json_t *stack(const struct example *example) {
     json_t *frames = json_array();
     for (uint32_t i = 0; i < example->row->depth; i++) {
-        json_array_append_new(frames, place(&example->view->frames.items[example->row->frames[i]]));
+        json_array_append_new(frames,
+                              frame_object(&example->view->frames.items[example->row->frames[i]]));
     }
     return frames;
 }
 
 static void add_site(json_t *sites, const struct frame *where, json_t *figures) {
-    json_t *site = place(where);
+    json_t *site = frame_object(where);
     if (!figures || json_object_update_new(site, figures) != 0 ||
         json_array_append_new(sites, site) != 0) {
         memory_exhausted();
@@ -67,8 +68,8 @@ void json_print_top(const struct top *top, size_t limit) {
                            (json_int_t)entry->cum.value, "flat_interval", interval(&entry->flat),
                            "cum_interval", interval(&entry->cum)));
     }
-    print(json_pack("{sssssIsoso}", "sample_type", names_printable(top->type.type), "unit",
-                    names_printable(top->type.unit), "total", (json_int_t)top->total.value,
+    print(json_pack("{sssssIsoso}", "sample_type", temp_printable(top->type.type), "unit",
+                    temp_printable(top->type.unit), "total", (json_int_t)top->total.value,
                     "total_interval", interval(&top->total), "sites", sites));
 }
 
@@ -124,10 +125,10 @@ void json_print_diff(const struct diff *diff, size_t limit) {
                            change->significant, "old", (json_int_t)change->old.value, "new",
                            (json_int_t)change->new.value));
     }
-    print(json_pack("{sssssIsIsoso}", "sample_type", names_printable(diff->type.type), "unit",
-                    names_printable(diff->type.unit), "old_total",
-                    (json_int_t)diff->old_total.value, "new_total",
-                    (json_int_t)diff->new_total.value, "scale", real(diff->scale), "sites", sites));
+    print(json_pack("{sssssIsIsoso}", "sample_type", temp_printable(diff->type.type), "unit",
+                    temp_printable(diff->type.unit), "old_total", (json_int_t)diff->old_total.value,
+                    "new_total", (json_int_t)diff->new_total.value, "scale", real(diff->scale),
+                    "sites", sites));
 }
 
 void json_print_budgets(const struct budget *budgets, size_t count) {
@@ -141,7 +142,7 @@ void json_print_budgets(const struct budget *budgets, size_t count) {
         }
         passed &= budget->outcome != BUDGET_EXCEEDED;
         json_array_append_new(list, json_pack("{sssssososbso}", "budget", budget->name,
-                                              "sample_type", names_printable(budget->type.type),
+                                              "sample_type", temp_printable(budget->type.type),
                                               "limit", whole(budget->limit), "actual",
                                               whole(budget->actual), "exceeded",
                                               budget->outcome == BUDGET_EXCEEDED, "sites", sites));

@@ -20,7 +20,7 @@ static bool read_lines(const char *path, line_vector *lines) {
     bool found = stat(path, &status) == 0 && S_ISREG(status.st_mode) && file_read(path, &bytes) &&
                  text_file_open(&file, &bytes);
     for (char *line; found && (line = text_file_next_line(&file));) {
-        VECTOR_PUSH(*lines, names_of(line));
+        VECTOR_PUSH(*lines, temp_copy(line));
     }
     free(bytes.items);
     return found;
@@ -30,12 +30,12 @@ static bool read_lines(const char *path, line_vector *lines) {
 static bool find_source(const char *path, const struct source_search *search, line_vector *lines) {
     FOR_EACH (directory, search->directories) {
         for (const char *tail = path; tail; tail = strchr(tail + 1, '/')) {
-            if (read_lines(names_format("%s/%s", *directory, tail), lines)) {
+            if (read_lines(temp_format("%s/%s", *directory, tail), lines)) {
                 return true;
             }
         }
     }
-    return (search->sysroot && read_lines(names_format("%s/%s", search->sysroot, path), lines)) ||
+    return (search->sysroot && read_lines(temp_format("%s/%s", search->sysroot, path), lines)) ||
            read_lines(path, lines);
 }
 
@@ -44,21 +44,21 @@ static const char *printable_source(const char *text) {
     for (char *end = spaced; *text; text++) {
         end = *text == '\t' ? stpcpy(end, TAB) : mempcpy(end, text, 1);
     }
-    const char *name = names_printable(spaced);
+    const char *name = temp_printable(spaced);
     free(spaced);
     return name;
 }
 
 static void add_line(struct table *table, const line_vector *source, int64_t number,
                      const struct top_entry *entry, const char *unit) {
-    const struct cell empty = {NO_NAME, 0, STYLE_PLAIN};
+    const struct cell empty = {EMPTY_STRING, 0, STYLE_PLAIN};
     struct table_row row = {.cells = {empty, empty, empty, empty, empty}};
     if (entry) {
         row.cells[0].text = format_value((double)entry->flat.value, unit);
         row.cells[1].text = format_value((double)entry->cum.value, unit);
         row.cells[2] = (struct cell){tables_interval(&entry->cum, unit), 0, STYLE_FAINT};
     }
-    row.cells[3] = (struct cell){names_format("%" PRId64, number), 0, STYLE_FAINT};
+    row.cells[3] = (struct cell){temp_format("%" PRId64, number), 0, STYLE_FAINT};
     if (number >= 1 && (size_t)number <= source->count) {
         row.cells[4] = (struct cell){printable_source(source->items[number - 1]), 0,
                                      entry ? STYLE_HEADING : STYLE_PLAIN};
@@ -103,7 +103,7 @@ static void print_file(const struct top_entry *first, const struct top_entry *en
     free(source.items);
 }
 
-static int by_place(const void *one, const void *other) {
+static int by_frame(const void *one, const void *other) {
     return grouping_compare(&((const struct top_entry *)one)->where,
                             &((const struct top_entry *)other)->where);
 }
@@ -122,7 +122,7 @@ void listing_print(const struct top_entry *function, const struct top *lines,
             VECTOR_PUSH(own, *entry);
         }
     }
-    VECTOR_SORT(own, by_place);
+    VECTOR_SORT(own, by_frame);
     for (size_t first = 0, end = 0; first < own.count; first = end) {
         while (end < own.count && own.items[end].where.file == own.items[first].where.file) {
             end++;

@@ -34,7 +34,7 @@ const char *markup_text(const char *text) {
         end = i < COUNT_OF(replacements) ? stpcpy(end, replacements[i][1]) : mempcpy(end, text, 1);
         text += i < COUNT_OF(replacements) ? strlen(replacements[i][0]) : 1;
     }
-    const char *name = names_of(safe);
+    const char *name = temp_copy(safe);
     free(safe);
     return name;
 }
@@ -45,7 +45,7 @@ void markup_expand(FILE *out, const char *template,
     for (const char *open; (open = strstr(template, "{{"));) {
         const char *close = strstr(open, "}}");
         fwrite(template, 1, (size_t)(open - template), out);
-        fill(out, names_of_bytes(open + 2, (size_t)(close - open) - 2), context);
+        fill(out, temp_copy_bytes(open + 2, (size_t)(close - open) - 2), context);
         template = close + 2;
     }
     fputs(template, out);

@@ -28,17 +28,22 @@ static void write_title(FILE *out, const struct report *report) {
 }
 
 static void write_totals(FILE *out, const struct report *report) {
-    static const char *const totals[][3] = {{"inuse_space", "bytes", "live"},
-                                            {"peak_space", "bytes", "at the peak"},
-                                            {"alloc_space", "bytes", "allocated"},
-                                            {"alloc_objects", "count", "allocations"}};
+    static const struct {
+        enum sample_type type;
+        const char *words;
+    } totals[] = {{SAMPLE_INUSE_SPACE, "live"},
+                  {SAMPLE_PEAK_SPACE, "at the peak"},
+                  {SAMPLE_ALLOC_SPACE, "allocated"},
+                  {SAMPLE_ALLOC_OBJECTS, "allocations"}};
     for (size_t i = 0; i < COUNT_OF(totals); i++) {
-        if (has_type(report, totals[i][0])) {
-            bool reads_high = i == 1 && profile_rate(report->profile) != 1;
-            fprintf(out, "<li><b>%s</b> %s%s</li>",
-                    format_value((double)estimate_total(report->processes, totals[i][0]).value,
-                                 totals[i][1]),
-                    totals[i][2], reads_high ? " (sampled, so it reads high)" : "");
+        struct value_type type = SAMPLE_TYPES[totals[i].type];
+        if (has_type(report, type.type)) {
+            bool reads_high =
+                totals[i].type == SAMPLE_PEAK_SPACE && profile_rate(report->profile) != 1;
+            fprintf(
+                out, "<li><b>%s</b> %s%s</li>",
+                format_value((double)estimate_total(report->processes, type.type).value, type.unit),
+                totals[i].words, reads_high ? " (sampled, so it reads high)" : "");
         }
     }
 }
@@ -57,28 +62,28 @@ static void write_findings(FILE *out, const struct report *report) {
     FOR_EACH (leak, report->leaks.sites) {
         if (leak->judgement.verdict == VERDICT_GROWING && shown++ < MOST_FINDINGS_OF_A_KIND) {
             write_finding(out, "bad", "Growing", &leak->where,
-                          names_format("holds %s and gains %s a minute: %s.",
-                                       format_bytes((double)leak->history.live.value),
-                                       format_bytes(leak->judgement.bytes_per_minute),
-                                       leak->judgement.evidence));
+                          temp_format("holds %s and gains %s a minute: %s.",
+                                      format_bytes((double)leak->history.live.value),
+                                      format_bytes(leak->judgement.bytes_per_minute),
+                                      leak->judgement.evidence));
         }
     }
-    if (shown == 0 && has_type(report, "inuse_space")) {
+    if (shown == 0 && has_type(report, sample_type_name(SAMPLE_INUSE_SPACE))) {
         write_finding(out, "good", "No growth", NULL, "No site was found to be growing.");
     }
     shown = 0;
     FOR_EACH (site, report->churn.sites) {
         if (site->kind != CHURN_ORDINARY && shown++ < MOST_FINDINGS_OF_A_KIND) {
             write_finding(out, "doubtful", "Churn", &site->where,
-                          names_format("makes %s of all allocations; %s.",
-                                       format_share(site->objects, report->churn.objects),
-                                       site->advice));
+                          temp_format("makes %s of all allocations; %s.",
+                                      format_share(site->objects, report->churn.objects),
+                                      site->advice));
         }
     }
     FOR_EACH (process, *report->processes) {
         FOR_EACH (comment, series_latest(process)->profile->comments) {
             if (**comment != '#') {
-                write_finding(out, "faint", "Note", NULL, names_printable(*comment));
+                write_finding(out, "faint", "Note", NULL, temp_printable(*comment));
             }
         }
     }
@@ -89,7 +94,7 @@ static void write_timeline(FILE *out, const struct report *report) {
     FOR_EACH (process, *report->processes) {
         longest = process->count > longest->count ? process : longest;
     }
-    if (longest->count < 2 || !has_type(report, "inuse_space")) {
+    if (longest->count < 2 || !has_type(report, sample_type_name(SAMPLE_INUSE_SPACE))) {
         return;
     }
     const series_vector alone = {(struct series *)longest, 1, 1};
@@ -103,18 +108,21 @@ static void write_timeline(FILE *out, const struct report *report) {
     fputs("</section>\n", out);
 }
 
-/* born_space would repeat inuse_space. */
+static bool is_first(const struct report *report, const struct value_type *type) {
+    return strcmp(type->type, report->options->first_type.type) == 0;
+}
+
+/* born_space is left out unless it was asked for, since it would repeat inuse_space. */
 static bool is_shown(const struct report *report, const struct value_type *type) {
-    return type->type == report->options->first_type.type || strcmp(type->type, "born_space") != 0;
+    return is_first(report, type) || !sample_type_is(type->type, SAMPLE_BORN_SPACE);
 }
 
 static void write_type_buttons(FILE *out, const struct report *report) {
     FOR_EACH (type, report->profile->types) {
         if (is_shown(report, type)) {
             fprintf(out, "<button data-type=\"%td\" aria-pressed=\"%s\">%s</button>",
-                    type - report->profile->types.items,
-                    type->type == report->options->first_type.type ? "true" : "false",
-                    markup_text(names_printable(type->type)));
+                    type - report->profile->types.items, is_first(report, type) ? "true" : "false",
+                    markup_text(temp_printable(type->type)));
         }
     }
 }
@@ -124,10 +132,10 @@ static void write_for_each_type(FILE *out, const struct report *report,
     FOR_EACH (type, report->profile->types) {
         ptrdiff_t index = type - report->profile->types.items;
         if (is_shown(report, type)) {
-            progress_show("Drawing", names_printable(type->type), (size_t)index,
+            progress_show("Drawing", temp_printable(type->type), (size_t)index,
                           report->profile->types.count);
             fprintf(out, "<div data-type=\"%td\"%s>\n", index,
-                    type->type == report->options->first_type.type ? "" : " hidden");
+                    is_first(report, type) ? "" : " hidden");
             write(out, report, *type);
             fputs("</div>\n", out);
         }
@@ -142,7 +150,7 @@ static void write_flame(FILE *out, const struct report *report, struct value_typ
 
 static void write_top(FILE *out, const struct report *report, struct value_type type) {
     struct top top = top_compute(report->processes, type, GRAIN_FUNCTION, false);
-    fprintf(out, "<h2>Functions by %s</h2>\n", markup_text(names_printable(type.type)));
+    fprintf(out, "<h2>Functions by %s</h2>\n", markup_text(temp_printable(type.type)));
     markup_table(out, tables_of_top(&top, false, report->options->limit));
     free(top.entries.items);
 }
@@ -186,9 +194,11 @@ static void write_charts(FILE *out, const struct report *report) {
     write_bars(out, "births", "Live memory by time of birth", charts_of_births(&report->leaks),
                format_seconds, "bytes");
     write_bars(out, "live-sizes", "Live memory by block size",
-               charts_of_sizes(report->processes, "inuse_space"), format_bytes, "bytes");
+               charts_of_sizes(report->processes, sample_type_name(SAMPLE_INUSE_SPACE)),
+               format_bytes, "bytes");
     write_bars(out, "sizes", "Allocations by block size",
-               charts_of_sizes(report->processes, "alloc_objects"), format_bytes, "count");
+               charts_of_sizes(report->processes, sample_type_name(SAMPLE_ALLOC_OBJECTS)),
+               format_bytes, "count");
 }
 
 static void write_style(FILE *out, const struct report *report) {

@@ -11,31 +11,31 @@
 const char *tables_describe(const series_vector *processes) {
     const struct series *first = &processes->items[0];
     const struct profile *profile = series_latest(first)->profile;
-    const char *command = profile_fact(profile, "command");
-    const char *text = command ? names_printable(command) : profile->title;
+    const char *command = profile_fact(profile, FACT_COMMAND);
+    const char *text = command ? temp_printable(command) : profile->title;
     if (processes->count > 1) {
-        return names_format("%s and %zu more %s", text, processes->count - 1,
-                            command ? processes->count > 2 ? "processes" : "process" : "files");
+        return temp_format("%s and %zu more %s", text, processes->count - 1,
+                           command ? processes->count > 2 ? "processes" : "process" : "files");
     }
     if (command) {
-        text = names_format(
-            "%s, pid %" PRId64 ", after %s", text, profile_number_fact(profile, "pid"),
-            format_seconds(fmax(0, (double)profile_number_fact(profile, "uptime_ms")) / 1e3));
+        text = temp_format(
+            "%s, pid %" PRId64 ", after %s", text, profile_number_fact(profile, FACT_PID),
+            format_seconds(fmax(0, (double)profile_number_fact(profile, FACT_UPTIME)) / 1e3));
     }
     if (first->count > 1) {
-        text = names_format("%s, %zu dumps", text, first->count);
+        text = temp_format("%s, %zu dumps", text, first->count);
     }
     int64_t rate = profile_rate(profile);
-    return rate == 1  ? names_format("%s, exact", text)
-           : rate > 1 ? names_format("%s, sampled every %s", text, format_bytes((double)rate))
+    return rate == 1  ? temp_format("%s, exact", text)
+           : rate > 1 ? temp_format("%s, sampled every %s", text, format_bytes((double)rate))
                       : text;
 }
 
 const char *tables_interval(const struct estimate *estimate, const char *unit) {
     struct interval interval = estimate_interval(estimate, ESTIMATE_Z_95);
-    return estimate_is_exact(estimate) ? NO_NAME
-                                       : names_format("%s to %s", format_value(interval.low, unit),
-                                                      format_value(interval.high, unit));
+    return estimate_is_exact(estimate) ? EMPTY_STRING
+                                       : temp_format("%s to %s", format_value(interval.low, unit),
+                                                     format_value(interval.high, unit));
 }
 
 static struct cell value_cell(double value, const char *unit) {
@@ -50,7 +50,7 @@ static struct cell interval_cell(const struct estimate *estimate, const char *un
     return (struct cell){tables_interval(estimate, unit), (double)estimate->value, STYLE_FAINT};
 }
 
-static struct cell place_cell(const struct frame *where) {
+static struct cell frame_cell(const struct frame *where) {
     return (struct cell){grouping_title(where), 0, STYLE_PLAIN};
 }
 
@@ -80,13 +80,13 @@ struct table tables_of_top(const struct top *top, bool by_cum, size_t limit) {
                                                interval_cell(by_cum ? &exact : &entry->flat, unit),
                                                value_cell(cum, unit), share_cell(cum, total),
                                                interval_cell(by_cum ? &entry->cum : &exact, unit),
-                                               place_cell(&entry->where)}});
+                                               frame_cell(&entry->where)}});
         }
     }
     return table;
 }
 
-/* The last of the plumbing, the site, and its callers as far as main. */
+/* The outermost wrapper, the site, and its callers as far as main. */
 static void set_stack(struct table_row *row, const struct example *example,
                       const struct frame *site) {
     const struct frame *frames = example->view->frames.items;
@@ -100,7 +100,7 @@ static void set_stack(struct table_row *row, const struct example *example,
     for (uint32_t i = 0; first + i < source->depth; i++) {
         const struct frame *frame = &frames[source->frames[first + i]];
         if (i == STACK_FRAMES) {
-            row->stack[i] = names_format("and %u more frames", source->depth - first - i);
+            row->stack[i] = temp_format("and %u more frames", source->depth - first - i);
             break;
         }
         row->stack[i] = grouping_title(frame);
@@ -131,7 +131,7 @@ struct table tables_of_leaks(const struct leaks *leaks, size_t limit) {
                           interval_cell(&leak->history.live, "bytes"),
                           {verdict == VERDICT_UNCLEAR ? "?" : format_change(growth, "bytes"),
                            growth, STYLE_PLAIN},
-                          place_cell(&leak->where)},
+                          frame_cell(&leak->where)},
                 .remark = leak->judgement.evidence};
             set_stack(&row, &leak->example, &leak->where);
             VECTOR_PUSH(table.rows, row);
@@ -145,7 +145,7 @@ struct table tables_of_never_freed(const struct leaks *leaks, size_t limit) {
     FOR_EACH (leak, leaks->sites) {
         if (leak->never_freed > 0 && admit(&table, limit)) {
             VECTOR_PUSH(table.rows, {.cells = {value_cell((double)leak->never_freed, "bytes"),
-                                               place_cell(&leak->where)}});
+                                               frame_cell(&leak->where)}});
         }
     }
     return table;
@@ -170,7 +170,7 @@ struct table tables_of_churn(const struct churn *churn, size_t limit) {
                       value_cell(timed ? site->bytes_per_second : site->bytes, "bytes"),
                       value_cell(site->bytes / site->objects, "bytes"),
                       share_cell(site->short_lived, churn->knows_lifetimes ? site->objects : 0),
-                      place_cell(&site->where)},
+                      frame_cell(&site->where)},
             .remark = site->advice};
         if (site->kind != CHURN_ORDINARY) {
             row.cells[5].style = STYLE_DOUBTFUL;
@@ -201,12 +201,12 @@ struct table tables_of_diff(const struct diff *diff, size_t limit) {
             VECTOR_PUSH(
                 table.rows,
                 {.cells = {{format_change(change->delta, unit), change->delta, style},
-                           {old == 0 ? "new" : names_format("%+.0f%%", 100 * change->delta / old),
-                            0, style},
+                           {old == 0 ? "new" : temp_format("%+.0f%%", 100 * change->delta / old), 0,
+                            style},
                            value_cell(old, unit),
                            value_cell((double)change->new.value, unit),
                            {significant ? "significant" : "noise", 0, style},
-                           place_cell(&change->where)}});
+                           frame_cell(&change->where)}});
         }
     }
     return table;

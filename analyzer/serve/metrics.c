@@ -34,14 +34,9 @@ void metrics_write(FILE *out, const struct family_totals *totals) {
         describe(out, metrics[i].name, metrics[i].help);
         fprintf(out, "heapprof_%s %" PRIu64 "\n", metrics[i].name, metrics[i].value);
     }
-    static const char *const kinds[LEDGER_LOSS_KINDS] = {[LEDGER_LOST_SAMPLES] = "samples",
-                                                         [LEDGER_LOST_STACKS] = "stacks",
-                                                         [LEDGER_LOST_BLOCKS] = "blocks",
-                                                         [LEDGER_LOST_FREES] = "frees",
-                                                         [LEDGER_LOST_DUMPS] = "dumps"};
     describe(out, "lost_total", "What the profiler could not record or write.");
     for (size_t kind = 0; kind < LEDGER_LOSS_KINDS; kind++) {
-        fprintf(out, "heapprof_lost_total{kind=\"%s\"} %" PRIu64 "\n", kinds[kind],
+        fprintf(out, "heapprof_lost_total{kind=\"%s\"} %" PRIu64 "\n", LOSS_KINDS[kind].name,
                 totals->losses[kind]);
     }
 }

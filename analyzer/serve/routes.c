@@ -1,16 +1,14 @@
 #include "serve/routes.h"
 
+#include "analysis/dataset.h"
 #include "base/quantity.h"
-#include "cli/inputs.h"
 #include "formats/pprof_writer.h"
-#include "formats/read.h"
 #include "model/merge.h"
 #include "render/markup.h"
 #include "render/report.h"
 #include "serve/metrics.h"
+#include "support/error.h"
 
-#include <malloc.h>
-#include <pthread.h>
 #include <string.h>
 
 #define MOST_SECONDS 3600
@@ -18,44 +16,24 @@
 #define HTML "text/html; charset=utf-8"
 #define SERVED "/debug/pprof/heap, /debug/pprof/allocs, /metrics and the report at /"
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-
-void endpoints_lock(void) {
-    pthread_mutex_lock(&lock);
-}
-
-void endpoints_unlock(void) {
-    names_forget();
-    pthread_mutex_unlock(&lock);
-}
-
-bool endpoints_prepare(struct endpoints *endpoints, const struct request *request, pid_t root) {
-    /* The threads take turns, so an arena for each would only hold memory. */
-    mallopt(M_ARENA_MAX, 1);
-    endpoints->request = request;
-    endpoints->family = (struct family){
-        .root = root, .symbolizer = {.search = &endpoints->search, .skips_runtimes = true}};
-    return inputs_debug_search(request, &endpoints->search);
-}
-
 struct job {
     struct http_exchange *exchange;
-    struct endpoints *endpoints;
+    struct routes *routes;
     const struct member *only;
     const char *default_type;
-    byte_vector earlier; /* the first snapshot of two, as a file */
+    struct profile *earlier; /* the first of the two that `seconds` subtracts */
 };
 
 /* Reads the processes, and runs `step`. False if it has made the answer an error. */
 static bool run_step(struct job *job, bool with_blocks, bool (*step)(struct job *)) {
-    struct family *family = &job->endpoints->family;
+    struct family *family = job->routes->family;
     const char *wanted = http_parameter(job->exchange, "pid");
     pid_t pid = 0;
     if (wanted && !proc_parse_pid(wanted, &pid)) {
         http_refuse(job->exchange, 400, "pid must be a process id.");
         return false;
     }
-    endpoints_lock();
+    pthread_mutex_lock(&family->lock);
     if (!family_refresh(family, with_blocks)) {
         http_refuse(job->exchange, 503, error_text());
     } else if (!(job->only = family_find(family, pid)) && wanted) {
@@ -64,40 +42,33 @@ static bool run_step(struct job *job, bool with_blocks, bool (*step)(struct job 
     } else if (!step(job)) {
         http_refuse(job->exchange, 500, error_text());
     }
-    endpoints_unlock();
+    pthread_mutex_unlock(&family->lock);
     return job->exchange->status == 200;
 }
 
 static bool take_earlier(struct job *job) {
-    struct profile *profile = family_profile(&job->endpoints->family, job->only);
-    bool taken = profile && pprof_write(profile, &job->earlier);
-    profile_free(profile);
-    return taken;
+    return (job->earlier = family_profile(job->routes->family, job->only));
 }
 
 /* Frees `later`. */
-static struct profile *difference(struct profile *later, const byte_vector *earlier_file) {
-    struct profile *earlier = read_profile_from_copy(earlier_file, "the first snapshot");
+static struct profile *difference(struct profile *later, const struct profile *earlier) {
     struct merge merge = {0};
-    if (earlier) {
-        /* The comments would date it from the start of the process. */
-        later->comments.count = 0;
-        merge_add(&merge, later, (const int[]){1, 1, 1, 1}, FAMILY_TYPE_COUNT);
-        merge_add(&merge, earlier, (const int[]){-1, -1, -1, -1}, FAMILY_TYPE_COUNT);
-        merge.sum->duration = later->time - earlier->time;
-    }
-    profile_free(earlier);
+    /* The comments would date it from the start of the process. */
+    later->comments.count = 0;
+    merge_add(&merge, later, (const int[]){1, 1, 1, 1}, SAMPLE_TYPES_SCRAPED);
+    merge_add(&merge, earlier, (const int[]){-1, -1, -1, -1}, SAMPLE_TYPES_SCRAPED);
+    merge.sum->header.duration = later->header.time - earlier->header.time;
     profile_free(later);
     return merge_finish(&merge);
 }
 
 static bool send_profile(struct job *job) {
-    struct profile *profile = family_profile(&job->endpoints->family, job->only);
-    profile = profile && job->earlier.count > 0 ? difference(profile, &job->earlier) : profile;
+    struct profile *profile = family_profile(job->routes->family, job->only);
+    profile = profile && job->earlier ? difference(profile, job->earlier) : profile;
     if (!profile) {
         return false;
     }
-    profile->default_type = names_of(job->default_type);
+    profile->header.default_type = profile_own_string(profile, job->default_type);
     byte_vector file = {0};
     bool written = pprof_write(profile, &file);
     if (written) {
@@ -121,7 +92,7 @@ static void serve_profile(struct job *job, const char *default_type) {
         http_refuse(job->exchange, 400, "seconds must be a whole number from 1 to 3600.");
         return;
     }
-    if (job->endpoints->waiting++ >= MOST_WAITING) {
+    if (job->routes->waiting++ >= MOST_WAITING) {
         http_refuse(job->exchange, 503, "32 requests are waiting out their seconds already.");
     } else if (run_step(job, false, take_earlier)) {
         if (http_wait(job->exchange, (unsigned)seconds)) {
@@ -130,35 +101,35 @@ static void serve_profile(struct job *job, const char *default_type) {
             http_refuse(job->exchange, 503, "The server is stopping.");
         }
     }
-    job->endpoints->waiting--;
-    free(job->earlier.items);
+    job->routes->waiting--;
+    profile_free(job->earlier);
 }
 
 static bool send_metrics(struct job *job) {
-    struct family_totals totals = family_add_up(&job->endpoints->family, job->only);
+    struct family_totals totals = family_add_up(job->routes->family, job->only);
     job->exchange->type = METRICS_TYPE;
     metrics_write(job->exchange->body, &totals);
     return true;
 }
 
 static bool send_report(struct job *job) {
-    struct family *family = &job->endpoints->family;
-    struct inputs inputs = {.is_symbolized = true};
+    struct family *family = job->routes->family;
+    struct dataset dataset = {0};
     bool ready = family->members.count > 0 || FAIL("the processes have ended");
     FOR_EACH (member, family->members) {
         struct profile *profile = NULL;
         if (ready && (!job->only || member == job->only) &&
             (ready = (profile = family_member_profile(family, member)))) {
-            VECTOR_PUSH(inputs.profiles, profile);
+            VECTOR_PUSH(dataset.profiles, profile);
         }
     }
-    if ((ready = ready && inputs_prepare(&inputs, job->endpoints->request, INPUTS_LATEST))) {
+    if ((ready = ready && dataset_prepare(&dataset, DATASET_LATEST, NULL))) {
         job->exchange->type = HTML;
-        report_write(job->exchange->body, &inputs.processes,
-                     &(struct report_options){inputs.type, &inputs.wrappers, &inputs.suppressions,
-                                              REPORT_USUAL_LIMIT});
+        report_write(job->exchange->body, &dataset.processes,
+                     &(struct report_options){dataset.type, &dataset.wrappers,
+                                              &dataset.suppressions, REPORT_USUAL_LIMIT});
     }
-    inputs_free(&inputs);
+    dataset_free(&dataset);
     return ready;
 }
 
@@ -167,22 +138,22 @@ static void list_processes(FILE *out, const char *word, const void *context) {
     const struct family *family = context;
     FOR_EACH (member, family->members) {
         fprintf(out, "<li><a href=\"/?pid=%d\">%d</a> %s\n", member->pid, member->pid,
-                markup_text(names_printable(member->copy.summary.identity.command)));
+                markup_text(temp_printable(member->copy.summary.identity.command)));
     }
 }
 
 static bool send_index(struct job *job) {
     job->exchange->type = HTML;
-    markup_expand(job->exchange->body, ASSET_INDEX_HTML, list_processes, &job->endpoints->family);
+    markup_expand(job->exchange->body, ASSET_INDEX_HTML, list_processes, job->routes->family);
     return true;
 }
 
-void endpoints_answer(struct http_exchange *exchange, void *context) {
-    struct job job = {.exchange = exchange, .endpoints = context};
+void routes_answer(struct http_exchange *exchange, void *context) {
+    struct job job = {.exchange = exchange, .routes = context};
     if (strcmp(exchange->path, "/debug/pprof/heap") == 0) {
-        serve_profile(&job, "inuse_space");
+        serve_profile(&job, sample_type_name(SAMPLE_INUSE_SPACE));
     } else if (strcmp(exchange->path, "/debug/pprof/allocs") == 0) {
-        serve_profile(&job, "alloc_space");
+        serve_profile(&job, sample_type_name(SAMPLE_ALLOC_SPACE));
     } else if (strcmp(exchange->path, "/metrics") == 0) {
         run_step(&job, false, send_metrics);
     } else if (strcmp(exchange->path, "/") == 0) {
@@ -193,4 +164,5 @@ void endpoints_answer(struct http_exchange *exchange, void *context) {
     } else {
         http_refuse(exchange, 404, "heapprof serves only " SERVED ".");
     }
+    temp_release();
 }

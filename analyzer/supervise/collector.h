@@ -1,32 +1,31 @@
-/* The state files of a run, and the profiles that are made of them. */
+/* Collects the state files of a run, and turns them into profiles. */
 #ifndef HEAPPROF_SUPERVISE_COLLECTOR_H
 #define HEAPPROF_SUPERVISE_COLLECTOR_H
 
-#include "cli/options.h"
 #include "supervise/archive.h"
 #include "target/family.h"
 
-struct harvest {
+struct collector {
     struct archive archive;
     char directory[PATH_MAX];
-    uint64_t begun;        /* calendar nanoseconds */
-    struct family *family; /* to tell of processes that have ended, or NULL */
+    uint64_t begun; /* calendar nanoseconds */
     size_t still_running;
 };
 
 /* Makes a private directory for the state files. */
-bool harvest_begin(struct harvest *harvest);
+bool collector_begin(struct collector *collector);
+/* Removes that directory, if it was made. */
+void collector_end(const struct collector *collector);
 
-enum harvest_scope {
-    HARVEST_ENDED,    /* processes that have ended; their files are removed */
-    HARVEST_INTERVAL, /* running ones too */
-    HARVEST_LAST,     /* all, and the directory is removed */
+enum collect_scope {
+    COLLECT_ENDED,    /* processes that have ended, whose files are then removed */
+    COLLECT_INTERVAL, /* running processes too */
+    COLLECT_LAST,     /* all processes, and every file is removed */
 };
 
-/* Failures are printed, since the program carries on. */
-void harvest_collect(struct harvest *harvest, enum harvest_scope scope);
-
-/* A few lines on what was found and what to try next. */
-void harvest_summarise(const struct harvest *harvest, const struct request *request);
+/* Failures are printed and not returned, since the program carries on. `family` is told of each
+ * process that has ended, and may be NULL. */
+void collector_collect(struct collector *collector, enum collect_scope scope,
+                       struct family *family);
 
 #endif

@@ -23,7 +23,7 @@ static const char *find_program(const char *name) {
     while (!strchr(name, '/') && *rest) {
         size_t length = strcspn(rest, ":");
         const char *path =
-            names_format("%.*s%s%s", (int)length, rest, length > 0 ? "/" : "./", name);
+            temp_format("%.*s%s%s", (int)length, rest, length > 0 ? "/" : "./", name);
         if (access(path, X_OK) == 0) {
             return path;
         }
@@ -101,17 +101,17 @@ static bool changes_identity(const char *path) {
 /* Beside the command, as in the build tree, or in the lib folder of its prefix. `make install`
  * leaves links in lib/heapprof if it has put the library elsewhere. */
 static const char *find_library(const char *name) {
-    static const char *const places[] = {"", "../lib/heapprof/", "../lib/"};
+    static const char *const directories[] = {"", "../lib/heapprof/", "../lib/"};
     char own[PATH_MAX] = "";
     char found[PATH_MAX];
     int length =
-        readlink("/proc/self/exe", own, sizeof own - 1) > 0 ? (int)(text_base_name(own) - own) : 0;
-    for (size_t i = 0; length > 0 && i < COUNT_OF(places); i++) {
-        if (realpath(names_format("%.*s%s%s", length, own, places[i], name), found)) {
+        readlink("/proc/self/exe", own, sizeof own - 1) > 0 ? text_directory_length(own) : 0;
+    for (size_t i = 0; length > 0 && i < COUNT_OF(directories); i++) {
+        if (realpath(temp_format("%.*s%s%s", length, own, directories[i], name), found)) {
             bool usable =
                 !strpbrk(found, ": ") ||
                 FAIL("LD_PRELOAD cannot name %s: the path has a space or a colon. Move it.", found);
-            return usable ? names_of(found) : NULL;
+            return usable ? temp_copy(found) : NULL;
         }
     }
     error_record("cannot find %s in %.*s or in ../lib from there. Install the two together.", name,
@@ -132,17 +132,17 @@ const char *launch_preload_for(const char *program) {
                    "without that bit.",
                    path);
     }
-    const char *before = names_of(getenv("LD_PRELOAD"));
+    const char *before = temp_copy(getenv("LD_PRELOAD"));
     bool over_jemalloc = traits.calls_jemalloc || strstr(before, "libjemalloc");
     const char *preload =
         find_library(over_jemalloc ? "libheapprof-jemalloc.so" : "libheapprof.so");
     for (size_t length; preload && (length = strcspn(before += strspn(before, ": "), ": ")) > 0;
          before += length) {
-        const char *other = names_of_bytes(before, length);
+        const char *other = temp_copy_bytes(before, length);
         /* Two copies of us would count everything twice. */
         preload = text_after_prefix(text_base_name(other), "libheapprof")
                       ? preload
-                      : names_format("%s:%s", preload, other);
+                      : temp_format("%s:%s", preload, other);
     }
     return preload;
 }

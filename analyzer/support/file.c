@@ -47,14 +47,14 @@ static mode_t usual_mode(void) {
 static bool abandon(struct draft *draft, int error) {
     free(draft->temporary);
     free(draft->path);
-    return FAIL("cannot write: %s", strerror(error));
+    return FAIL("%s: cannot write: %s", draft->title, strerror(error));
 }
 
 bool file_begin(struct draft *draft, const char *path) {
     progress_clear();
     /* A file size limit is then an error like any other, and we get to clean up. */
     signal(SIGXFSZ, SIG_IGN);
-    *draft = (struct draft){0};
+    *draft = (struct draft){.title = is_standard(path) ? "standard output" : path};
     struct stat status;
     bool exists = stat(path, &status) == 0;
     if (is_standard(path) || (exists && !S_ISREG(status.st_mode))) {
@@ -97,4 +97,13 @@ bool file_finish(struct draft *draft) {
     free(draft->temporary);
     free(draft->path);
     return true;
+}
+
+bool file_write(const char *path, const byte_vector *contents) {
+    struct draft draft;
+    if (!file_begin(&draft, path)) {
+        return false;
+    }
+    fwrite(contents->items, 1, contents->count, draft.stream);
+    return file_finish(&draft);
 }

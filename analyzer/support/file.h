@@ -1,4 +1,4 @@
-/* Whole files. The path "-" is standard input or output. Errors do not name the file. */
+/* Whole files. The path "-" is standard input or output. */
 #ifndef HEAPPROF_SUPPORT_FILE_H
 #define HEAPPROF_SUPPORT_FILE_H
 
@@ -14,13 +14,14 @@
 
 typedef VECTOR(uint8_t) byte_vector;
 
-/* The caller frees `contents`, also after a failure. */
+/* The caller frees `contents`, also after a failure. The error does not name the file. */
 bool file_read(const char *path, byte_vector *contents);
 /* How messages name the path. */
 const char *file_title(const char *path);
 
 /* A file that takes its name only once it is whole. */
 struct draft {
+    const char *title; /* how errors name it */
     FILE *stream;
     char *temporary; /* NULL if we write straight to a device or pipe */
     char *path;
@@ -29,5 +30,7 @@ struct draft {
 bool file_begin(struct draft *draft, const char *path);
 /* After a failure, whatever had the name is untouched. */
 bool file_finish(struct draft *draft);
+/* Writes a whole file through a draft. */
+bool file_write(const char *path, const byte_vector *contents);
 
 #endif

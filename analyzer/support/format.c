@@ -30,7 +30,7 @@ static const char *format_scaled(double value, const struct scale *scale) {
     int decimals = number == round(number) || fabs(number) >= 99.95 ? 0
                    : fabs(number) >= 9.995                          ? 1
                                                                     : 2;
-    return value == 0 ? names_of("0") : names_format("%.*f%s", decimals, number, scale->suffix);
+    return value == 0 ? temp_copy("0") : temp_format("%.*f%s", decimals, number, scale->suffix);
 }
 
 const char *format_bytes(double bytes) {
@@ -57,9 +57,9 @@ const char *format_value(double value, const char *unit) {
 }
 
 const char *format_change(double value, const char *unit) {
-    return names_format("%s%s", value >= 0.5 ? "+" : "", format_value(value, unit));
+    return temp_format("%s%s", value >= 0.5 ? "+" : "", format_value(value, unit));
 }
 
 const char *format_share(double part, double whole) {
-    return whole == 0 ? names_of("-") : names_format("%.1f%%", 100 * part / whole);
+    return whole == 0 ? temp_copy("-") : temp_format("%.1f%%", 100 * part / whole);
 }

@@ -31,14 +31,24 @@ uint32_t keyed_add(struct keyed *keyed, const void *key, size_t size) {
     return intern(keyed, key, size)->number;
 }
 
-const void *keyed_keep(struct keyed *keyed, const void *key, size_t size) {
+const void *keyed_add_copy(struct keyed *keyed, const void *key, size_t size) {
     return intern(keyed, key, size)->key;
 }
 
-uint32_t keyed_find(const struct keyed *keyed, const void *key, size_t size) {
+static const struct keyed_entry *find(const struct keyed *keyed, const void *key, size_t size) {
     const struct keyed_entry *entry;
     HASH_FIND(hh, keyed->entries, key, size, entry);
+    return entry;
+}
+
+uint32_t keyed_find(const struct keyed *keyed, const void *key, size_t size) {
+    const struct keyed_entry *entry = find(keyed, key, size);
     return entry ? entry->number : KEYED_ABSENT;
+}
+
+const void *keyed_find_copy(const struct keyed *keyed, const void *key, size_t size) {
+    const struct keyed_entry *entry = find(keyed, key, size);
+    return entry ? entry->key : NULL;
 }
 
 void keyed_free(struct keyed *keyed) {

@@ -2,8 +2,9 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "support/terminal.h"
+#include "support/tty.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
 #define FIRST_DELAY (300 * CLOCK_MILLISECOND)
@@ -15,7 +16,7 @@ static bool showing;
 void progress_show(const char *doing, const char *subject, size_t done, size_t total) {
     uint64_t now = clock_monotonic();
     if (next_time == 0) {
-        next_time = terminal_is_smart(STDERR_FILENO) ? now + FIRST_DELAY : UINT64_MAX;
+        next_time = tty_takes_escapes(STDERR_FILENO) ? now + FIRST_DELAY : UINT64_MAX;
     }
     if (now < next_time) {
         return;

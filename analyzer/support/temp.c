@@ -1,51 +1,47 @@
 #include "support/temp.h"
 
 #include "base/text.h"
-#include "support/keyed.h"
 #include "support/memory.h"
 
 #include <stdio.h>
 #include <string.h>
 
-const char NO_NAME[] = "";
+static _Thread_local struct string_pool pool;
 
-static struct keyed pool;
-
-const char *names_of_bytes(const void *bytes, size_t size) {
-    size_t length = size > 0 ? strnlen(bytes, size) : 0;
-    return length > 0 ? keyed_keep(&pool, bytes, length) : NO_NAME;
+const char *temp_copy_bytes(const void *bytes, size_t size) {
+    return string_pool_add_bytes(&pool, bytes, size);
 }
 
-const char *names_of(const char *text) {
-    return text ? names_of_bytes(text, strlen(text)) : NO_NAME;
+const char *temp_copy(const char *text) {
+    return string_pool_add(&pool, text);
 }
 
-const char *names_format_list(const char *format, va_list arguments) {
+const char *temp_format_list(const char *format, va_list arguments) {
     char *text;
     if (vasprintf(&text, format, arguments) < 0) {
         memory_exhausted();
     }
-    const char *name = names_of(text);
+    const char *copy = temp_copy(text);
     free(text);
-    return name;
+    return copy;
 }
 
-const char *names_format(const char *format, ...) {
+const char *temp_format(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    const char *name = names_format_list(format, arguments);
+    const char *copy = temp_format_list(format, arguments);
     va_end(arguments);
-    return name;
+    return copy;
 }
 
-const char *names_printable(const char *text) {
+const char *temp_printable(const char *text) {
     size_t capacity = TEXT_ESCAPED_CAPACITY(strlen(text));
     char *escaped = NEW(char, capacity);
-    const char *name = names_of_bytes(escaped, text_escape(escaped, capacity, text));
+    const char *copy = temp_copy_bytes(escaped, text_escape(escaped, capacity, text));
     free(escaped);
-    return name;
+    return copy;
 }
 
-void names_forget(void) {
-    keyed_free(&pool);
+void temp_release(void) {
+    string_pool_free(&pool);
 }

@@ -1,24 +1,24 @@
-/* Strings that are stored once and last until names_forget. Two names are equal if and only if
- * their pointers are, also across profiles. The empty name is NO_NAME, never NULL. */
+/* Temporary strings, for paths, messages and table cells that are put together on the way. Nobody
+ * frees one. They belong to the calling thread and last until it calls temp_release, which a server
+ * does after each request. Whatever has to last longer is copied into its owner's string pool. */
 #ifndef HEAPPROF_SUPPORT_TEMP_H
 #define HEAPPROF_SUPPORT_TEMP_H
 
 #include "base/compiler.h"
+#include "support/string_pool.h"
 
 #include <stdarg.h>
-#include <stddef.h>
 
-extern const char NO_NAME[];
+/* NULL counts as an empty text. */
+const char *temp_copy(const char *text);
+/* Takes the bytes up to the first zero, if there is one. */
+const char *temp_copy_bytes(const void *bytes, size_t size);
+const char *temp_format(const char *format, ...) PRINTF_LIKE(1, 2);
+const char *temp_format_list(const char *format, va_list arguments) PRINTF_LIKE(1, 0);
 
-const char *names_of(const char *text);
-/* Up to the first zero, if there is one. */
-const char *names_of_bytes(const void *bytes, size_t size);
-const char *names_format(const char *format, ...) PRINTF_LIKE(1, 2);
-const char *names_format_list(const char *format, va_list arguments) PRINTF_LIKE(1, 0);
+/* Spells control characters and bytes that are not UTF-8 as \xNN. */
+const char *temp_printable(const char *text);
 
-/* With control characters and bytes that are not UTF-8 spelt \xNN. */
-const char *names_printable(const char *text);
-
-void names_forget(void);
+void temp_release(void);
 
 #endif

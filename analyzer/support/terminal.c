@@ -2,6 +2,7 @@
 
 #include "support/progress.h"
 #include "support/temp.h"
+#include "support/tty.h"
 
 #include <stdarg.h>
 #include <stdint.h>
@@ -13,11 +14,6 @@
 
 #define USUAL_WIDTH 80
 #define ELLIPSIS "..."
-
-bool terminal_is_smart(int descriptor) {
-    const char *kind = getenv("TERM");
-    return isatty(descriptor) && !(kind && strcmp(kind, "dumb") == 0);
-}
 
 size_t terminal_width(void) {
     static size_t width;
@@ -34,7 +30,7 @@ static bool uses_colour(void) {
     static int answer = -1;
     if (answer < 0) {
         const char *refusal = getenv("NO_COLOR");
-        answer = terminal_is_smart(STDOUT_FILENO) && !(refusal && *refusal);
+        answer = tty_takes_escapes(STDOUT_FILENO) && !(refusal && *refusal);
     }
     return answer;
 }
@@ -116,6 +112,6 @@ void terminal_indented(enum style style, size_t indent, const char *text) {
 void terminal_paragraph(enum style style, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    terminal_indented(style, 0, names_format_list(format, arguments));
+    terminal_indented(style, 0, temp_format_list(format, arguments));
     va_end(arguments);
 }

@@ -1,5 +1,5 @@
 /* Writing to standard output: in colour and cut to fit on a terminal, plain and whole elsewhere.
- * All text must be printable already: see names_printable. */
+ * All text must be printable already: see temp_printable. */
 #ifndef HEAPPROF_SUPPORT_TERMINAL_H
 #define HEAPPROF_SUPPORT_TERMINAL_H
 
@@ -10,8 +10,6 @@
 
 enum style { STYLE_PLAIN, STYLE_HEADING, STYLE_FAINT, STYLE_BAD, STYLE_DOUBTFUL, STYLE_GOOD };
 
-/* Whether it is a terminal that understands escape sequences. */
-bool terminal_is_smart(int descriptor);
 /* SIZE_MAX if output is not a terminal. */
 size_t terminal_width(void);
 size_t terminal_columns_of(const char *text);

@@ -15,7 +15,7 @@
 
 #define SYSTEM_DIRECTORY "/usr/lib/debug"
 
-struct hunt {
+struct lookup {
     const struct mapping *mapping;
     int64_t loaded;
     struct debug_file best;
@@ -55,21 +55,21 @@ static const char *build_id_of(Elf *elf) {
     for (ssize_t i = 0; i < size && i < 64; i++) {
         snprintf(text + 2 * i, 3, "%02x", ((const uint8_t *)bytes)[i]);
     }
-    return names_of(text);
+    return temp_copy(text);
 }
 
-static bool is_same_build(const struct hunt *hunt, Elf *elf, const struct stat *status,
+static bool is_same_build(const struct lookup *lookup, Elf *elf, const struct stat *status,
                           const char *path) {
-    const char *wanted = hunt->mapping->build_id;
+    const char *wanted = lookup->mapping->build_id;
     const char *found = build_id_of(elf);
-    if (!*wanted && hunt->loaded == 0) {
+    if (!*wanted && lookup->loaded == 0) {
         error_warn("%s is not used: the profile has no build id and no date to check it by. If it "
                    "is the same file, go tool pprof -proto adds its names.",
                    path);
         return false;
     }
     if (!*wanted) {
-        bool unchanged = (int64_t)clock_nanoseconds(status->st_mtim) <= hunt->loaded;
+        bool unchanged = (int64_t)clock_nanoseconds(status->st_mtim) <= lookup->loaded;
         if (!unchanged) {
             error_warn("%s is not used: it has changed since the profile, which has no build id "
                        "for it",
@@ -86,7 +86,7 @@ static bool is_same_build(const struct hunt *hunt, Elf *elf, const struct stat *
 }
 
 /* Takes over the descriptor. True once there is DWARF. */
-static bool offer_descriptor(struct hunt *hunt, int descriptor, const char *path) {
+static bool try_descriptor(struct lookup *lookup, int descriptor, const char *path) {
     struct stat status;
     if (descriptor < 0) {
         return false;
@@ -97,15 +97,15 @@ static bool offer_descriptor(struct hunt *hunt, int descriptor, const char *path
         close(descriptor);
         return false;
     }
-    if (elf_kind(file.elf) == ELF_K_ELF && is_same_build(hunt, file.elf, &status, path)) {
+    if (elf_kind(file.elf) == ELF_K_ELF && is_same_build(lookup, file.elf, &status, path)) {
         GElf_Word checksum;
         const char *link = dwelf_elf_gnu_debuglink(file.elf, &checksum);
-        hunt->link = link ? names_of(link) : hunt->link;
+        lookup->link = link ? temp_copy(link) : lookup->link;
         file.has_dwarf =
             has_section(file.elf, ".debug_info") || has_section(file.elf, ".zdebug_info");
-        if (file.has_dwarf || (!hunt->best.elf && has_section(file.elf, ".symtab"))) {
-            debug_file_close(&hunt->best);
-            hunt->best = file;
+        if (file.has_dwarf || (!lookup->best.elf && has_section(file.elf, ".symtab"))) {
+            debug_file_close(&lookup->best);
+            lookup->best = file;
             return file.has_dwarf;
         }
     }
@@ -113,55 +113,56 @@ static bool offer_descriptor(struct hunt *hunt, int descriptor, const char *path
     return false;
 }
 
-static bool offer(struct hunt *hunt, const char *path) {
-    FOR_EACH (tried, hunt->tried) {
-        if (*tried == path) {
+static bool try_path(struct lookup *lookup, const char *path) {
+    FOR_EACH (tried, lookup->tried) {
+        if (strcmp(*tried, path) == 0) {
             return false;
         }
     }
-    VECTOR_PUSH(hunt->tried, path);
-    return offer_descriptor(hunt, open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC), path);
+    VECTOR_PUSH(lookup->tried, path);
+    return try_descriptor(lookup, open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC), path);
 }
 
 static bool is_hexadecimal(const char *id) {
     return strlen(id) > 2 && id[strspn(id, "0123456789abcdefABCDEF")] == '\0';
 }
 
-static bool offer_by_build_id(struct hunt *hunt, const char *directory) {
-    const char *id = hunt->mapping->build_id;
+static bool try_by_build_id(struct lookup *lookup, const char *directory) {
+    const char *id = lookup->mapping->build_id;
     return is_hexadecimal(id) &&
-           offer(hunt, names_format("%s/.build-id/%.2s/%s.debug", directory, id, id + 2));
+           try_path(lookup, temp_format("%s/.build-id/%.2s/%s.debug", directory, id, id + 2));
 }
 
 static const char *directory_of(const char *path) {
-    return names_of_bytes(path, (size_t)(text_base_name(path) - path));
+    return temp_copy_bytes(path, (size_t)text_directory_length(path));
 }
 
-static bool offer_from(struct hunt *hunt, const char *directory) {
-    const char *path = hunt->mapping->path;
-    return offer_by_build_id(hunt, directory) ||
-           offer(hunt, names_format("%s/%s", directory, text_base_name(path))) ||
-           offer(hunt, names_format("%s/%s.debug", directory, text_base_name(path))) ||
-           (hunt->link && offer(hunt, names_format("%s/%s", directory, hunt->link))) ||
-           (hunt->link &&
-            offer(hunt, names_format("%s%s%s", directory, directory_of(path), hunt->link)));
+static bool try_directory(struct lookup *lookup, const char *directory) {
+    const char *path = lookup->mapping->path;
+    return try_by_build_id(lookup, directory) ||
+           try_path(lookup, temp_format("%s/%s", directory, text_base_name(path))) ||
+           try_path(lookup, temp_format("%s/%s.debug", directory, text_base_name(path))) ||
+           (lookup->link && try_path(lookup, temp_format("%s/%s", directory, lookup->link))) ||
+           (lookup->link &&
+            try_path(lookup, temp_format("%s%s%s", directory, directory_of(path), lookup->link)));
 }
 
-static bool offer_by_link(struct hunt *hunt, const char *root) {
-    const char *directory = directory_of(hunt->mapping->path);
-    return hunt->link &&
-           (offer(hunt, names_format("%s%s%s", root, directory, hunt->link)) ||
-            offer(hunt, names_format("%s%s.debug/%s", root, directory, hunt->link)) ||
-            offer(hunt, names_format("%s" SYSTEM_DIRECTORY "%s%s", root, directory, hunt->link)));
+static bool try_by_link(struct lookup *lookup, const char *root) {
+    const char *directory = directory_of(lookup->mapping->path);
+    return lookup->link &&
+           (try_path(lookup, temp_format("%s%s%s", root, directory, lookup->link)) ||
+            try_path(lookup, temp_format("%s%s.debug/%s", root, directory, lookup->link)) ||
+            try_path(lookup,
+                     temp_format("%s" SYSTEM_DIRECTORY "%s%s", root, directory, lookup->link)));
 }
 
 /* Loaded only on demand: with curl behind it, it takes longer to load than most commands to run. */
-static bool offer_from_debuginfod(struct hunt *hunt) {
+static bool try_debuginfod(struct lookup *lookup) {
     static int (*find)(void *client, const char *id, int size, char **path);
     static void *client;
     static bool tried;
     const char *servers = getenv("DEBUGINFOD_URLS");
-    if (!servers || !*servers || !is_hexadecimal(hunt->mapping->build_id)) {
+    if (!servers || !*servers || !is_hexadecimal(lookup->mapping->build_id)) {
         return false;
     }
     if (!tried) {
@@ -173,23 +174,23 @@ static bool offer_from_debuginfod(struct hunt *hunt) {
             error_warn("DEBUGINFOD_URLS is ignored: libdebuginfod.so.1 is not installed");
         }
     }
-    progress_show("Asking debuginfod for", hunt->mapping->path, 0, 0);
-    return client && offer_descriptor(hunt, find(client, hunt->mapping->build_id, 0, NULL),
-                                      names_format("debuginfod's %s", hunt->mapping->path));
+    progress_show("Asking debuginfod for", lookup->mapping->path, 0, 0);
+    return client && try_descriptor(lookup, find(client, lookup->mapping->build_id, 0, NULL),
+                                    temp_format("debuginfod's %s", lookup->mapping->path));
 }
 
 struct debug_file debug_file_find(const struct debug_search *search, const struct mapping *mapping,
                                   int64_t loaded) {
     elf_version(EV_CURRENT);
-    struct hunt hunt = {.mapping = mapping, .loaded = loaded};
+    struct lookup lookup = {.mapping = mapping, .loaded = loaded};
     const char *root = search->sysroot ? search->sysroot : "";
-    bool done = offer(&hunt, names_format("%s%s", root, mapping->path)) || !*mapping->build_id;
+    bool done = try_path(&lookup, temp_format("%s%s", root, mapping->path)) || !*mapping->build_id;
     FOR_EACH (directory, search->directories) {
-        done = done || offer_from(&hunt, *directory);
+        done = done || try_directory(&lookup, *directory);
     }
-    (void)(done || offer_by_build_id(&hunt, names_format("%s" SYSTEM_DIRECTORY, root)) ||
-           offer_by_build_id(&hunt, SYSTEM_DIRECTORY) || offer_by_link(&hunt, root) ||
-           offer_from_debuginfod(&hunt));
-    free(hunt.tried.items);
-    return hunt.best;
+    (void)(done || try_by_build_id(&lookup, temp_format("%s" SYSTEM_DIRECTORY, root)) ||
+           try_by_build_id(&lookup, SYSTEM_DIRECTORY) || try_by_link(&lookup, root) ||
+           try_debuginfod(&lookup));
+    free(lookup.tried.items);
+    return lookup.best;
 }

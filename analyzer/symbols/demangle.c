@@ -120,16 +120,16 @@ const char *demangle_short(const char *symbol) {
     struct output output;
     enum language language = run_demanglers(symbol, DMGL_ANSI, &output);
     if (language == NOT_MANGLED) {
-        return names_printable(symbol);
+        return temp_printable(symbol);
     }
     (language == CXX ? remove_arguments : remove_generics)(output.text);
-    return names_printable(output.text[0] ? output.text : symbol);
+    return temp_printable(output.text[0] ? output.text : symbol);
 }
 
 const char *demangle_full(const char *symbol) {
     struct output output;
     bool mangled = run_demanglers(symbol, DMGL_ANSI | DMGL_PARAMS, &output) != NOT_MANGLED;
-    return names_printable(mangled ? output.text : symbol);
+    return temp_printable(mangled ? output.text : symbol);
 }
 
 static bool starts_suffix(const char *dot) {
@@ -165,7 +165,7 @@ static const char *with_plain_lambdas(const char *name) {
             *end++ = *next++;
         }
     }
-    return names_of_bytes(text, (size_t)(end - text));
+    return temp_copy_bytes(text, (size_t)(end - text));
 }
 
 const char *demangle_portable(const char *symbol) {
@@ -174,5 +174,5 @@ const char *demangle_portable(const char *symbol) {
         dot = strchr(dot + 1, '.');
     }
     return with_plain_lambdas(
-        demangle_short(dot ? names_of_bytes(symbol, (size_t)(dot - symbol)) : symbol));
+        demangle_short(dot ? temp_copy_bytes(symbol, (size_t)(dot - symbol)) : symbol));
 }

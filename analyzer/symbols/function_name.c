@@ -22,9 +22,9 @@ static const char *mangled_name(Dwarf_Die *die) {
 
 /* Without its template arguments, like the names that are demangled. */
 static const char *bare_name(Dwarf_Die *die) {
-    const char *name = names_of(string_of(die, DW_AT_name));
+    const char *name = temp_copy(string_of(die, DW_AT_name));
     bool whole = strncmp(name, "operator<", strlen("operator<")) == 0 || name[0] == '<';
-    return whole ? name : names_of_bytes(name, strcspn(name, "<"));
+    return whole ? name : temp_copy_bytes(name, strcspn(name, "<"));
 }
 
 /* The entry that stands where the source declares it. */
@@ -82,10 +82,10 @@ static const char *with_scopes(Dwarf_Die die) {
             break;
         }
         if (tag == DW_TAG_subprogram && mangled_name(&scope)) {
-            return names_format("%s::%s", demangle_short(mangled_name(&scope)), name);
+            return temp_format("%s::%s", demangle_short(mangled_name(&scope)), name);
         }
         if (tag != DW_TAG_lexical_block) {
-            name = names_format("%s::%s", name_as_scope(&scope, name), name);
+            name = temp_format("%s::%s", name_as_scope(&scope, name), name);
         }
         die = tag == DW_TAG_lexical_block ? scope : declaration_of(scope);
     }
@@ -101,23 +101,21 @@ static bool is_cxx(Dwarf_Die *die) {
 
 void function_name_find(struct function_names *known, Dwarf_Die *function, struct line *line) {
     const char *mangled = mangled_name(function);
-    line->function = line->system_name = mangled ? names_of(mangled) : bare_name(function);
+    line->function = line->system_name = mangled ? temp_copy(mangled) : bare_name(function);
     Dwarf_Die declaration = declaration_of(*function);
     if (mangled || !*line->function || !is_cxx(&declaration)) {
         return;
     }
     uint32_t number = keyed_add(&known->declarations, &declaration.addr, sizeof declaration.addr);
     if (number == known->scoped.count) {
-        VECTOR_PUSH(known->scoped, memory_copy_text(with_scopes(declaration)));
+        VECTOR_PUSH(known->scoped, string_pool_add(&known->strings, with_scopes(declaration)));
     }
     /* pprof leaves a name alone if it differs from the system name. */
-    line->function = names_of(known->scoped.items[number]);
+    line->function = known->scoped.items[number];
 }
 
 void function_names_free(struct function_names *known) {
-    FOR_EACH (name, known->scoped) {
-        free(*name);
-    }
+    string_pool_free(&known->strings);
     free(known->scoped.items);
     keyed_free(&known->declarations);
 }

@@ -11,7 +11,8 @@
 /* Those that were put together for one file. All zeros is none. */
 struct function_names {
     struct keyed declarations;
-    VECTOR(char *) scoped; /* not names, so that they outlast names_forget */
+    VECTOR(const char *) scoped; /* by the number of the declaration */
+    struct string_pool strings;
 };
 
 /* Sets the line's `function` and `system_name`. */

@@ -124,7 +124,7 @@ static const char *symbol_at(struct source_map *map, uint64_t address) {
         map->symbols_indexed = true;
     }
     const struct range *range = ranges_find(&map->symbols, address);
-    return range ? names_of(elf_strptr(map->elf, map->symbol_names, range->value)) : NO_NAME;
+    return range ? temp_copy(elf_strptr(map->elf, map->symbol_names, range->value)) : EMPTY_STRING;
 }
 
 static void index_functions(struct unit *unit, Dwarf_Die *parent, int depth) {
@@ -170,8 +170,8 @@ static const char *absolute(struct unit *unit, const char *path) {
     const char *directory =
         dwarf_formstring(dwarf_attr_integrate(&unit->outline, DW_AT_comp_dir, &attribute));
     return path && path[0] != '/' && directory && directory[0] == '/'
-               ? names_format("%s/%s", directory, path)
-               : names_of(path);
+               ? temp_format("%s/%s", directory, path)
+               : temp_copy(path);
 }
 
 /* Where the function that `inlined` was inlined into calls it. */
@@ -180,7 +180,7 @@ static void move_to_caller(struct unit *unit, Dwarf_Die *inlined, struct line *l
     size_t count;
     Dwarf_Word file = number_of(inlined, DW_AT_call_file);
     bool known = dwarf_getsrcfiles(&unit->entries, &files, &count) == 0 && file < count;
-    line->file = known ? absolute(unit, dwarf_filesrc(files, file, NULL, NULL)) : NO_NAME;
+    line->file = known ? absolute(unit, dwarf_filesrc(files, file, NULL, NULL)) : EMPTY_STRING;
     line->number = (int64_t)number_of(inlined, DW_AT_call_line);
 }
 
@@ -203,7 +203,8 @@ size_t source_map_look_up(struct source_map *map, uint64_t address, struct line 
     const struct range *range = ranges_find(&map->unit_ranges, address);
     struct unit *unit = range ? &map->units.items[range->value] : NULL;
     Dwarf_Line *row = unit ? dwarf_getsrc_die(&unit->outline, address) : NULL;
-    struct line line = {.function = NO_NAME, .system_name = NO_NAME, .file = NO_NAME};
+    struct line line = {
+        .function = EMPTY_STRING, .system_name = EMPTY_STRING, .file = EMPTY_STRING};
     int number;
     if (row && dwarf_lineno(row, &number) == 0) {
         line.file = absolute(unit, dwarf_linesrc(row, NULL, NULL));

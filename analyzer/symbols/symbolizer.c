@@ -7,13 +7,13 @@
 #include <string.h>
 
 struct symbolized_file {
-    char *key; /* not a name, so that it outlasts names_forget */
+    char *key; /* its build id and path */
     struct debug_file file;
     struct source_map *map;
 };
 
 /* A mapping's file, looked for when its first location needs it. */
-struct target {
+struct mapping_source {
     bool sought;
     struct source_map *map;
     uint64_t shift;
@@ -35,40 +35,41 @@ bool symbolizer_is_runtime(const char *path) {
 static const struct symbolized_file *file_for(struct symbolizer *symbolizer,
                                               const struct profile *profile,
                                               const struct mapping *mapping) {
-    const char *key = names_format("%s %s", mapping->build_id, mapping->path);
+    const char *key = temp_format("%s %s", mapping->build_id, mapping->path);
     FOR_EACH (known, symbolizer->files) {
         if (strcmp(known->key, key) == 0) {
             return known;
         }
     }
-    int64_t started = profile_number_fact(profile, "started_ns");
+    int64_t started = profile_number_fact(profile, FACT_STARTED);
     struct debug_file file =
-        debug_file_find(symbolizer->search, mapping, started >= 0 ? started : profile->time);
+        debug_file_find(symbolizer->search, mapping, started >= 0 ? started : profile->header.time);
     progress_show("Reading debug information for", mapping->path, 0, 0);
     VECTOR_PUSH(symbolizer->files,
                 {memory_copy_text(key), file, file.elf ? source_map_open(file.elf) : NULL});
     return &symbolizer->files.items[symbolizer->files.count - 1];
 }
 
-static struct target find_target(struct symbolizer *symbolizer, const struct profile *profile,
-                                 const struct mapping *mapping) {
-    struct target target = {.sought = true};
+static struct mapping_source find_source(struct symbolizer *symbolizer,
+                                         const struct profile *profile,
+                                         const struct mapping *mapping) {
+    struct mapping_source source = {.sought = true};
     if (!mapping->has_lines && (*mapping->path || *mapping->build_id) &&
         !(symbolizer->skips_runtimes && mapping->has_functions &&
           symbolizer_is_runtime(mapping->path))) {
         const struct symbolized_file *file = file_for(symbolizer, profile, mapping);
-        if (file->map && source_map_shift(file->map, mapping, &target.shift)) {
-            target.map = file->map;
-            target.has_dwarf = file->file.has_dwarf;
+        if (file->map && source_map_shift(file->map, mapping, &source.shift)) {
+            source.map = file->map;
+            source.has_dwarf = file->file.has_dwarf;
         }
     }
-    return target;
+    return source;
 }
 
 static void symbolize(struct profile *profile, struct location *location,
-                      const struct target *target) {
+                      const struct mapping_source *source) {
     struct line lines[SOURCE_MAP_MOST_LINES];
-    size_t count = source_map_look_up(target->map, location->address + target->shift, lines);
+    size_t count = source_map_look_up(source->map, location->address + source->shift, lines);
     if (count == 0) {
         return;
     }
@@ -85,7 +86,7 @@ static void symbolize(struct profile *profile, struct location *location,
     location->first_line = (uint32_t)profile->lines.count;
     location->line_count = (uint32_t)count;
     for (size_t i = 0; i < count; i++) {
-        VECTOR_PUSH(profile->lines, lines[i]);
+        VECTOR_PUSH(profile->lines, profile_own_line(profile, lines[i]));
     }
 }
 
@@ -95,16 +96,16 @@ static bool has_line(const struct profile *profile, const struct location *locat
 
 struct symbolizer_result symbolizer_run(struct symbolizer *symbolizer, struct profile *profile) {
     struct symbolizer_result result = {0};
-    struct target *targets = NEW(struct target, profile->mappings.count);
+    struct mapping_source *sources = NEW(struct mapping_source, profile->mappings.count);
     FOR_EACH (location, profile->locations) {
         if (location->mapping != PROFILE_NONE && !has_line(profile, location)) {
-            struct target *target = &targets[location->mapping];
-            if (!target->sought) {
-                *target =
-                    find_target(symbolizer, profile, &profile->mappings.items[location->mapping]);
+            struct mapping_source *source = &sources[location->mapping];
+            if (!source->sought) {
+                *source =
+                    find_source(symbolizer, profile, &profile->mappings.items[location->mapping]);
             }
-            if (target->map) {
-                symbolize(profile, location, target);
+            if (source->map) {
+                symbolize(profile, location, source);
                 progress_show("Finding source lines for", profile->title,
                               (size_t)(location - profile->locations.items),
                               profile->locations.count);
@@ -115,12 +116,12 @@ struct symbolizer_result symbolizer_run(struct symbolizer *symbolizer, struct pr
     }
     for (size_t i = 0; i < profile->mappings.count; i++) {
         struct mapping *mapping = &profile->mappings.items[i];
-        mapping->has_functions |= targets[i].map != NULL;
-        mapping->has_files |= targets[i].has_dwarf;
-        mapping->has_lines |= targets[i].has_dwarf;
-        mapping->has_inlines |= targets[i].has_dwarf;
+        mapping->has_functions |= sources[i].map != NULL;
+        mapping->has_files |= sources[i].has_dwarf;
+        mapping->has_lines |= sources[i].has_dwarf;
+        mapping->has_inlines |= sources[i].has_dwarf;
     }
-    free(targets);
+    free(sources);
     return result;
 }
 

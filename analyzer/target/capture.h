@@ -5,13 +5,10 @@
 #include "symbols/symbolizer.h"
 #include "target/proc.h"
 
-struct occasion {
-    const char *reason; /* if the process is running; otherwise the profile says how it ended */
-    pid_t pid;          /* through which its files are reached; 0 to look for them here */
-};
-
-/* NULL on failure. The caller frees the profile. */
-struct profile *capture_profile(const struct ledger_copy *copy, const struct occasion *occasion,
+/* `reason` applies if the process is running; otherwise the profile says how it ended. The
+ * process's files are reached through `pid`, or looked for on this machine if that is 0. Returns
+ * NULL on failure. The caller frees the profile. */
+struct profile *capture_profile(const struct ledger_copy *copy, enum dump_reason reason, pid_t pid,
                                 struct symbolizer *symbolizer);
 
 #endif

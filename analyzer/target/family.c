@@ -1,14 +1,12 @@
 #include "target/family.h"
 
-#include "formats/pprof_writer.h"
-#include "formats/read.h"
 #include "model/merge.h"
 #include "support/error.h"
 
 #include <string.h>
 
-static const int EVERYTHING[FAMILY_TYPE_COUNT] = {1, 1, 1, 1};
-static const int CUMULATIVE[FAMILY_TYPE_COUNT] = {1, 1, 0, 0};
+static const int EVERYTHING[SAMPLE_TYPES_SCRAPED] = {1, 1, 1, 1};
+static const int CUMULATIVE[SAMPLE_TYPES_SCRAPED] = {1, 1, 0, 0};
 
 static void add_cumulative(struct family_totals *totals, const struct ledger_copy *copy) {
     totals->values.allocated_objects += copy->totals.allocated_objects;
@@ -21,40 +19,39 @@ static void add_cumulative(struct family_totals *totals, const struct ledger_cop
 /* Frees the profile. */
 static bool add_profile(struct merge *merge, struct profile *profile, const int *factors) {
     if (profile) {
-        merge_add(merge, profile, factors, FAMILY_TYPE_COUNT);
+        merge_add(merge, profile, factors, SAMPLE_TYPES_SCRAPED);
         profile_free(profile);
     }
     return profile != NULL;
 }
 
-static bool add_departed(struct merge *merge, const struct family *family) {
-    return family->departed.count == 0 ||
-           add_profile(merge, read_profile_from_copy(&family->departed, "ended processes"),
-                       CUMULATIVE);
+static void add_ended(struct merge *merge, const struct family *family) {
+    if (family->ended) {
+        merge_add(merge, family->ended, CUMULATIVE, SAMPLE_TYPES_SCRAPED);
+    }
 }
 
 struct profile *family_member_profile(struct family *family, const struct member *member) {
-    return capture_profile(&member->copy, &(struct occasion){"http", member->pid},
-                           &family->symbolizer);
+    return capture_profile(&member->copy, DUMP_HTTP, member->pid, &family->symbolizer);
 }
 
-static void add_to_departed(struct family *family, const struct member *member) {
-    add_cumulative(&family->departed_totals, &member->copy);
-    struct merge merge = {0};
-    bool merged = member->copy.totals.allocated_objects > 0 && add_departed(&merge, family) &&
-                  add_profile(&merge, family_member_profile(family, member), CUMULATIVE);
-    struct profile *sum = merge_finish(&merge);
-    if (merged) {
-        family->departed.count = 0;
-        pprof_write(sum, &family->departed);
+static void add_to_ended(struct family *family, const struct member *member) {
+    add_cumulative(&family->ended_totals, &member->copy);
+    struct profile *profile =
+        member->copy.totals.allocated_objects > 0 ? family_member_profile(family, member) : NULL;
+    if (profile) {
+        struct merge merge = {0};
+        add_ended(&merge, family);
+        add_profile(&merge, profile, CUMULATIVE);
+        profile_free(family->ended);
+        family->ended = merge_finish(&merge);
     }
-    profile_free(sum);
 }
 
-static void see_off(struct family *family, const struct member *member) {
-    add_to_departed(family, member);
-    if (family->hears_of_ends && member->copy.summary.identity.started != 0) {
-        VECTOR_PUSH(family->seen_off, member->copy.summary.identity);
+static void retire(struct family *family, const struct member *member) {
+    add_to_ended(family, member);
+    if (family->gets_final_copies && member->copy.summary.identity.started != 0) {
+        VECTOR_PUSH(family->retired, member->copy.summary.identity);
     }
 }
 
@@ -62,10 +59,10 @@ static bool is_same(const struct ledger_identity *one, const struct ledger_ident
     return one->pid == other->pid && one->started == other->started;
 }
 
-void family_hear_of_end(struct family *family, const struct ledger_copy *last) {
-    FOR_EACH (identity, family->seen_off) {
+void family_add_final_copy(struct family *family, const struct ledger_copy *last) {
+    FOR_EACH (identity, family->retired) {
         if (is_same(identity, &last->summary.identity)) {
-            *identity = family->seen_off.items[--family->seen_off.count];
+            *identity = family->retired.items[--family->retired.count];
             return;
         }
     }
@@ -77,7 +74,7 @@ void family_hear_of_end(struct family *family, const struct ledger_copy *last) {
             break;
         }
     }
-    add_to_departed(family, &(struct member){.copy = *last});
+    add_to_ended(family, &(struct member){.copy = *last});
 }
 
 const struct member *family_find(const struct family *family, pid_t pid) {
@@ -101,7 +98,7 @@ static void refresh_member(struct family *family, struct member *member, bool wi
     bool same =
         outcome == PROC_COPIED && is_same(&fresh.summary.identity, &member->copy.summary.identity);
     if (member->copy.is_written && !same) {
-        see_off(family, member);
+        retire(family, member);
     }
     ledger_copy_free(&member->copy);
     if (outcome == PROC_COPIED) {
@@ -132,7 +129,7 @@ bool family_refresh(struct family *family, bool with_blocks) {
     }
     family->members.count = kept;
     free(pids.items);
-    return kept > 0 || family->departed.count > 0;
+    return kept > 0 || family->ended;
 }
 
 bool family_is_alive(const struct family *family) {
@@ -145,7 +142,7 @@ bool family_is_alive(const struct family *family) {
 }
 
 struct family_totals family_add_up(const struct family *family, const struct member *only) {
-    struct family_totals totals = only ? (struct family_totals){0} : family->departed_totals;
+    struct family_totals totals = only ? (struct family_totals){0} : family->ended_totals;
     FOR_EACH (member, family->members) {
         if (!only || member == only) {
             add_cumulative(&totals, &member->copy);
@@ -173,7 +170,9 @@ struct profile *family_profile(struct family *family, const struct member *only)
                     whole && add_profile(&merge, family_member_profile(family, member), EVERYTHING);
             }
         }
-        whole = whole && (only || !sampled || add_departed(&merge, family));
+        if (sampled && !only) {
+            add_ended(&merge, family);
+        }
     }
     struct profile *sum = merge_finish(&merge);
     if (!whole) {
@@ -188,7 +187,7 @@ void family_free(struct family *family) {
         ledger_copy_free(&member->copy);
     }
     free(family->members.items);
-    free(family->seen_off.items);
-    free(family->departed.items);
+    free(family->retired.items);
+    profile_free(family->ended);
     symbolizer_close(&family->symbolizer);
 }

@@ -1,12 +1,11 @@
 /* A process and its profiled descendants, followed over time. What one has allocated still counts
- * after it has ended. Between calls it holds no names, so it outlasts names_forget. */
+ * after it has ended. */
 #ifndef HEAPPROF_TARGET_FAMILY_H
 #define HEAPPROF_TARGET_FAMILY_H
 
 #include "target/capture.h"
 
-/* As scrapers want them: alloc_objects, alloc_space, inuse_objects and inuse_space. */
-#define FAMILY_TYPE_COUNT 4
+#include <pthread.h>
 
 struct member {
     pid_t pid;
@@ -20,23 +19,24 @@ struct family_totals {
     uint64_t processes, resident_bytes, anonymous_bytes, mapped_bytes, profiler_bytes;
 };
 
-/* All zeros, but for `root` and `symbolizer.search`, is ready. */
+/* It is ready once `root` and `symbolizer.search` are set, and all else is zeros. */
 struct family {
     pid_t root;
+    pthread_mutex_t lock; /* threads that share the family hold this while they work */
     struct symbolizer symbolizer;
     VECTOR(struct member) members;
-    /* Set it if family_hear_of_end will be called. Then members that have ended are listed until it
-     * is, so that they do not count twice. */
-    bool hears_of_ends;
-    VECTOR(struct ledger_identity) seen_off;
-    byte_vector departed; /* a pprof file */
-    struct family_totals departed_totals;
+    /* Set this if family_add_final_copy will be called. A member that has ended then stays in
+     * `retired` until that call, so that it does not count twice. */
+    bool gets_final_copies;
+    VECTOR(struct ledger_identity) retired;
+    struct profile *ended; /* what those that have ended allocated, or NULL */
+    struct family_totals ended_totals;
 };
 
 /* Reads every member anew. False if there has never been one. */
 bool family_refresh(struct family *family, bool with_blocks);
 /* Counts a descendant that may have come and gone between two refreshes. */
-void family_hear_of_end(struct family *family, const struct ledger_copy *last);
+void family_add_final_copy(struct family *family, const struct ledger_copy *last);
 bool family_is_alive(const struct family *family);
 /* NULL if there is no such member. */
 const struct member *family_find(const struct family *family, pid_t pid);

@@ -39,19 +39,20 @@ void ledger_copy_free(struct ledger_copy *copy) {
 
 /* Where the extent is now, or 0. */
 static uint64_t locate(const struct source *source, unsigned extent) {
-    uint64_t place = 0;
+    uint64_t position = 0;
     uint64_t table = source->handle ? source->handle + offsetof(struct ledger, extents)
                                     : offsetof(struct ledger_header, file_offsets);
-    system_read_at(source->descriptor, &place, sizeof place, table + extent * sizeof place);
-    return place;
+    system_read_at(source->descriptor, &position, sizeof position,
+                   table + extent * sizeof position);
+    return position;
 }
 
 /* False if it is not all there. */
 static bool copy_extent(struct ledger_copy *copy, const struct source *source, unsigned extent,
-                        uint64_t place) {
-    size_t size = extents_size(extent);
+                        uint64_t position) {
+    size_t size = ledger_extent_size(extent);
     char last;
-    if (system_read_at(source->descriptor, &last, 1, place + size - 1) != 1) {
+    if (system_read_at(source->descriptor, &last, 1, position + size - 1) != 1) {
         return false;
     }
     char *bytes = aligned_alloc(alignof(struct ledger_header), size);
@@ -59,15 +60,15 @@ static bool copy_extent(struct ledger_copy *copy, const struct source *source, u
         memory_exhausted();
     }
     copy->ledger.extents[extent] = bytes;
-    return system_read_at(source->descriptor, bytes, size, place) == (ssize_t)size;
+    return system_read_at(source->descriptor, bytes, size, position) == (ssize_t)size;
 }
 
-static bool check_beginning(const struct source *source, uint64_t place) {
+static bool check_beginning(const struct source *source, uint64_t position) {
     struct {
         uint64_t magic;
         uint32_t version, period;
     } beginning = {0};
-    system_read_at(source->descriptor, &beginning, sizeof beginning, place);
+    system_read_at(source->descriptor, &beginning, sizeof beginning, position);
     return beginning.magic == LEDGER_MAGIC
                ? ledger_copy_knows_version(beginning.version)
                : FAIL("is no heapprof state file, or one that was never begun. They are "
@@ -82,19 +83,19 @@ static bool copy_extents(struct ledger_copy *copy, const struct source *source) 
     if (!copy_extent(copy, source, 0, first)) {
         return FAIL("is truncated. Copy the whole file.");
     }
-    const struct ledger_header *header = extents_header(&copy->ledger);
+    const struct ledger_header *header = ledger_header(&copy->ledger);
     uint64_t unfiled = source->handle ? 0 : header->unfiled_extents;
     copy->is_partial = unfiled != 0;
-    copy->mapped_bytes = extents_size(0);
+    copy->mapped_bytes = ledger_extent_size(0);
     bool whole = true;
     for (unsigned extent = 1; extent < LEDGER_EXTENTS; extent++) {
-        uint64_t place = unfiled >> extent & 1 ? 0 : locate(source, extent);
-        copy->mapped_bytes += place ? extents_size(extent) : 0;
-        if (place && (source->with_blocks || extent < LEDGER_RECORD_EXTENTS)) {
-            /* The newest of each kind may have been given its place just before a kill. */
+        uint64_t position = unfiled >> extent & 1 ? 0 : locate(source, extent);
+        copy->mapped_bytes += position ? ledger_extent_size(extent) : 0;
+        if (position && (source->with_blocks || extent < LEDGER_RECORD_EXTENTS)) {
+            /* The newest of each kind may have been given its offset just before a kill. */
             bool is_newest = extent + 1 == LEDGER_EXTENTS || extent + 1 == LEDGER_RECORD_EXTENTS ||
                              !locate(source, extent + 1);
-            whole &= copy_extent(copy, source, extent, place) ||
+            whole &= copy_extent(copy, source, extent, position) ||
                      (is_newest && !copy->ledger.extents[extent]);
         }
     }
@@ -162,11 +163,12 @@ bool ledger_copy_from_memory(struct ledger_copy *copy, int memory, uint64_t hand
 }
 
 void ledger_copy_make_empty(struct ledger_copy *copy, const struct ledger_identity *identity) {
-    struct ledger_header *header = aligned_alloc(alignof(struct ledger_header), extents_size(0));
+    struct ledger_header *header =
+        aligned_alloc(alignof(struct ledger_header), ledger_extent_size(0));
     if (!header) {
         memory_exhausted();
     }
-    memset(header, 0, extents_size(0));
+    memset(header, 0, ledger_extent_size(0));
     header->identity = *identity;
     *copy = (struct ledger_copy){
         .ledger.extents = {(char *)header}, .summary.identity = *identity, .is_written = true};

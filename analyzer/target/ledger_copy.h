@@ -1,5 +1,5 @@
 /* A ledger copied out of a state file or another process, whose writers never notice. Nothing in it
- * is trusted. It holds no names, so it outlasts names_forget. */
+ * is trusted. */
 #ifndef HEAPPROF_TARGET_LEDGER_COPY_H
 #define HEAPPROF_TARGET_LEDGER_COPY_H
 

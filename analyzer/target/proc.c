@@ -62,10 +62,10 @@ static bool includes(const pid_vector *pids, pid_t pid) {
 }
 
 void proc_add_descendants(pid_vector *pids) {
-    struct kinship {
+    struct parentage {
         pid_t pid, parent;
     };
-    VECTOR(struct kinship) all = {0};
+    VECTOR(struct parentage) all = {0};
     DIR *directory = opendir("/proc");
     for (struct dirent *entry; directory && (entry = readdir(directory));) {
         pid_t pid;
@@ -88,7 +88,7 @@ void proc_add_descendants(pid_vector *pids) {
 }
 
 /* What a process's map shows of us. */
-struct traces {
+struct library_mappings {
     const char *directory; /* in /proc */
     const char *state_file;
     uint64_t data_start, data_end; /* the library's */
@@ -104,13 +104,13 @@ static bool refuse(int error) {
                                 : strerror(error));
 }
 
-static bool read_map(struct traces *traces, pid_t own_pid) {
-    FILE *map = fopen(names_format("%s/maps", traces->directory), "re");
+static bool read_map(struct library_mappings *mappings, pid_t own_pid) {
+    FILE *map = fopen(temp_format("%s/maps", mappings->directory), "re");
     if (!map) {
         return refuse(errno);
     }
     /* A child may still have its parent's mapped. */
-    const char *own_prefix = names_format(LEDGER_FILE_PREFIX "%d.", own_pid);
+    const char *own_prefix = temp_format(LEDGER_FILE_PREFIX "%d.", own_pid);
     char *line = NULL;
     size_t capacity = 0;
     while (getline(&line, &capacity, map) > 0) {
@@ -121,11 +121,11 @@ static bool read_map(struct traces *traces, pid_t own_pid) {
         uint64_t start = strtoull(line, &end, 16);
         uint64_t limit = strtoull(end + 1, &end, 16);
         if (strncmp(end, " rw-s", 5) == 0 && text_after_prefix(name, own_prefix)) {
-            traces->state_file = names_format("%s/root%s", traces->directory, path);
+            mappings->state_file = temp_format("%s/root%s", mappings->directory, path);
         } else if (strncmp(end, " rw-p", 5) == 0 && text_after_prefix(name, "libheapprof") &&
-                   !traces->data_start) {
-            traces->data_start = start;
-            traces->data_end = limit;
+                   !mappings->data_start) {
+            mappings->data_start = start;
+            mappings->data_end = limit;
         }
     }
     free(line);
@@ -133,12 +133,13 @@ static bool read_map(struct traces *traces, pid_t own_pid) {
     return true;
 }
 
-static bool find_beacon(int memory, const struct traces *traces, struct beacon *beacon) {
-    size_t size = traces->data_end - traces->data_start;
+static bool find_beacon(int memory, const struct library_mappings *mappings,
+                        struct beacon *beacon) {
+    size_t size = mappings->data_end - mappings->data_start;
     char *data = NEW(char, LARGEST_DATA_SEGMENT + sizeof *beacon);
     ssize_t read =
         system_read_at(memory, data, size < LARGEST_DATA_SEGMENT ? size : LARGEST_DATA_SEGMENT,
-                       traces->data_start);
+                       mappings->data_start);
     const char *found =
         read > 0 ? memmem(data, (size_t)read, BEACON_MAGIC, sizeof BEACON_MAGIC) : NULL;
     if (found) {
@@ -149,16 +150,17 @@ static bool find_beacon(int memory, const struct traces *traces, struct beacon *
                  : FAIL("its library cannot be read just now. Try again.");
 }
 
-static bool copy_from_memory(const struct traces *traces, const struct proc_status *status,
-                             bool with_blocks, struct ledger_copy *copy) {
-    int memory = open(names_format("%s/mem", traces->directory), O_RDONLY | O_CLOEXEC);
+static bool copy_from_memory(const struct library_mappings *mappings,
+                             const struct proc_status *status, bool with_blocks,
+                             struct ledger_copy *copy) {
+    int memory = open(temp_format("%s/mem", mappings->directory), O_RDONLY | O_CLOEXEC);
     if (memory < 0) {
         return refuse(errno);
     }
     struct beacon beacon;
     uint64_t handle = 0;
     bool copied =
-        find_beacon(memory, traces, &beacon) &&
+        find_beacon(memory, mappings, &beacon) &&
         (system_read_at(memory, &handle, sizeof handle, (uintptr_t)beacon.slot) == sizeof handle ||
          FAIL("it is starting or ending. Try again.")) &&
         (handle == 0 || ledger_copy_from_memory(copy, memory, handle, with_blocks));
@@ -174,11 +176,11 @@ static bool copy_from_memory(const struct traces *traces, const struct proc_stat
 
 /* Once the first thread has left, only the others have a map. */
 static const char *living_directory(pid_t pid, const struct proc_status *status) {
-    const char *path = names_format("/proc/%d", pid);
-    DIR *threads = status->mapped_bytes == 0 ? opendir(names_format("%s/task", path)) : NULL;
+    const char *path = temp_format("/proc/%d", pid);
+    DIR *threads = status->mapped_bytes == 0 ? opendir(temp_format("%s/task", path)) : NULL;
     pid_t thread;
     for (struct dirent *entry; threads && (entry = readdir(threads));) {
-        path = proc_parse_pid(entry->d_name, &thread) ? names_format("/proc/%d", thread) : path;
+        path = proc_parse_pid(entry->d_name, &thread) ? temp_format("/proc/%d", thread) : path;
     }
     if (threads) {
         closedir(threads);
@@ -192,11 +194,11 @@ static enum proc_outcome copy_ledger(pid_t pid, bool with_blocks, struct ledger_
         refuse(ESRCH);
         return PROC_FAILED;
     }
-    struct traces traces = {.directory = living_directory(pid, &status)};
-    if (!read_map(&traces, status.own_pid)) {
+    struct library_mappings mappings = {.directory = living_directory(pid, &status)};
+    if (!read_map(&mappings, status.own_pid)) {
         return PROC_FAILED;
     }
-    if (!traces.data_start) {
+    if (!mappings.data_start) {
         error_record(
             "%s is not profiled. Start it with LD_PRELOAD=libheapprof.so, or with heapprof run.",
             status.command);
@@ -204,8 +206,9 @@ static enum proc_outcome copy_ledger(pid_t pid, bool with_blocks, struct ledger_
     }
     struct ledger_copy filed = {0};
     bool has_filed =
-        traces.state_file && ledger_copy_from_file(&filed, traces.state_file, with_blocks);
-    if ((!has_filed || filed.is_partial) && copy_from_memory(&traces, &status, with_blocks, copy)) {
+        mappings.state_file && ledger_copy_from_file(&filed, mappings.state_file, with_blocks);
+    if ((!has_filed || filed.is_partial) &&
+        copy_from_memory(&mappings, &status, with_blocks, copy)) {
         ledger_copy_free(&filed);
         return PROC_COPIED;
     }

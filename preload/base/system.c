@@ -149,35 +149,35 @@ static int write_all(int descriptor, const char *bytes, size_t size) {
 }
 
 /* Around a call that may raise SIGPIPE or SIGXFSZ. */
-struct hush {
+struct signal_guard {
     uint64_t mask, pending;
 };
 
-static struct hush begin_hush(void) {
-    struct hush hush = {system_block_signals(), 0};
-    CALL(rt_sigpending, &hush.pending, sizeof hush.pending);
-    return hush;
+static struct signal_guard block_write_signals(void) {
+    struct signal_guard guard = {system_block_signals(), 0};
+    CALL(rt_sigpending, &guard.pending, sizeof guard.pending);
+    return guard;
 }
 
-static int end_hush(struct hush hush, int error) {
+static int discard_write_signal(struct signal_guard guard, int error) {
     if (error == -EPIPE || error == -EFBIG) {
         /* Take back the signal that we raised, unless the host had one of its own coming. */
         static const struct timespec no_time;
-        uint64_t ours = SIGNAL_BIT(error == -EPIPE ? SIGPIPE : SIGXFSZ) & ~hush.pending;
+        uint64_t ours = SIGNAL_BIT(error == -EPIPE ? SIGPIPE : SIGXFSZ) & ~guard.pending;
         CALL(rt_sigtimedwait, &ours, NULL, &no_time, sizeof ours);
     }
-    system_restore_signals(hush.mask);
+    system_restore_signals(guard.mask);
     return error;
 }
 
 int system_write(int descriptor, const void *bytes, size_t size) {
-    struct hush hush = begin_hush();
-    return end_hush(hush, write_all(descriptor, bytes, size));
+    struct signal_guard guard = block_write_signals();
+    return discard_write_signal(guard, write_all(descriptor, bytes, size));
 }
 
 int system_map_file(int descriptor, uint64_t offset, size_t size, size_t room, void **memory) {
-    struct hush hush = begin_hush();
-    long result = end_hush(hush, (int)CALL(fallocate, descriptor, 0, offset, room));
+    struct signal_guard guard = block_write_signals();
+    long result = discard_write_signal(guard, (int)CALL(fallocate, descriptor, 0, offset, room));
     if (result == 0 && (result = CALL(mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED,
                                       descriptor, offset)) > 0) {
         atomic_fetch_add_explicit(&mapped_bytes, size, memory_order_relaxed);

@@ -25,7 +25,7 @@ void *system_map(size_t size);
 /* Shared memory, for system_unmap to free. Its `room` on disk, which must cover whole pages, is set
  * aside first, so that a full disk is an error now and never a SIGBUS later. */
 int system_map_file(int descriptor, uint64_t offset, size_t size, size_t room, void **memory);
-/* Puts zeroed private memory in the place of what is there. */
+/* Replaces what is mapped there with zeroed private memory. */
 void system_blank(void *memory, size_t size);
 void system_unmap(void *memory, size_t size);
 /* What system_map has handed out and not got back. */

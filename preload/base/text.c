@@ -165,3 +165,7 @@ const char *text_base_name(const char *path) {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
 }
+
+int text_directory_length(const char *path) {
+    return (int)(text_base_name(path) - path);
+}

@@ -30,5 +30,7 @@ const char *text_after_prefix(const char *text, const char *prefix);
 
 /* What follows the last slash. */
 const char *text_base_name(const char *path);
+/* The length of the path up to and including the last slash, as "%.*s" takes it. */
+int text_directory_length(const char *path);
 
 #endif

@@ -3,38 +3,11 @@
 #include "base/clock.h"
 #include "base/system.h"
 #include "bind/exports.h"
-#include "runtime/startup.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <gnu/libc-version.h>
 #include <string.h>
-
-static void *no_memory(size_t size) {
-    (void)size;
-    return NULL;
-}
-
-static void *no_zeroed_memory(size_t count, size_t size) {
-    return no_memory(count * size);
-}
-
-static void *no_more_memory(void *block, size_t size) {
-    (void)block;
-    return no_memory(size);
-}
-
-/* The block comes from an allocator that the program called by another name. */
-static void start_and_free(void *block) {
-    if (block && (startup_ensure(), next.free != start_and_free)) {
-        next.free(block);
-    }
-}
-
-struct next_functions next = {.malloc = no_memory,
-                              .free = start_and_free,
-                              .calloc = no_zeroed_memory,
-                              .realloc = no_more_memory};
 
 static void look_up(void *function, const char *name) {
     void *address = dlsym(RTLD_NEXT, name);
@@ -63,25 +36,25 @@ static void choose_clock(void) {
     }
 }
 
-void next_resolve(void) {
-    look_up(&next.free, "free");
-    look_up(&next.malloc, "malloc");
-    look_up(&next.realloc, "realloc");
-    look_up(&next.posix_memalign, "posix_memalign");
-    look_up(&next.aligned_alloc, "aligned_alloc");
-    look_up(&next.memalign, "memalign");
-    look_up(&next.valloc, "valloc");
-    look_up(&next.pvalloc, "pvalloc");
-    look_up(&next.exit, "_exit");
-    look_up(&next.execve, "execve");
-    look_up(&next.execvpe, "execvpe");
-    look_up(&next.fexecve, "fexecve");
-    look_up(&next.execv, "execv");
-    look_up(&next.execvp, "execvp");
-    look_up(&next.pipe2, "pipe2");
-    look_up(&next.mincore, "mincore");
+void next_resolve(struct next_functions *next) {
+    look_up(&next->free, "free");
+    look_up(&next->malloc, "malloc");
+    look_up(&next->realloc, "realloc");
+    look_up(&next->posix_memalign, "posix_memalign");
+    look_up(&next->aligned_alloc, "aligned_alloc");
+    look_up(&next->memalign, "memalign");
+    look_up(&next->valloc, "valloc");
+    look_up(&next->pvalloc, "pvalloc");
+    look_up(&next->exit, "_exit");
+    look_up(&next->execve, "execve");
+    look_up(&next->execvpe, "execvpe");
+    look_up(&next->fexecve, "fexecve");
+    look_up(&next->execv, "execv");
+    look_up(&next->execvp, "execvp");
+    look_up(&next->pipe2, "pipe2");
+    look_up(&next->mincore, "mincore");
     /* Last, since before glibc 2.34 dlsym keeps a block from calloc if it can get one. */
-    look_up(&next.calloc, "calloc");
+    look_up(&next->calloc, "calloc");
     choose_clock();
 }
 
@@ -103,13 +76,9 @@ static int refuse_mincore(void *start, size_t size, unsigned char *pages) {
 }
 /* NOLINTEND(readability-non-const-parameter) */
 
-bool next_run_sheltered(bool (*start)(void)) {
-    struct next_functions real = next;
-    next.malloc = system_map;
-    next.calloc = map_array;
-    next.pipe2 = refuse_pipe;
-    next.mincore = refuse_mincore;
-    bool started = start();
-    next = real;
-    return started;
+void next_isolate(struct next_functions *next) {
+    next->malloc = system_map;
+    next->calloc = map_array;
+    next->pipe2 = refuse_pipe;
+    next->mincore = refuse_mincore;
 }

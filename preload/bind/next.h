@@ -2,13 +2,8 @@
 #ifndef HEAPPROF_BIND_NEXT_H
 #define HEAPPROF_BIND_NEXT_H
 
-#include "base/compiler.h"
-
-#include <stdbool.h>
 #include <stddef.h>
 
-/* Until next_resolve has run, the allocating ones fail. Only the lookup itself can see that, since
- * a thread's first allocation takes the slow path, which starts the library. */
 struct next_functions {
     void *(*malloc)(size_t size);
     void (*free)(void *block);
@@ -29,13 +24,14 @@ struct next_functions {
     int (*mincore)(void *start, size_t size, unsigned char *pages);
 };
 
-extern HIDDEN struct next_functions next;
+/* Looks each function up in the libraries behind ours. One that is not found keeps its old value.
+ */
+void next_resolve(struct next_functions *next);
 
-void next_resolve(void);
-
-/* Runs libunwind's start-up where it leaves no trace in the host. Its one block, which it never
- * frees, stays out of the heap. The pipe that it opens and the mincore that it tries, both for a
- * mode that we do not use, fail: systemd's usual filter kills a process for mincore. */
-bool next_run_sheltered(bool (*start)(void));
+/* Changes the table so that libunwind's start-up leaves no trace in the host. Its one block, which
+ * it never frees, then stays out of the heap. The pipe that it opens and the mincore that it tries
+ * both fail: they serve a mode that we do not use, and systemd's usual filter kills a process for
+ * mincore. The caller restores the table afterwards. */
+void next_isolate(struct next_functions *next);
 
 #endif

@@ -1,22 +1,26 @@
-/* Which dump gets the short name, heap.pb.gz. Each file carries its claim in its gzip header, so
- * the decision needs no other file. Safe inside malloc and signal handlers. */
+/* Which dump gets the short name, heap.pb.gz. The library writes each file's claim into its gzip
+ * header, so that the decision needs no other file. The command decides by the same rule.
+ * Safe inside malloc and signal handlers. */
 #ifndef HEAPPROF_DUMP_CLAIM_H
 #define HEAPPROF_DUMP_CLAIM_H
 
 #include "dump/lineage.h"
 
-/* One subfield of a gzip header's extra field. */
+/* This is one subfield of a gzip header's extra field. */
 struct claim {
     uint8_t tag[2];
-    uint16_t size; /* of the rest */
-    uint32_t asked_for;
+    uint16_t size;      /* of the rest */
+    uint32_t asked_for; /* by a signal or through the API */
     uint64_t allocated_bytes;
     struct lineage lineage;
 };
 
-void claim_make(struct claim *claim, bool asked_for, uint64_t allocated_bytes);
+struct claim claim_make(bool asked_for, uint64_t allocated_bytes, struct lineage lineage);
 
-/* Whether a dump with this claim should replace the file at `path`. */
-bool claim_wins(const struct claim *claim, const char *path);
+/* Returns false if there is no such file, or it has no claim. */
+bool claim_read(struct claim *claim, const char *path);
+
+/* Whether a new dump takes the name from the dump that has it. */
+bool claim_beats(const struct claim *claim, const struct claim *holder);
 
 #endif

@@ -1,14 +1,14 @@
 #include "dump/dump.h"
 
+#include "base/log.h"
 #include "base/text.h"
 #include "bind/exports.h"
 #include "dump/output.h"
-#include "interpose/allocation.h"
 #include "profile/builder.h"
-#include "profile/names.h"
-#include "runtime/settings.h"
+#include "profile/pprof_stream.h"
 #include "sample/filter.h"
 #include "sample/process.h"
+#include "sample/sampler.h"
 
 #include <errno.h>
 #include <string.h>
@@ -17,12 +17,6 @@
 
 #define STACK_SIZE ((size_t)256 << 10)
 #define LONGEST_WAIT_MILLISECONDS 5000
-
-static const char *const REASONS[] = {[DUMP_SIGNAL] = "signal",
-                                      [DUMP_API] = "api",
-                                      [DUMP_EXIT] = "exit",
-                                      [DUMP_GROWTH] = "growth",
-                                      [DUMP_INTERVAL] = "interval"};
 
 struct job {
     char stack[STACK_SIZE];
@@ -57,7 +51,7 @@ static uint64_t resident_bytes(void) {
  * allocations do not come to us. */
 static const char *explain_bypass(char *buffer, size_t capacity) {
     const struct image *owner = exports_find_ahead("malloc").image;
-    if (!owner || allocation_seen_any()) {
+    if (!owner || sampler_seen_any()) {
         return NULL;
     }
     if (*owner->name) {
@@ -77,9 +71,8 @@ static const char *explain_bypass(char *buffer, size_t capacity) {
 static int make_file(const struct job *job, struct arena *arena, struct claim *claim,
                      ProtobufCBinaryData *file) {
     const struct ledger *ledger = process_require_ledger();
-    struct profile_facts facts = {.reason = REASONS[job->reason],
-                                  .resident_bytes = resident_bytes(),
-                                  .own_bytes = job->own_bytes};
+    struct profile_facts facts = {
+        .reason = job->reason, .resident_bytes = resident_bytes(), .own_bytes = job->own_bytes};
     struct snapshot snapshot;
     int error = ledger ? snapshot_take(&snapshot, ledger, arena) : -ENOMEM;
     if (error < 0) {
@@ -87,21 +80,22 @@ static int make_file(const struct job *job, struct arena *arena, struct claim *c
     }
     facts.time = clock_calendar();
     facts.uptime = clock_monotonic() - snapshot.summary.identity.clock_origin;
-    facts.unnamed_modules = names_resolve(&snapshot, &(struct names_view){"", "/proc/self"});
     char warning[400];
-    facts.warning = snapshot.sites ? NULL : explain_bypass(warning, sizeof warning);
-    claim_make(claim, job->reason == DUMP_SIGNAL || job->reason == DUMP_API,
-               snapshot.totals.allocated_bytes);
-    ProtobufCBuffer *output =
-        encode_begin((ProtobufCBinaryData){sizeof *claim, (void *)claim}, arena);
-    if (output && builder_build(&snapshot, &facts, output)) {
-        *file = encode_end(output);
+    facts.warnings[0] = snapshot.sites ? NULL : explain_bypass(warning, sizeof warning);
+    facts.warnings[1] = unwind_trouble();
+    *claim = claim_make(job->reason == DUMP_SIGNAL || job->reason == DUMP_API,
+                        snapshot.totals.allocated_bytes, lineage_of_this_process());
+    struct profile_sink *stream =
+        pprof_stream_begin((ProtobufCBinaryData){sizeof *claim, (void *)claim}, arena);
+    if (stream &&
+        builder_build(&snapshot, &(struct names_view){"", "/proc/self"}, &facts, stream)) {
+        *file = pprof_stream_end(stream);
     }
     return file->data ? 0 : -ENOMEM;
 }
 
 static int report_failure(int error) {
-    log_line(LOG_ERROR, "cannot make a profile for " LOG_PATH ": %s.", settings.out,
+    log_line(LOG_ERROR, "cannot make a profile for " LOG_PATH ": %s.", output_latest_path(),
              system_error_text(error));
     return error;
 }
@@ -169,7 +163,7 @@ void dump_wait_for_others(void) {
     }
 }
 
-void dump_begin_process(void) {
+void dump_begin_process(uint32_t pid) {
     atomic_store(&running, 0);
-    output_begin_process();
+    output_begin_process(pid);
 }

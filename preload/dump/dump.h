@@ -3,10 +3,10 @@
 #ifndef HEAPPROF_DUMP_DUMP_H
 #define HEAPPROF_DUMP_DUMP_H
 
+#include "profile/schema.h"
+
 #include <stdbool.h>
 #include <stdint.h>
-
-enum dump_reason { DUMP_SIGNAL, DUMP_API, DUMP_EXIT, DUMP_GROWTH, DUMP_INTERVAL };
 
 /* To `path`, or under the usual names if it is NULL. Returns 0 or a negative errno. A failure is
  * also logged and counted. */
@@ -15,7 +15,7 @@ int dump_profile(enum dump_reason reason, const char *path);
 bool dump_is_running(void);
 /* Gives other threads' dumps a few seconds to finish. */
 void dump_wait_for_others(void);
-void dump_begin_process(void);
+void dump_begin_process(uint32_t pid);
 
 /* Address space that the library has mapped. */
 uint64_t dump_own_bytes(void);

@@ -11,15 +11,15 @@
 #define LIBRARY_NAME "libheapprof"
 #define MOST_ANCESTORS 64
 
-/* From the process that loaded the library upwards. The last place holds the topmost. */
+/* From the process that loaded the library upwards. The last slot holds the topmost. */
 static uint64_t inherited[LINEAGE_LENGTH - 1];
 
-struct kin {
+struct process_ids {
     uint64_t id;
     uint64_t parent;
 };
 
-static bool read_stat(const char *directory, struct kin *kin) {
+static bool read_stat(const char *directory, struct process_ids *ids) {
     enum { PARENT_FIELD = 4, START_FIELD = 22 };
     char path[40];
     char text[512];
@@ -32,25 +32,25 @@ static bool read_stat(const char *directory, struct kin *kin) {
         !(next = strrchr(text, ')'))) {
         return false;
     }
-    kin->parent = 0;
+    ids->parent = 0;
     for (int field = 3; field <= START_FIELD && (next = strchr(next, ' ')); field++) {
         next++;
         if (field == PARENT_FIELD || field == START_FIELD) {
-            text_read_decimal(&next, field == PARENT_FIELD ? &kin->parent : &start);
+            text_read_decimal(&next, field == PARENT_FIELD ? &ids->parent : &start);
         }
     }
-    kin->id = hash_combine(hash_word(pid), start);
+    ids->id = hash_combine(hash_word(pid), start);
     return true;
 }
 
 static uint64_t own_id(uint64_t *parent) {
-    struct kin kin;
-    if (!read_stat("/proc/self", &kin)) {
-        kin = (struct kin){hash_combine(process_state.identity.started, process_state.identity.pid),
-                           0};
+    struct process_ids ids;
+    if (!read_stat("/proc/self", &ids)) {
+        ids = (struct process_ids){
+            hash_combine(process_state.identity.started, process_state.identity.pid), 0};
     }
-    *parent = kin.parent;
-    return kin.id;
+    *parent = ids.parent;
+    return ids.id;
 }
 
 /* A search of a file of records, a byte at a time, for one that begins with `prefix` and goes on to
@@ -108,15 +108,15 @@ static bool is_profiled(const char *directory) {
 }
 
 void lineage_start(void) {
-    struct kin kin;
-    inherited[0] = own_id(&kin.parent);
-    for (size_t count = 1; count < MOST_ANCESTORS && kin.parent != 0; count++) {
+    struct process_ids ids;
+    inherited[0] = own_id(&ids.parent);
+    for (size_t count = 1; count < MOST_ANCESTORS && ids.parent != 0; count++) {
         char directory[32];
-        text_format(directory, sizeof directory, "/proc/%lu", kin.parent);
-        if (!is_profiled(directory) || !read_stat(directory, &kin)) {
+        text_format(directory, sizeof directory, "/proc/%lu", ids.parent);
+        if (!is_profiled(directory) || !read_stat(directory, &ids)) {
             break;
         }
-        inherited[count < COUNT_OF(inherited) ? count : COUNT_OF(inherited) - 1] = kin.id;
+        inherited[count < COUNT_OF(inherited) ? count : COUNT_OF(inherited) - 1] = ids.id;
     }
 }
 
@@ -137,23 +137,13 @@ uint64_t lineage_unique_id(void) {
     return hash_combine(hash_combine(boot_id(), pids.st_ino), own_id(&parent));
 }
 
-void lineage_of_this_process(struct lineage *lineage) {
+struct lineage lineage_of_this_process(void) {
     uint64_t salt = boot_id();
     uint64_t parent;
-    lineage->ids[0] = process_generation() > 1 ? own_id(&parent) : inherited[0];
-    memcpy(lineage->ids + 1, inherited, sizeof inherited);
+    struct lineage lineage = {{process_generation() > 1 ? own_id(&parent) : inherited[0]}};
+    memcpy(lineage.ids + 1, inherited, sizeof inherited);
     for (size_t i = 0; i < LINEAGE_LENGTH; i++) {
-        lineage->ids[i] = lineage->ids[i] ? hash_combine(salt, lineage->ids[i]) : 0;
+        lineage.ids[i] = lineage.ids[i] ? hash_combine(salt, lineage.ids[i]) : 0;
     }
-}
-
-bool lineage_same_run(const struct lineage *one, const struct lineage *other) {
-    for (size_t i = 0; i < LINEAGE_LENGTH; i++) {
-        for (size_t j = 0; one->ids[i] != 0 && j < LINEAGE_LENGTH; j++) {
-            if (one->ids[i] == other->ids[j]) {
-                return true;
-            }
-        }
-    }
-    return false;
+    return lineage;
 }

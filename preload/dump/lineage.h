@@ -20,7 +20,6 @@ void lineage_start(void);
 bool lineage_has_profiled_ancestor(void);
 /* This process's, and different in each container. It needs no lineage_start. */
 uint64_t lineage_unique_id(void);
-void lineage_of_this_process(struct lineage *lineage);
-bool lineage_same_run(const struct lineage *one, const struct lineage *other);
+struct lineage lineage_of_this_process(void);
 
 #endif

@@ -1,19 +1,26 @@
-/* Putting a finished profile on disk. A file gets its final name only once it is whole.
- * Safe inside malloc and signal handlers, but needs 20 KiB of stack. */
+/* Putting this process's finished profiles on disk, and saying so in the log.
+ * Safe inside malloc and signal handlers, but it needs 20 KiB of stack. */
 #ifndef HEAPPROF_DUMP_OUTPUT_H
 #define HEAPPROF_DUMP_OUTPUT_H
 
 #include "dump/claim.h"
-#include "profile/encode.h"
 
-void output_start(void);
-/* In each new process: numbers start again, and the parent's files are not ours to remove. */
-void output_begin_process(void);
+#include <protobuf-c/protobuf-c.h>
 
-/* These return 0 or a negative errno, and log what they did. */
+/* The library has room to remember this many numbered dumps. */
+#define OUTPUT_MOST_KEPT 10000
 
-/* Under the next number, and under the short name if the claim wins. */
+/* `latest` is the path of the dump with the short name, and must never be freed. */
+void output_start(const char *latest, uint32_t keep);
+/* Call this in each new process. Its numbers start again, and it never removes its parent's files.
+ */
+void output_begin_process(uint32_t pid);
+const char *output_latest_path(void);
+
+/* Writes the profile under the next number, and also under the short name if its claim wins.
+ * Returns 0 or a negative errno. */
 int output_write_usual(ProtobufCBinaryData profile, const struct claim *claim);
+/* Writes it to `path` alone, and returns the same. */
 int output_write_to(ProtobufCBinaryData profile, const char *path);
 
 #endif

@@ -4,20 +4,10 @@
 #include "runtime/triggers.h"
 #include "sample/countdown.h"
 
-/* Relaxed: it only chooses a message. */
-static _Atomic bool seen_any;
-
-bool allocation_seen_any(void) {
-    return atomic_load_explicit(&seen_any, memory_order_relaxed);
-}
-
 struct sampler_ticket allocation_begin(size_t size) {
     if (UNLIKELY(!startup_ensure())) {
         countdown_bytes = startup_progress() == STARTUP_DECLINED ? UINT64_MAX : 0;
         return (struct sampler_ticket){0};
-    }
-    if (UNLIKELY(!allocation_seen_any())) {
-        atomic_store_explicit(&seen_any, true, memory_order_relaxed);
     }
     return sampler_take_ticket(size);
 }

@@ -29,7 +29,4 @@ void allocation_release(struct sampler_block block);
 void allocation_settle_resize(const struct sampler_removal *removal, const void *result,
                               size_t size);
 
-/* Whether any allocation has come our way, other than our own at start-up. */
-bool allocation_seen_any(void);
-
 #endif

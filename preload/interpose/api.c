@@ -67,7 +67,7 @@ int heapprof_stats(struct heapprof_stats *stats, size_t size) {
     if (!startup_ensure()) {
         return -ENOSYS;
     }
-    struct heapprof_stats all = {.rate = countdown_rate(), .profiler_bytes = dump_own_bytes()};
+    struct heapprof_stats all = {.rate = process_rate(), .profiler_bytes = dump_own_bytes()};
     busy_begin();
     const struct ledger *ledger = process_ledger();
     if (ledger) {

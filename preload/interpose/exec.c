@@ -1,6 +1,5 @@
 /* The forms of exec that take an array, wrapped only so that a state file is not left behind. Those
  * that take a list cannot be forwarded as they are, and are left alone. */
-#include "bind/next.h"
 #include "runtime/startup.h"
 #include "runtime/state_file.h"
 
@@ -8,7 +7,7 @@
 
 static void prepare(char *const *environment) {
     if (startup_ensure()) {
-        state_before_exec(environment);
+        state_file_before_exec(environment);
     }
 }
 

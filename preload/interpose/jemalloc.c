@@ -4,7 +4,6 @@
  * A child process inherits the preload and may lack jemalloc, so each has a stand-in made of the
  * standard functions. Flags that name an arena or a cache mean nothing to those. */
 #include "bind/exports.h"
-#include "bind/next.h"
 #include "interpose/allocation.h"
 #include "runtime/startup.h"
 #include "sample/countdown.h"

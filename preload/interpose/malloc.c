@@ -1,7 +1,7 @@
 /* The C allocator's entry points. Each tests one thing and jumps to the next allocator; all else
  * is in a function of its own, so that the fast path needs no stack frame. */
-#include "bind/next.h"
 #include "interpose/allocation.h"
+#include "runtime/startup.h"
 #include "sample/countdown.h"
 #include "sample/filter.h"
 
@@ -72,7 +72,8 @@ EXPORT int posix_memalign(void **block, size_t alignment, size_t size) {
                                           : next.posix_memalign(block, alignment, size);
 }
 
-/* These two take the function's place in `next`, which start-up may have yet to fill. */
+/* These two take a pointer to the function's entry in `next`, which start-up may not have filled
+ * yet. */
 
 static NOINLINE void *sampled_aligned(size_t alignment, size_t size,
                                       void *(*const *allocate)(size_t, size_t)) {

@@ -3,44 +3,18 @@
  *   straight on   the next one calls malloc or free, as libstdc++'s do, and is counted there
  *   counted       the next one is the allocator's own, as in jemalloc, and bypasses our malloc
  *
- * A C program has no next one. There we withdraw ours, so that a C++ plugin gets those of its own
- * runtime, or its own replacements.
+ * A C program has no next one. There ours are withdrawn: see bind/operator_symbols.h.
  *
  * All forms have at most three arguments, all in registers, so one signature serves for each of
  * new and delete. The form rides along as a fourth. */
-#include "interpose/operators.h"
-
 #include "bind/exports.h"
+#include "bind/operator_symbols.h"
 #include "interpose/allocation.h"
 #include "runtime/startup.h"
 #include "sample/countdown.h"
 #include "sample/filter.h"
 
 #include <string.h>
-
-#define NEW_FORMS(X)                                                                               \
-    X(_Znwm)                                                                                       \
-    X(_Znam)                                                                                       \
-    X(_ZnwmRKSt9nothrow_t)                                                                         \
-    X(_ZnamRKSt9nothrow_t)                                                                         \
-    X(_ZnwmSt11align_val_t)                                                                        \
-    X(_ZnamSt11align_val_t)                                                                        \
-    X(_ZnwmSt11align_val_tRKSt9nothrow_t)                                                          \
-    X(_ZnamSt11align_val_tRKSt9nothrow_t)
-
-#define DELETE_FORMS(X)                                                                            \
-    X(_ZdlPv)                                                                                      \
-    X(_ZdaPv)                                                                                      \
-    X(_ZdlPvm)                                                                                     \
-    X(_ZdaPvm)                                                                                     \
-    X(_ZdlPvRKSt9nothrow_t)                                                                        \
-    X(_ZdaPvRKSt9nothrow_t)                                                                        \
-    X(_ZdlPvSt11align_val_t)                                                                       \
-    X(_ZdaPvSt11align_val_t)                                                                       \
-    X(_ZdlPvmSt11align_val_t)                                                                      \
-    X(_ZdaPvmSt11align_val_t)                                                                      \
-    X(_ZdlPvSt11align_val_tRKSt9nothrow_t)                                                         \
-    X(_ZdaPvSt11align_val_tRKSt9nothrow_t)
 
 struct form;
 typedef void *new_function(size_t size, uintptr_t second, uintptr_t third, struct form *form);
@@ -91,19 +65,11 @@ static void counted_delete(void *block, uintptr_t second, uintptr_t third, struc
     release(block, second, third, form);
 }
 
-static bool withdrawn;
-
-void operators_start(void) {
-#define NAME(symbol) #symbol,
-    static const char *const names[] = {NEW_FORMS(NAME) DELETE_FORMS(NAME)};
-    withdrawn = exports_withdraw_unless_behind(names, COUNT_OF(names));
-}
-
 /* With no next operator we are called only by those who bound to ours before it was withdrawn, or
  * because it could not be. In that case the one found may be unloaded, so it is not kept. */
 static void *route_to_any(struct form *form) {
     void *found = exports_find_anywhere(form->symbol);
-    if (withdrawn) {
+    if (operator_symbols_are_withdrawn()) {
         set_route(form, found, found);
     }
     return found;
@@ -133,14 +99,14 @@ static bool calls_our_hooks(new_function *allocate, struct form *form) {
 
 static COLD void *first_new(size_t size, uintptr_t second, uintptr_t third, struct form *form) {
     startup_ensure();
-    struct export next = exports_find_behind(form->symbol);
-    if (!next.address) {
+    struct export behind = exports_find_behind(form->symbol);
+    if (!behind.address) {
         return ((new_function *)route_to_any(form))(size, second, third, form);
     }
-    if (is_allocators_own(next) && !calls_our_hooks(next.address, form)) {
-        set_route(form, counted_new, next.address);
+    if (is_allocators_own(behind) && !calls_our_hooks(behind.address, form)) {
+        set_route(form, counted_new, behind.address);
     } else {
-        set_route(form, next.address, next.address);
+        set_route(form, behind.address, behind.address);
     }
     return ((new_function *)route_of(form))(size, second, third, form);
 }
@@ -148,12 +114,13 @@ static COLD void *first_new(size_t size, uintptr_t second, uintptr_t third, stru
 /* Counting twice does no harm here: the second look finds nothing. */
 static COLD void first_delete(void *block, uintptr_t second, uintptr_t third, struct form *form) {
     startup_ensure();
-    struct export next = exports_find_behind(form->symbol);
-    if (!next.address) {
+    struct export behind = exports_find_behind(form->symbol);
+    if (!behind.address) {
         ((delete_function *)route_to_any(form))(block, second, third, form);
         return;
     }
-    set_route(form, is_allocators_own(next) ? (void *)counted_delete : next.address, next.address);
+    set_route(form, is_allocators_own(behind) ? (void *)counted_delete : behind.address,
+              behind.address);
     ((delete_function *)route_of(form))(block, second, third, form);
 }
 

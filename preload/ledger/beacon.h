@@ -2,7 +2,7 @@
 #ifndef HEAPPROF_LEDGER_BEACON_H
 #define HEAPPROF_LEDGER_BEACON_H
 
-#include "ledger/extents.h"
+#include "ledger/handle.h"
 
 #define BEACON_MAGIC "heapprof beacon"
 

@@ -2,6 +2,7 @@
 
 #include "base/counter.h"
 #include "base/hash.h"
+#include "ledger/extents.h"
 
 #define EACH_BYTE UINT64_C(0x0101010101010101)
 #define TAG_WORDS (LEDGER_BUCKET_SLOTS / 8)
@@ -12,7 +13,7 @@ struct hashed_key {
 };
 
 /* A bucket and its entries, which lie `stride` apart. */
-struct place {
+struct bucket_slots {
     struct ledger_bucket *bucket;
     struct ledger_entry *entries;
     size_t stride;
@@ -26,20 +27,22 @@ static inline struct hashed_key hash_key(uint64_t key) {
 }
 
 static inline char *level_base(const struct ledger *ledger, unsigned level) {
-    return level < LEDGER_BLOCK_LEVELS ? extents_base(ledger, LEDGER_RECORD_EXTENTS + level) : NULL;
+    return level < LEDGER_BLOCK_LEVELS ? ledger_extent(ledger, LEDGER_RECORD_EXTENTS + level)
+                                       : NULL;
 }
 
 static inline unsigned level_count(const struct ledger *ledger) {
-    /* Pairs with extents_raise in blocks_claim, which comes before the level holds anything. */
+    /* Pairs with ledger_raise in blocks_claim, which comes before the level holds anything. */
     return atomic_load_explicit(&ledger->last_level, memory_order_acquire) + 1;
 }
 
-static inline struct place place_in_level(const struct ledger *ledger, unsigned level,
-                                          uint64_t position) {
-    struct ledger_bucket *buckets = (void *)extents_base(ledger, LEDGER_RECORD_EXTENTS + level);
-    size_t count = extents_level_buckets(level);
+static inline struct bucket_slots slots_in_level(const struct ledger *ledger, unsigned level,
+                                                 uint64_t position) {
+    struct ledger_bucket *buckets = (void *)ledger_extent(ledger, LEDGER_RECORD_EXTENTS + level);
+    size_t count = ledger_level_buckets(level);
     size_t index = position & (count - 1);
-    return (struct place){buckets + index, (struct ledger_entry *)(buckets + count) + index, count};
+    return (struct bucket_slots){buckets + index, (struct ledger_entry *)(buckets + count) + index,
+                                 count};
 }
 
 /* Sets the top bit of each byte that is zero. It may set it in others too, but only above one that
@@ -52,23 +55,23 @@ static inline unsigned lowest_byte(uint64_t marks) {
     return (unsigned)__builtin_ctzll(marks) / 8;
 }
 
-static inline struct ledger_entry *entry_at(struct place place, unsigned slot) {
-    return place.entries + slot * place.stride;
+static inline struct ledger_entry *entry_at(struct bucket_slots slots, unsigned slot) {
+    return slots.entries + slot * slots.stride;
 }
 
 /* Relaxed throughout: the thread that added this key handed the block over through the host's own
  * synchronisation, and entries of other keys are only compared. */
-static ALWAYS_INLINE bool locate(const struct ledger *ledger, uint64_t key, struct place *place,
-                                 unsigned *slot) {
+static ALWAYS_INLINE bool locate(const struct ledger *ledger, uint64_t key,
+                                 struct bucket_slots *slots, unsigned *slot) {
     struct hashed_key hashed = hash_key(key);
     for (unsigned level = level_count(ledger); level-- > 0;) {
-        *place = place_in_level(ledger, level, hashed.position);
+        *slots = slots_in_level(ledger, level, hashed.position);
         for (unsigned word = 0; word < TAG_WORDS; word++) {
-            uint64_t tags = atomic_load_explicit(&place->bucket->tags[word], memory_order_relaxed);
+            uint64_t tags = atomic_load_explicit(&slots->bucket->tags[word], memory_order_relaxed);
             for (uint64_t marks = zero_bytes(tags ^ hashed.tag * EACH_BYTE); marks != 0;
                  marks &= marks - 1) {
                 *slot = 8 * word + lowest_byte(marks);
-                if (atomic_load_explicit(&entry_at(*place, *slot)->key, memory_order_relaxed) ==
+                if (atomic_load_explicit(&entry_at(*slots, *slot)->key, memory_order_relaxed) ==
                     key) {
                     return true;
                 }
@@ -79,21 +82,22 @@ static ALWAYS_INLINE bool locate(const struct ledger *ledger, uint64_t key, stru
 }
 
 void blocks_prefetch(const struct ledger *ledger, uint64_t key) {
-    struct place place = place_in_level(ledger, level_count(ledger) - 1, hash_key(key).position);
-    __builtin_prefetch(place.bucket);
-    __builtin_prefetch(entry_at(place, 0));
+    struct bucket_slots slots =
+        slots_in_level(ledger, level_count(ledger) - 1, hash_key(key).position);
+    __builtin_prefetch(slots.bucket);
+    __builtin_prefetch(entry_at(slots, 0));
 }
 
-static inline struct ledger_entry *claim_in_bucket(struct place place, uint64_t tag) {
+static inline struct ledger_entry *claim_in_bucket(struct bucket_slots slots, uint64_t tag) {
     for (unsigned word = 0; word < TAG_WORDS; word++) {
-        _Atomic uint64_t *target = &place.bucket->tags[word];
+        _Atomic uint64_t *target = &slots.bucket->tags[word];
         /* Relaxed: only a guess for the exchange. */
         uint64_t tags = atomic_load_explicit(target, memory_order_relaxed);
         while (zero_bytes(tags) != 0) {
             unsigned byte = lowest_byte(zero_bytes(tags));
             /* Pairs with the release in blocks_remove: the last owner is done with the entry. */
             if (counter_replace(target, &tags, tags | tag << 8 * byte, memory_order_acquire)) {
-                return entry_at(place, 8 * word + byte);
+                return entry_at(slots, 8 * word + byte);
             }
         }
     }
@@ -106,7 +110,7 @@ struct ledger_entry *blocks_claim(struct ledger *ledger, uint64_t key) {
         /* Largest first, which is also where a look-up starts. */
         for (unsigned level = levels; level-- > 0;) {
             struct ledger_entry *entry =
-                claim_in_bucket(place_in_level(ledger, level, hashed.position), hashed.tag);
+                claim_in_bucket(slots_in_level(ledger, level, hashed.position), hashed.tag);
             if (LIKELY(entry)) {
                 return entry;
             }
@@ -115,19 +119,19 @@ struct ledger_entry *blocks_claim(struct ledger *ledger, uint64_t key) {
             !extents_require(ledger, LEDGER_RECORD_EXTENTS + levels)) {
             return NULL;
         }
-        extents_raise(&ledger->last_level, levels);
+        ledger_raise(&ledger->last_level, levels);
     }
 }
 
 void blocks_spread_out(struct ledger *ledger) {
     /* 2.7 MiB in all, which a small cap has better uses for. */
     enum { SPARSE_LEVEL = 3, LEAST_CAP = 64 << 20 };
-    if (extents_header(ledger)->memory_cap < LEAST_CAP) {
+    if (ledger_header(ledger)->memory_cap < LEAST_CAP) {
         return;
     }
     for (unsigned level = 1;
          level <= SPARSE_LEVEL && extents_require(ledger, LEDGER_RECORD_EXTENTS + level); level++) {
-        extents_raise(&ledger->last_level, level);
+        ledger_raise(&ledger->last_level, level);
     }
 }
 
@@ -152,16 +156,16 @@ static inline struct ledger_block read_entry(const struct ledger_entry *entry) {
 }
 
 bool blocks_remove(const struct ledger *ledger, uint64_t key, struct ledger_block *block) {
-    struct place place;
+    struct bucket_slots slots;
     unsigned slot;
-    if (!locate(ledger, key, &place, &slot)) {
+    if (!locate(ledger, key, &slots, &slot)) {
         return false;
     }
-    struct ledger_entry *entry = entry_at(place, slot);
+    struct ledger_entry *entry = entry_at(slots, slot);
     *block = read_entry(entry);
     /* Relaxed: the release below orders it, and pairs with the acquire in claim_in_bucket. */
     atomic_store_explicit(&entry->key, 0, memory_order_relaxed);
-    counter_add(&place.bucket->tags[slot / 8], -(hash_key(key).tag << 8 * (slot % 8)),
+    counter_add(&slots.bucket->tags[slot / 8], -(hash_key(key).tag << 8 * (slot % 8)),
                 memory_order_release);
     return true;
 }
@@ -177,15 +181,15 @@ static bool read_steady_entry(const struct ledger_entry *entry, struct ledger_bl
 void blocks_visit(const struct ledger *ledger,
                   void (*visit)(void *context, const struct ledger_block *block), void *context) {
     for (unsigned level = 0; level_base(ledger, level); level++) {
-        for (size_t index = 0; index < extents_level_buckets(level); index++) {
-            struct place place = place_in_level(ledger, level, index);
+        for (size_t index = 0; index < ledger_level_buckets(level); index++) {
+            struct bucket_slots slots = slots_in_level(ledger, level, index);
             for (unsigned word = 0; word < TAG_WORDS; word++) {
                 /* Relaxed: the tags only spare us the entries that are empty. */
                 uint64_t tags =
-                    atomic_load_explicit(&place.bucket->tags[word], memory_order_relaxed);
+                    atomic_load_explicit(&slots.bucket->tags[word], memory_order_relaxed);
                 for (unsigned slot = 8 * word; tags != 0; slot++, tags >>= 8) {
                     struct ledger_block block;
-                    if ((tags & 0xff) != 0 && read_steady_entry(entry_at(place, slot), &block)) {
+                    if ((tags & 0xff) != 0 && read_steady_entry(entry_at(slots, slot), &block)) {
                         visit(context, &block);
                     }
                 }

@@ -6,7 +6,9 @@
 #ifndef HEAPPROF_LEDGER_BLOCKS_H
 #define HEAPPROF_LEDGER_BLOCKS_H
 
-#include "ledger/ledger.h"
+#include "ledger/handle.h"
+
+#include <stdbool.h>
 
 void blocks_prefetch(const struct ledger *ledger, uint64_t key);
 void blocks_spread_out(struct ledger *ledger);

@@ -7,18 +7,10 @@
  * 50,000 live samples to get here. */
 #define FIRST_HUGE_LEVEL 4
 
-size_t extents_size(unsigned extent) {
-    if (extent < LEDGER_RECORD_EXTENTS) {
-        return (size_t)64 << 10 << (extent < 10 ? extent : 10);
-    }
-    return extents_level_buckets(extent - LEDGER_RECORD_EXTENTS) *
-           (sizeof(struct ledger_bucket) + LEDGER_BUCKET_SLOTS * sizeof(struct ledger_entry));
-}
-
 static uint64_t total_size(uint64_t extents) {
     uint64_t total = 0;
     for (; extents != 0; extents &= extents - 1) {
-        total += extents_size((unsigned)__builtin_ctzll(extents));
+        total += ledger_extent_size((unsigned)__builtin_ctzll(extents));
     }
     return total;
 }
@@ -39,32 +31,32 @@ static bool grant(struct ledger_header *header, unsigned extent) {
 }
 
 char *extents_require(struct ledger *ledger, unsigned extent) {
-    char *present = extents_base(ledger, extent);
-    if (present || (extent != 0 && !grant(extents_header(ledger), extent))) {
+    char *present = ledger_extent(ledger, extent);
+    if (present || (extent != 0 && !grant(ledger_header(ledger), extent))) {
         return present;
     }
     char *fresh = ledger->path ? file_map_extent(ledger, extent) : NULL;
     if (!fresh) {
-        if (!(fresh = system_map(extents_size(extent)))) {
+        if (!(fresh = system_map(ledger_extent_size(extent)))) {
             return NULL;
         }
         /* A child starts its own ledger, so a fork need not copy this one's page tables. */
-        system_wipe_on_fork(fresh, extents_size(extent));
+        system_wipe_on_fork(fresh, ledger_extent_size(extent));
         if (extent >= LEDGER_RECORD_EXTENTS + FIRST_HUGE_LEVEL) {
-            system_prefer_huge_pages(fresh, extents_size(extent));
+            system_prefer_huge_pages(fresh, ledger_extent_size(extent));
         }
     }
-    /* Pairs with the acquire in extents_base. */
+    /* Pairs with the acquire in ledger_extent. */
     if (atomic_compare_exchange_strong_explicit(&ledger->extents[extent], &present, fresh,
                                                 memory_order_acq_rel, memory_order_acquire)) {
         return fresh;
     }
-    system_unmap(fresh, extents_size(extent));
+    system_unmap(fresh, ledger_extent_size(extent));
     return present;
 }
 
 ledger_ref extents_allocate(struct ledger *ledger, size_t size) {
-    _Atomic ledger_ref *cursor = &extents_header(ledger)->next_record;
+    _Atomic ledger_ref *cursor = &ledger_header(ledger)->next_record;
     ledger_ref units = (ledger_ref)((size + LEDGER_REF_UNIT - 1) / LEDGER_REF_UNIT);
     /* Relaxed: the cursor only hands out room. Linking a record in is what publishes it. */
     ledger_ref next = atomic_load_explicit(cursor, memory_order_relaxed);
@@ -72,7 +64,7 @@ ledger_ref extents_allocate(struct ledger *ledger, size_t size) {
     do {
         ref = next;
         unsigned extent = ref >> LEDGER_REF_EXTENT_SHIFT;
-        if (extents_offset(ref + units) > extents_size(extent)) {
+        if (ledger_ref_offset(ref + units) > ledger_extent_size(extent)) {
             ref = ++extent << LEDGER_REF_EXTENT_SHIFT;
         }
         if (extent == LEDGER_RECORD_EXTENTS || !extents_require(ledger, extent)) {

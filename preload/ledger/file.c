@@ -9,11 +9,11 @@
 #include <sys/file.h>
 
 static uint64_t room_for(unsigned extent) {
-    return (extents_size(extent) + LEDGER_FILE_ALIGNMENT - 1) & ~(LEDGER_FILE_ALIGNMENT - 1);
+    return (ledger_extent_size(extent) + LEDGER_FILE_ALIGNMENT - 1) & ~(LEDGER_FILE_ALIGNMENT - 1);
 }
 
 /* Relaxed: these only hand out room. Threads that race agree on the first one's. */
-static uint64_t place_of(struct ledger_header *header, unsigned extent) {
+static uint64_t offset_of(struct ledger_header *header, unsigned extent) {
     uint64_t present = 0;
     uint64_t fresh = room_for(0) + atomic_fetch_add_explicit(&header->file_growth, room_for(extent),
                                                              memory_order_relaxed);
@@ -34,7 +34,7 @@ static char *create(struct ledger *ledger) {
              attempt++) {
             system_sleep(CLOCK_MILLISECOND / 10);
         }
-        error = system_map_file(descriptor, 0, extents_size(0), room_for(0), &memory);
+        error = system_map_file(descriptor, 0, ledger_extent_size(0), room_for(0), &memory);
         system_close(descriptor);
         if (error < 0) {
             system_remove(ledger->path);
@@ -54,12 +54,12 @@ char *file_map_extent(struct ledger *ledger, unsigned extent) {
     if (extent == 0) {
         return create(ledger);
     }
-    struct ledger_header *header = extents_header(ledger);
+    struct ledger_header *header = ledger_header(ledger);
     void *memory = NULL;
     int descriptor = system_open(ledger->path, O_RDWR | O_NOFOLLOW);
     int error = descriptor;
     if (descriptor >= 0) {
-        error = system_map_file(descriptor, place_of(header, extent), extents_size(extent),
+        error = system_map_file(descriptor, offset_of(header, extent), ledger_extent_size(extent),
                                 room_for(extent), &memory);
         system_close(descriptor);
     }

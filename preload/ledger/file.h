@@ -6,7 +6,7 @@
 #ifndef HEAPPROF_LEDGER_FILE_H
 #define HEAPPROF_LEDGER_FILE_H
 
-#include "ledger/extents.h"
+#include "ledger/handle.h"
 
 /* NULL if the extent has to be private memory instead, which has then been logged. */
 char *file_map_extent(struct ledger *ledger, unsigned extent);

@@ -15,6 +15,7 @@
 
 #include <stdalign.h>
 #include <stdatomic.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #define LEDGER_MAGIC UINT64_C(0x666f727070616568) /* "heapprof" */
@@ -29,7 +30,7 @@
 #define LEDGER_FILE_SUFFIX ".state"
 #define LEDGER_FILE_ALIGNMENT (UINT64_C(64) << 10)
 
-/* A record's place: extent << 24 | offset / 8. Zero, the header's place, means none. */
+/* Where a record is: extent << 24 | offset / 8. Zero, where the header is, means none. */
 typedef uint32_t ledger_ref;
 #define LEDGER_REF_EXTENT_SHIFT 24
 #define LEDGER_REF_UNIT 8
@@ -113,7 +114,7 @@ struct ledger_header {
     _Atomic uint64_t losses[LEDGER_LOSS_KINDS];
     _Atomic ledger_ref next_record;
     _Atomic ledger_ref modules;
-    _Atomic uint64_t file_offsets[LEDGER_EXTENTS]; /* 0 if it has no place in a file */
+    _Atomic uint64_t file_offsets[LEDGER_EXTENTS]; /* 0 if the extent is not in a file */
     _Atomic uint64_t file_growth;
     _Atomic uint64_t unfiled_extents; /* a bit for each that the state file could not take */
     /* On a cache line of their own, since samples write them. */
@@ -124,6 +125,27 @@ struct ledger_header {
     alignas(64) struct ledger_site overflow;
     _Atomic ledger_ref roots[1 << LEDGER_ROOT_BITS];
 };
+
+#define LEDGER_OVERFLOW_SITE                                                                       \
+    ((ledger_ref)(offsetof(struct ledger_header, overflow) / LEDGER_REF_UNIT))
+
+static inline size_t ledger_ref_offset(ledger_ref ref) {
+    return (size_t)(ref & ((1U << LEDGER_REF_EXTENT_SHIFT) - 1)) * LEDGER_REF_UNIT;
+}
+
+/* Levels quadruple up to a million slots, which keeps them few, and then double, which bounds
+ * what is mapped ahead of need. */
+static inline size_t ledger_level_buckets(unsigned level) {
+    return (size_t)64 << (level <= 5 ? 2 * level : level + 5);
+}
+
+static inline size_t ledger_extent_size(unsigned extent) {
+    if (extent < LEDGER_RECORD_EXTENTS) {
+        return (size_t)64 << 10 << (extent < 10 ? extent : 10);
+    }
+    return ledger_level_buckets(extent - LEDGER_RECORD_EXTENTS) *
+           (sizeof(struct ledger_bucket) + LEDGER_BUCKET_SLOTS * sizeof(struct ledger_entry));
+}
 
 _Static_assert(sizeof(struct ledger_header) == 17280, "a new layout needs a new LEDGER_VERSION");
 

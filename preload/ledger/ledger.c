@@ -2,6 +2,7 @@
 
 #include "base/system.h"
 #include "ledger/blocks.h"
+#include "ledger/extents.h"
 #include "ledger/peak.h"
 
 /* Relaxed: it only hands out numbers. */
@@ -37,9 +38,9 @@ struct ledger *ledger_create(const struct ledger_identity *identity, uint64_t me
 
 void ledger_destroy(struct ledger *ledger) {
     for (unsigned extent = 0; extent < LEDGER_EXTENTS; extent++) {
-        char *base = extents_base(ledger, extent);
+        char *base = ledger_extent(ledger, extent);
         if (base) {
-            system_unmap(base, extents_size(extent));
+            system_unmap(base, ledger_extent_size(extent));
         }
     }
     system_unmap(ledger, sizeof *ledger);
@@ -47,8 +48,8 @@ void ledger_destroy(struct ledger *ledger) {
 
 void ledger_detach(struct ledger *ledger) {
     for (unsigned extent = 0; ledger->path && extent < LEDGER_EXTENTS; extent++) {
-        if (extents_base(ledger, extent)) {
-            system_blank(extents_base(ledger, extent), extents_size(extent));
+        if (ledger_extent(ledger, extent)) {
+            system_blank(ledger_extent(ledger, extent), ledger_extent_size(extent));
         }
     }
     ledger->path = NULL;
@@ -57,16 +58,16 @@ void ledger_detach(struct ledger *ledger) {
 /* The header's figures are statistics that order nothing, so all access to them is relaxed. */
 
 void ledger_set_period(struct ledger *ledger, uint32_t rate) {
-    atomic_store_explicit(&extents_header(ledger)->period, rate, memory_order_relaxed);
+    atomic_store_explicit(&ledger_header(ledger)->period, rate, memory_order_relaxed);
 }
 
 void ledger_note_exit(struct ledger *ledger, uint64_t now) {
-    atomic_store_explicit(&extents_header(ledger)->latest_sample, now, memory_order_relaxed);
-    atomic_store_explicit(&extents_header(ledger)->has_exited, 1, memory_order_relaxed);
+    atomic_store_explicit(&ledger_header(ledger)->latest_sample, now, memory_order_relaxed);
+    atomic_store_explicit(&ledger_header(ledger)->has_exited, 1, memory_order_relaxed);
 }
 
 void ledger_count_loss(struct ledger *ledger, enum ledger_loss kind, uint64_t count) {
-    atomic_fetch_add_explicit(&extents_header(ledger)->losses[kind], count, memory_order_relaxed);
+    atomic_fetch_add_explicit(&ledger_header(ledger)->losses[kind], count, memory_order_relaxed);
 }
 
 /* Only every 65 microseconds, so that threads do not fight over it. */
@@ -77,15 +78,15 @@ static void note_sample(struct ledger_header *header, uint64_t now) {
 }
 
 static void count_allocated(struct ledger *ledger, const struct ledger_block *block) {
-    struct ledger_site *site = extents_record(ledger, block->site);
+    struct ledger_site *site = ledger_record(ledger, block->site);
     peak_before_change(ledger, site);
     tally_add(&site->allocated, block->objects, block->bytes);
-    note_sample(extents_header(ledger), block->born);
+    note_sample(ledger_header(ledger), block->born);
     peak_count_allocated(ledger, site, block->bytes);
 }
 
 static inline void count_freed(struct ledger *ledger, const struct ledger_block *block, bool soon) {
-    struct ledger_site *site = extents_record(ledger, block->site);
+    struct ledger_site *site = ledger_record(ledger, block->site);
     peak_before_change(ledger, site);
     tally_add(soon ? &site->freed_soon : &site->freed_late, block->objects, block->bytes);
     peak_count_freed(ledger, site, block->bytes);
@@ -93,7 +94,7 @@ static inline void count_freed(struct ledger *ledger, const struct ledger_block 
 
 /* We will not see this block freed. Leaving it live would show a leak that may not exist. */
 static void count_unfollowed(struct ledger *ledger, const struct ledger_block *block) {
-    struct ledger_site *overflow = &extents_header(ledger)->overflow;
+    struct ledger_site *overflow = &ledger_header(ledger)->overflow;
     tally_add(&overflow->allocated, block->objects, block->bytes);
     tally_add(&overflow->freed_late, block->objects, block->bytes);
     ledger_count_loss(ledger, LEDGER_LOST_BLOCKS, 1);

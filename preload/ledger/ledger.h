@@ -7,7 +7,7 @@
 #define HEAPPROF_LEDGER_LEDGER_H
 
 #include "base/clock.h"
-#include "ledger/extents.h"
+#include "ledger/handle.h"
 
 #include <stdbool.h>
 
@@ -15,14 +15,6 @@
 #define LEDGER_SMALLEST_CAP (UINT64_C(128) << 10)
 /* A block that is freed at a lower age is short-lived. */
 #define LEDGER_SHORT_LIFE CLOCK_MILLISECOND
-
-struct ledger_block {
-    uint64_t key;   /* anything but 0; as a rule the address */
-    uint64_t bytes; /* with `objects`, the weight: what this sample stands for */
-    uint64_t born;  /* on the monotonic clock */
-    ledger_ref site;
-    uint32_t objects;
-};
 
 /* An empty ledger, or NULL if there is no memory. It lies in a new file at `path` unless that is
  * NULL or cannot be made. `path` must outlive it. */
@@ -36,11 +28,6 @@ void ledger_detach(struct ledger *ledger);
 void ledger_set_period(struct ledger *ledger, uint32_t rate);
 void ledger_note_exit(struct ledger *ledger, uint64_t now);
 void ledger_count_loss(struct ledger *ledger, enum ledger_loss kind, uint64_t count);
-
-static inline uint64_t ledger_peak_bytes(const struct ledger *ledger) {
-    /* Relaxed: a statistic. */
-    return atomic_load_explicit(&extents_header(ledger)->peak_bytes, memory_order_relaxed);
-}
 
 /* A hint that the key is about to be added, so that its memory can be on its way. */
 void ledger_expect_block(const struct ledger *ledger, uint64_t key);

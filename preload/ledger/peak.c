@@ -1,22 +1,22 @@
 #include "ledger/peak.h"
 
 /* Returns how much it gave back. */
-static uint64_t call_in(struct ledger *ledger, struct ledger_lane *lane) {
+static uint64_t return_credit(struct ledger *ledger, struct ledger_lane *lane) {
     uint64_t credit = atomic_load_explicit(&lane->credit, memory_order_relaxed);
     while (credit != 0 && !counter_replace(&lane->credit, &credit, 0, memory_order_relaxed)) {
     }
     if (credit != 0) {
-        counter_add(&extents_header(ledger)->charged_bytes, -credit, memory_order_relaxed);
+        counter_add(&ledger_header(ledger)->charged_bytes, -credit, memory_order_relaxed);
     }
     return credit;
 }
 
 void peak_refund(struct ledger *ledger, struct ledger_lane *lane) {
-    call_in(ledger, lane);
+    return_credit(ledger, lane);
 }
 
 void peak_charge(struct ledger *ledger, uint64_t bytes) {
-    struct ledger_header *header = extents_header(ledger);
+    struct ledger_header *header = ledger_header(ledger);
     uint64_t peak = ledger_peak_bytes(ledger);
     uint64_t live = counter_add(&header->charged_bytes, bytes, memory_order_relaxed) + bytes;
     if (live <= peak) {
@@ -24,7 +24,7 @@ void peak_charge(struct ledger *ledger, uint64_t bytes) {
     }
     uint32_t lanes = atomic_load_explicit(&ledger->last_lane, memory_order_relaxed) + 1;
     for (uint32_t i = 0; i < lanes; i++) {
-        live -= call_in(ledger, &ledger->lanes[i]);
+        live -= return_credit(ledger, &ledger->lanes[i]);
     }
     /* Signed, since the credit of later frees may have come in too. */
     while ((int64_t)live > (int64_t)peak &&

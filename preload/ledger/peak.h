@@ -12,7 +12,7 @@
 #ifndef HEAPPROF_LEDGER_PEAK_H
 #define HEAPPROF_LEDGER_PEAK_H
 
-#include "ledger/ledger.h"
+#include "ledger/handle.h"
 #include "ledger/tally.h"
 
 /* Of one lane. Threads that race for a new peak can shift it by all the lanes' credit. */
@@ -46,7 +46,7 @@ static inline void peak_count_freed(struct ledger *ledger, const struct ledger_s
                                     uint64_t bytes) {
     struct ledger_lane *lane = &ledger->lanes[site->lane % LEDGER_LANES];
     if (bytes > PEAK_MOST_CREDIT / 2) {
-        counter_add(&extents_header(ledger)->charged_bytes, -bytes, memory_order_relaxed);
+        counter_add(&ledger_header(ledger)->charged_bytes, -bytes, memory_order_relaxed);
     } else if (counter_add(&lane->credit, bytes, memory_order_relaxed) + bytes > PEAK_MOST_CREDIT) {
         peak_refund(ledger, lane);
     }

@@ -24,17 +24,17 @@ static ledger_ref follow(const _Atomic ledger_ref *link) {
 
 static const void *record_at(const struct ledger *ledger, ledger_ref ref, size_t size) {
     unsigned extent = ref >> LEDGER_REF_EXTENT_SHIFT;
-    const char *base = extent < LEDGER_RECORD_EXTENTS ? extents_base(ledger, extent) : NULL;
-    size_t offset = extents_offset(ref);
-    return base && offset + size <= extents_size(extent) ? base + offset : NULL;
+    const char *base = extent < LEDGER_RECORD_EXTENTS ? ledger_extent(ledger, extent) : NULL;
+    size_t offset = ledger_ref_offset(ref);
+    return base && offset + size <= ledger_extent_size(extent) ? base + offset : NULL;
 }
 
 /* A record that the state file never got. What hangs from it is lost, but that is no damage. */
 static bool is_unfiled(const struct ledger *ledger, ledger_ref ref) {
     unsigned extent = ref >> LEDGER_REF_EXTENT_SHIFT;
     /* Relaxed: a copy has no writers. */
-    return extent < LEDGER_RECORD_EXTENTS && !extents_base(ledger, extent) &&
-           atomic_load_explicit(&extents_header(ledger)->unfiled_extents, memory_order_relaxed) >>
+    return extent < LEDGER_RECORD_EXTENTS && !ledger_extent(ledger, extent) &&
+           atomic_load_explicit(&ledger_header(ledger)->unfiled_extents, memory_order_relaxed) >>
                    extent &
                1;
 }
@@ -46,7 +46,7 @@ static const void *next_record(struct walk *walk, ledger_ref ref, size_t size) {
         if (extent >= LEDGER_RECORD_EXTENTS) {
             return NULL;
         }
-        walk->budget += extents_base(walk->ledger, extent) ? extents_size(extent) : 0;
+        walk->budget += ledger_extent(walk->ledger, extent) ? ledger_extent_size(extent) : 0;
     }
     walk->budget -= size;
     return record_at(walk->ledger, ref, size);
@@ -119,7 +119,7 @@ bool reader_visit_sites(const struct ledger *ledger,
     static const uint64_t overflow_stack[] = {FRAME_OVERFLOW};
     struct walk walk = {
         .ledger = ledger, .peak = ledger_peak_bytes(ledger), .visit = visit, .context = context};
-    const struct ledger_header *header = extents_header(ledger);
+    const struct ledger_header *header = ledger_header(ledger);
     for (size_t i = 0; i < COUNT_OF(header->roots); i++) {
         ledger_ref root = follow(&header->roots[i]);
         if (root != 0 && !visit_stacks_under(&walk, root)) {
@@ -134,7 +134,7 @@ bool reader_visit_modules(const struct ledger *ledger,
                                         const char *path),
                           void *context) {
     struct walk walk = {.ledger = ledger};
-    for (ledger_ref ref = follow(&extents_header(ledger)->modules);
+    for (ledger_ref ref = follow(&ledger_header(ledger)->modules);
          ref != 0 && !is_unfiled(ledger, ref);) {
         const struct ledger_module *record = next_record(&walk, ref, sizeof *record);
         if (!record || record->path_size == 0 ||
@@ -157,7 +157,7 @@ void reader_visit_blocks(const struct ledger *ledger,
 }
 
 void reader_summarise(const struct ledger *ledger, struct reader_summary *summary) {
-    const struct ledger_header *header = extents_header(ledger);
+    const struct ledger_header *header = ledger_header(ledger);
     summary->identity = header->identity;
     summary->identity.command[sizeof summary->identity.command - 1] = '\0';
     summary->peak_bytes = ledger_peak_bytes(ledger);

@@ -5,6 +5,7 @@
 
 #include "base/frame.h"
 #include "base/hash.h"
+#include "ledger/extents.h"
 
 #include <string.h>
 
@@ -20,7 +21,7 @@ static bool link_record(_Atomic ledger_ref *link, ledger_ref expected, ledger_re
 
 static bool has_module(const struct ledger *ledger, ledger_ref first, uint32_t id) {
     for (ledger_ref ref = first; ref != 0;) {
-        const struct ledger_module *record = extents_record(ledger, ref);
+        const struct ledger_module *record = ledger_record(ledger, ref);
         if (record->module.id == id) {
             return true;
         }
@@ -38,7 +39,7 @@ static ledger_ref copy_module(struct ledger *ledger, uint32_t id, sites_describe
     size_t path_size = strlen(path) + 1;
     ledger_ref ref = extents_allocate(ledger, sizeof(struct ledger_module) + path_size);
     if (ref != 0) {
-        struct ledger_module *record = extents_record(ledger, ref);
+        struct ledger_module *record = ledger_record(ledger, ref);
         record->module = *module;
         record->path_size = (uint32_t)path_size;
         memcpy(record->path, path, path_size);
@@ -47,14 +48,14 @@ static ledger_ref copy_module(struct ledger *ledger, uint32_t id, sites_describe
 }
 
 bool sites_add_module(struct ledger *ledger, uint32_t id, sites_describe_module *describe) {
-    _Atomic ledger_ref *list = &extents_header(ledger)->modules;
+    _Atomic ledger_ref *list = &ledger_header(ledger)->modules;
     ledger_ref fresh = 0;
     ledger_ref first;
     while (!has_module(ledger, first = follow(list), id)) {
         if (fresh == 0 && (fresh = copy_module(ledger, id, describe)) == 0) {
             return false;
         }
-        ((struct ledger_module *)extents_record(ledger, fresh))->next = first;
+        ((struct ledger_module *)ledger_record(ledger, fresh))->next = first;
         link_record(list, first, fresh);
     }
     return true;
@@ -75,7 +76,7 @@ static COLD ledger_ref copy_stack(struct ledger *ledger, const uint64_t *frames,
     size_t frames_size = depth * sizeof *frames;
     ledger_ref ref = extents_allocate(ledger, sizeof(struct ledger_stack) + frames_size);
     if (ref != 0) {
-        struct ledger_stack *stack = extents_record(ledger, ref);
+        struct ledger_stack *stack = ledger_record(ledger, ref);
         stack->hash = hash;
         stack->depth = depth;
         memcpy(stack->frames, frames, frames_size);
@@ -87,7 +88,7 @@ ledger_ref sites_intern_stack(struct ledger *ledger, const uint64_t *frames, uin
                               sites_describe_module *describe) {
     size_t frames_size = depth * sizeof *frames;
     uint64_t hash = hash_bytes(0, frames, frames_size);
-    _Atomic ledger_ref *link = &extents_header(ledger)->roots[hash >> (64 - LEDGER_ROOT_BITS)];
+    _Atomic ledger_ref *link = &ledger_header(ledger)->roots[hash >> (64 - LEDGER_ROOT_BITS)];
     ledger_ref fresh = 0;
     for (uint64_t path = hash << LEDGER_ROOT_BITS;; path <<= LEDGER_CHILD_BITS) {
         ledger_ref ref;
@@ -97,7 +98,7 @@ ledger_ref sites_intern_stack(struct ledger *ledger, const uint64_t *frames, uin
             }
             link_record(link, 0, fresh);
         }
-        struct ledger_stack *stack = extents_record(ledger, ref);
+        struct ledger_stack *stack = ledger_record(ledger, ref);
         if (stack->hash == hash && stack->depth == depth &&
             memcmp(stack->frames, frames, frames_size) == 0) {
             return ref;
@@ -114,11 +115,11 @@ static COLD ledger_ref make_site(struct ledger *ledger, struct site_kind kind) {
         return 0;
     }
     ref += (ledger_ref)(margin / LEDGER_REF_UNIT);
-    struct ledger_site *site = extents_record(ledger, ref);
+    struct ledger_site *site = ledger_record(ledger, ref);
     site->size_class = kind.size_class;
     site->rate = kind.rate;
     site->lane = kind.lane;
-    extents_raise(&ledger->last_lane, kind.lane);
+    ledger_raise(&ledger->last_lane, kind.lane);
     return ref;
 }
 
@@ -127,7 +128,7 @@ static ledger_ref intern_site(struct ledger *ledger, struct ledger_stack *stack,
     for (ledger_ref fresh = 0;;) {
         ledger_ref first = follow(&stack->sites);
         for (ledger_ref ref = first; ref != 0;) {
-            const struct ledger_site *site = extents_record(ledger, ref);
+            const struct ledger_site *site = ledger_record(ledger, ref);
             if (sites_is_of_kind(site, kind)) {
                 return ref;
             }
@@ -136,13 +137,13 @@ static ledger_ref intern_site(struct ledger *ledger, struct ledger_stack *stack,
         if (fresh == 0 && (fresh = make_site(ledger, kind)) == 0) {
             return 0;
         }
-        ((struct ledger_site *)extents_record(ledger, fresh))->next = first;
+        ((struct ledger_site *)ledger_record(ledger, fresh))->next = first;
         link_record(&stack->sites, first, fresh);
     }
 }
 
 ledger_ref sites_intern(struct ledger *ledger, ledger_ref stack, struct site_kind kind) {
-    ledger_ref site = stack != 0 ? intern_site(ledger, extents_record(ledger, stack), kind) : 0;
+    ledger_ref site = stack != 0 ? intern_site(ledger, ledger_record(ledger, stack), kind) : 0;
     if (UNLIKELY(site == 0)) {
         ledger_count_loss(ledger, LEDGER_LOST_STACKS, 1);
         return LEDGER_OVERFLOW_SITE;

@@ -9,44 +9,42 @@
 
 #define PAGE_MASK (SYSTEM_SMALLEST_PAGE - 1)
 
-struct location {
-    Pprof__Location message;
-    Pprof__Line line;
-    Pprof__Line *lines[1];
-};
-
-static void add_mapping(Pprof__Profile *profile, struct dictionary *dictionary,
-                        const struct snapshot_module *module,
-                        const struct module_segment *segment) {
-    Pprof__Mapping *mapping = ARENA_NEW(dictionary->arena, Pprof__Mapping, 1);
-    if (!mapping) {
-        return;
+/* Strict parsers refuse a whole file for one string that is not UTF-8. */
+static const char *printable(struct arena *arena, const char *text) {
+    const char *end = text;
+    while (*end >= ' ' && *end <= '~') {
+        end++;
     }
+    size_t capacity = TEXT_ESCAPED_CAPACITY(strlen(text));
+    char *escaped = *end ? ARENA_NEW(arena, char, capacity) : NULL;
+    if (escaped) {
+        text_escape(escaped, capacity, text);
+    }
+    return escaped ? escaped : text;
+}
+
+static void add_mapping(const struct locations *locations, const struct snapshot_module *module,
+                        const struct module_segment *segment) {
     char build_id[NAMES_BUILD_ID_CAPACITY];
     names_format_build_id(&module->module->build, build_id);
     uint64_t start = module->module->bias + segment->address;
-    pprof__mapping__init(mapping);
-    profile->mapping[profile->n_mapping++] = mapping;
-    mapping->id = profile->n_mapping;
-    mapping->memory_start = start & ~PAGE_MASK;
-    mapping->memory_limit = (start + segment->size + PAGE_MASK) & ~PAGE_MASK;
-    mapping->file_offset = segment->file_offset & ~PAGE_MASK;
-    mapping->filename = dictionary_string(dictionary, module->path);
-    mapping->build_id = dictionary_string(dictionary, build_id);
-    /* Or pprof would try to name them itself, from whatever file has the path by then. */
-    mapping->has_functions = true;
+    const struct mapping mapping = {.start = start & ~PAGE_MASK,
+                                    .limit = (start + segment->size + PAGE_MASK) & ~PAGE_MASK,
+                                    .file_offset = segment->file_offset & ~PAGE_MASK,
+                                    .path = printable(locations->snapshot->arena, module->path),
+                                    .build_id = build_id,
+                                    /* Without this, pprof would look for names itself, in whatever
+                                       file has the path by then. */
+                                    .has_functions = true};
+    locations->sink->add_mapping(locations->sink, &mapping);
 }
 
-void locations_start(Pprof__Profile *profile, struct dictionary *dictionary,
-                     struct snapshot *snapshot) {
-    struct arena *arena = dictionary->arena;
-    profile->location = ARENA_NEW(arena, Pprof__Location *, HASH_COUNT(snapshot->places));
-    profile->mapping = ARENA_NEW(arena, Pprof__Mapping *,
-                                 (size_t)HASH_COUNT(snapshot->modules) * MODULE_MAX_SEGMENTS);
-    TABLE_FOR_EACH (struct snapshot_module, module, snapshot->modules) {
-        module->first_mapping_id = profile->n_mapping + 1;
-        for (size_t i = 0; i < module->module->segment_count; i++) {
-            add_mapping(profile, dictionary, module, &module->module->segments[i]);
+void locations_add_mappings(const struct locations *locations) {
+    uint32_t count = 0;
+    TABLE_FOR_EACH (struct snapshot_module, module, locations->snapshot->modules) {
+        module->first_mapping = count;
+        for (size_t i = 0; i < module->module->segment_count; i++, count++) {
+            add_mapping(locations, module, &module->module->segments[i]);
         }
     }
 }
@@ -66,69 +64,55 @@ static const char *name_without_module(uint64_t frame) {
     }
 }
 
-static uint64_t function_at(struct dictionary *dictionary, const struct snapshot_place *place) {
-    if (place->name || !place->module) {
-        return dictionary_function(dictionary,
-                                   place->name ? place->name : name_without_module(place->frame));
-    }
-    char name[NAME_MAX + 24];
-    text_format(name, sizeof name, "%.255s+0x%lx", text_base_name(place->module->path),
-                frame_address(place->frame));
-    return dictionary_function(dictionary, name);
-}
-
-static uint64_t mapping_at(const struct snapshot_module *module, uint64_t address) {
-    for (size_t i = 0; i < module->module->segment_count; i++) {
+static uint32_t mapping_at(const struct snapshot_module *module, uint64_t address) {
+    for (uint32_t i = 0; i < module->module->segment_count; i++) {
         if (address - module->module->segments[i].address < module->module->segments[i].size) {
-            return module->first_mapping_id + i;
+            return module->first_mapping + i;
         }
     }
-    return 0;
+    return PROFILE_NONE;
 }
 
-static void add_location(Pprof__Profile *profile, struct dictionary *dictionary,
-                         struct snapshot_place *place) {
-    struct location *location = ARENA_NEW(dictionary->arena, struct location, 1);
-    if (!location) {
-        return;
+static void add_location(struct locations *locations, struct snapshot_frame *known) {
+    struct line line = {.function = known->name, .file = ""};
+    struct sink_location location = {frame_address(known->frame), PROFILE_NONE, 1, &line};
+    char offset[NAME_MAX + 24];
+    if (!known->name && known->module) {
+        text_format(offset, sizeof offset, "%.255s+0x%lx", text_base_name(known->module->path),
+                    location.address);
+        line.function = offset;
+    } else if (!known->name) {
+        line.function = name_without_module(known->frame);
     }
-    pprof__line__init(&location->line);
-    location->line.function_id = function_at(dictionary, place);
-    location->lines[0] = &location->line;
-
-    Pprof__Location *message = &location->message;
-    pprof__location__init(message);
-    profile->location[profile->n_location++] = message;
-    place->location_id = message->id = profile->n_location;
-    message->n_line = 1;
-    message->line = location->lines;
-    message->address = frame_address(place->frame);
-    if (place->module) {
-        message->mapping_id = mapping_at(place->module, message->address);
-        message->address += place->module->module->bias;
+    /* pprof demangles a name only if the two are the same. */
+    line.system_name = line.function = printable(locations->snapshot->arena, line.function);
+    if (known->module) {
+        location.mapping = mapping_at(known->module, location.address);
+        location.address += known->module->module->bias;
     }
+    locations->sink->add_location(locations->sink, &location);
+    known->location = locations->count++;
 }
 
-/* Those of the C++ library call malloc, so they are on the stack. */
-static bool is_operator_new(const struct snapshot_place *place) {
-    return place->name &&
-           (strncmp(place->name, "_Znwm", 5) == 0 || strncmp(place->name, "_Znam", 5) == 0);
+/* The C++ library's operators call malloc, so they are on the stack. */
+static bool is_operator_new(const struct snapshot_frame *known) {
+    return known->name &&
+           (strncmp(known->name, "_Znwm", 5) == 0 || strncmp(known->name, "_Znam", 5) == 0);
 }
 
-void locations_set_stack(Pprof__Profile *profile, struct dictionary *dictionary,
-                         struct snapshot *snapshot, const struct site_reading *site,
-                         Pprof__Sample *sample) {
+uint32_t locations_of_stack(struct locations *locations, const struct site_reading *site,
+                            uint32_t *indexes) {
     uint32_t first = 0;
     while (first + 1 < site->depth &&
-           is_operator_new(snapshot_place(snapshot, site->frames[first]))) {
+           is_operator_new(snapshot_frame(locations->snapshot, site->frames[first]))) {
         first++;
     }
-    sample->n_location_id = 0;
     for (uint32_t i = first; i < site->depth; i++) {
-        struct snapshot_place *place = snapshot_place(snapshot, site->frames[i]);
-        if (place->location_id == 0) {
-            add_location(profile, dictionary, place);
+        struct snapshot_frame *known = snapshot_frame(locations->snapshot, site->frames[i]);
+        if (known->location == PROFILE_NONE) {
+            add_location(locations, known);
         }
-        sample->location_id[sample->n_location_id++] = place->location_id;
+        indexes[i - first] = known->location;
     }
+    return site->depth - first;
 }

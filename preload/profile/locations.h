@@ -1,17 +1,22 @@
-/* The mappings and locations of a profile. Safe inside malloc and signal handlers. */
+/* Turns a snapshot's modules into mappings, and its frames into locations.
+ * Safe inside malloc and signal handlers. */
 #ifndef HEAPPROF_PROFILE_LOCATIONS_H
 #define HEAPPROF_PROFILE_LOCATIONS_H
 
-#include "profile/dictionary.h"
+#include "profile/sink.h"
 #include "profile/snapshot.h"
 
-/* Adds every module's mappings, and makes room for the locations. */
-void locations_start(Pprof__Profile *profile, struct dictionary *dictionary,
-                     struct snapshot *snapshot);
+struct locations {
+    struct snapshot *snapshot;
+    struct profile_sink *sink;
+    uint32_t count; /* that the sink has been given */
+};
 
-/* Sets the sample's stack, for which it must have room, adding the locations that are new. */
-void locations_set_stack(Pprof__Profile *profile, struct dictionary *dictionary,
-                         struct snapshot *snapshot, const struct site_reading *site,
-                         Pprof__Sample *sample);
+void locations_add_mappings(const struct locations *locations);
+
+/* Writes the indexes of the site's locations, and returns how many there are. The sink gets each
+ * location when it is first used. */
+uint32_t locations_of_stack(struct locations *locations, const struct site_reading *site,
+                            uint32_t *indexes);
 
 #endif

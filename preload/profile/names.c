@@ -44,7 +44,7 @@ static bool PRINTF_LIKE(3, 4)
 }
 
 static bool use_table(const struct naming *naming, const struct elf_file *file, uint32_t type) {
-    return symbols_look_up(file, type, naming->queries, naming->module->place_count);
+    return symbols_look_up(file, type, naming->queries, naming->module->frame_count);
 }
 
 static bool use_debug_file(const struct naming *naming, struct elf_file *file) {
@@ -65,16 +65,16 @@ static bool use_build_id_file(struct naming *naming) {
 
 /* Where gdb looks for the file that .gnu_debuglink names. */
 static bool use_linked_file(struct naming *naming, const struct elf_file *stripped) {
-    static const char *const places[][2] = {{"", ""}, {"", ".debug/"}, {DEBUG_DIRECTORY, ""}};
+    static const char *const directories[][2] = {{"", ""}, {"", ".debug/"}, {DEBUG_DIRECTORY, ""}};
     const Elf64_Shdr *section = elf_file_named_section(stripped, ".gnu_debuglink");
     const char *name =
         section ? elf_file_read(stripped, section->sh_offset, section->sh_size) : NULL;
     const char *path = naming->module->path;
-    int directory_length = (int)(text_base_name(path) - path);
-    for (size_t i = 0; name && i < COUNT_OF(places); i++) {
+    int directory_length = text_directory_length(path);
+    for (size_t i = 0; name && i < COUNT_OF(directories); i++) {
         struct elf_file file;
-        if (open_if_same_build(naming, &file, "%s%s%.*s%s%s", naming->view->root, places[i][0],
-                               directory_length, path, places[i][1], name) &&
+        if (open_if_same_build(naming, &file, "%s%s%.*s%s%s", naming->view->root, directories[i][0],
+                               directory_length, path, directories[i][1], name) &&
             use_debug_file(naming, &file)) {
             return true;
         }
@@ -135,9 +135,9 @@ static bool open_loaded_file(struct naming *naming, struct elf_file *file) {
 
 static bool name_module(struct naming *naming) {
     size_t count = 0;
-    for (struct snapshot_place *place = naming->module->places; place;
-         place = place->next_in_module) {
-        naming->queries[count++] = (struct symbol_query){frame_address(place->frame), &place->name};
+    for (struct snapshot_frame *known = naming->module->frames; known;
+         known = known->next_in_module) {
+        naming->queries[count++] = (struct symbol_query){frame_address(known->frame), &known->name};
     }
     symbols_sort(naming->queries, count);
 
@@ -157,8 +157,8 @@ uint32_t names_resolve(struct snapshot *snapshot, const struct names_view *view)
     TABLE_FOR_EACH (const struct snapshot_module, module, snapshot->modules) {
         naming.module = module;
         naming.read_failed = false;
-        naming.queries = ARENA_NEW(naming.arena, struct symbol_query, module->place_count);
-        if (naming.queries && module->place_count > 0 &&
+        naming.queries = ARENA_NEW(naming.arena, struct symbol_query, module->frame_count);
+        if (naming.queries && module->frame_count > 0 &&
             (!name_module(&naming) || naming.read_failed)) {
             unnamed++;
         }

@@ -1,4 +1,4 @@
-/* Finds the best file for each module, and from it the function names of a snapshot's places.
+/* Finds the best file for each module, and from it the function names of a snapshot's frames.
  * Safe inside malloc and signal handlers. */
 #ifndef HEAPPROF_PROFILE_NAMES_H
 #define HEAPPROF_PROFILE_NAMES_H

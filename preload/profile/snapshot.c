@@ -6,7 +6,7 @@
 #include <errno.h>
 
 /* The cohorts of one site of the ledger. */
-struct holder {
+struct site_cohorts {
     ledger_ref site;
     struct snapshot_cohort *first, *last;
     UT_hash_handle hh;
@@ -15,7 +15,7 @@ struct holder {
 struct reading {
     struct snapshot *snapshot;
     struct snapshot_cohort *cohorts, *previous_cohort;
-    struct holder *holders;
+    struct site_cohorts *by_site;
 };
 
 static struct snapshot_module *intern_module(struct snapshot *snapshot, uint32_t id) {
@@ -29,23 +29,24 @@ static struct snapshot_module *intern_module(struct snapshot *snapshot, uint32_t
     return module;
 }
 
-struct snapshot_place *snapshot_intern_place(struct snapshot *snapshot, uint64_t frame) {
+struct snapshot_frame *snapshot_intern_frame(struct snapshot *snapshot, uint64_t frame) {
     struct arena *arena = snapshot->arena;
-    struct snapshot_place *place;
-    HASH_FIND(hh, snapshot->places, &frame, sizeof frame, place);
-    if (place || !(place = ARENA_NEW(arena, struct snapshot_place, 1))) {
-        return place;
+    struct snapshot_frame *known;
+    HASH_FIND(hh, snapshot->frames, &frame, sizeof frame, known);
+    if (known || !(known = ARENA_NEW(arena, struct snapshot_frame, 1))) {
+        return known;
     }
-    place->frame = frame;
-    HASH_ADD(hh, snapshot->places, frame, sizeof frame, place);
+    known->frame = frame;
+    known->location = PROFILE_NONE;
+    HASH_ADD(hh, snapshot->frames, frame, sizeof frame, known);
     uint32_t id = frame_module(frame);
     if (id != FRAME_NO_MODULE && id != FRAME_MARKER_MODULE &&
-        (place->module = intern_module(snapshot, id))) {
-        place->next_in_module = place->module->places;
-        place->module->places = place;
-        place->module->place_count++;
+        (known->module = intern_module(snapshot, id))) {
+        known->next_in_module = known->module->frames;
+        known->module->frames = known;
+        known->module->frame_count++;
     }
-    return place;
+    return known;
 }
 
 /* The list is newest first, and the sites of a stack come together. */
@@ -61,7 +62,7 @@ static struct snapshot_site *intern_site(struct snapshot *snapshot,
     }
     bool is_new_stack = site == snapshot->sites;
     for (uint32_t i = 0; is_new_stack && i < reading->depth; i++) {
-        snapshot_place(snapshot, reading->frames[i]);
+        snapshot_frame(snapshot, reading->frames[i]);
     }
     if ((site = ARENA_NEW(snapshot->arena, struct snapshot_site, 1))) {
         *site = (struct snapshot_site){*reading, NULL, snapshot->sites};
@@ -73,13 +74,13 @@ static struct snapshot_site *intern_site(struct snapshot *snapshot,
 static void add_site(void *context, const struct site_reading *reading) {
     struct reading *state = context;
     struct snapshot_site *site = intern_site(state->snapshot, reading);
-    struct holder *holder;
-    HASH_FIND(hh, state->holders, &reading->ref, sizeof reading->ref, holder);
+    struct site_cohorts *list;
+    HASH_FIND(hh, state->by_site, &reading->ref, sizeof reading->ref, list);
     /* A damaged ledger may lead to one site twice. */
-    if (site && holder && holder->first) {
-        holder->last->next = site->cohorts;
-        site->cohorts = holder->first;
-        holder->first = NULL;
+    if (site && list && list->first) {
+        list->last->next = site->cohorts;
+        site->cohorts = list->first;
+        list->first = NULL;
     }
     reader_add_values(&state->snapshot->totals, &reading->values);
 }
@@ -105,14 +106,14 @@ static struct snapshot_cohort *intern_cohort(struct reading *state,
     cohort->key = key;
     HASH_ADD(hh, state->cohorts, key, sizeof key, cohort);
     ledger_ref site = (ledger_ref)key.site;
-    struct holder *holder;
-    HASH_FIND(hh, state->holders, &site, sizeof site, holder);
-    if (holder) {
-        holder->last->next = cohort;
-        holder->last = cohort;
-    } else if ((holder = ARENA_NEW(arena, struct holder, 1))) {
-        *holder = (struct holder){site, cohort, cohort};
-        HASH_ADD(hh, state->holders, site, sizeof site, holder);
+    struct site_cohorts *list;
+    HASH_FIND(hh, state->by_site, &site, sizeof site, list);
+    if (list) {
+        list->last->next = cohort;
+        list->last = cohort;
+    } else if ((list = ARENA_NEW(arena, struct site_cohorts, 1))) {
+        *list = (struct site_cohorts){site, cohort, cohort};
+        HASH_ADD(hh, state->by_site, site, sizeof site, list);
     }
     return cohort;
 }
@@ -139,7 +140,7 @@ int snapshot_take(struct snapshot *snapshot, const struct ledger *ledger, struct
     struct reading state = {.snapshot = snapshot};
     reader_summarise(ledger, &snapshot->summary);
     intern_module(snapshot, FRAME_MAIN_MODULE);
-    snapshot->recent_places = ARENA_NEW(arena, struct snapshot_place *, 1 << SNAPSHOT_RECENT_BITS);
+    snapshot->recent_frames = ARENA_NEW(arena, struct snapshot_frame *, 1 << SNAPSHOT_RECENT_BITS);
     if (arena->failed) {
         return -ENOMEM;
     }
@@ -155,7 +156,7 @@ int snapshot_take(struct snapshot *snapshot, const struct ledger *ledger, struct
     TABLE_FOR_EACH (struct snapshot_module, module, snapshot->modules) {
         static const struct module unknown;
         /* The main program is added just after the ledger is made, and a kill may come between. */
-        if (!module->module && !snapshot->summary.has_unfiled_part && module->places) {
+        if (!module->module && !snapshot->summary.has_unfiled_part && module->frames) {
             return -EBADMSG;
         }
         module->path = module->module ? module->path : "unknown";

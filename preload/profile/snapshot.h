@@ -4,15 +4,16 @@
 #define HEAPPROF_PROFILE_SNAPSHOT_H
 
 #include "ledger/reader.h"
+#include "profile/sink.h"
 #include "profile/table.h"
 
 /* One distinct frame. */
-struct snapshot_place {
+struct snapshot_frame {
     uint64_t frame;
     struct snapshot_module *module; /* NULL for markers and generated code */
-    struct snapshot_place *next_in_module;
-    const char *name;     /* set by names_resolve, if it finds one */
-    uint64_t location_id; /* set by the builder */
+    struct snapshot_frame *next_in_module;
+    const char *name;  /* set by names_resolve, if it finds one */
+    uint32_t location; /* its index in the profile, or PROFILE_NONE until a stack has used it */
     UT_hash_handle hh;
 };
 
@@ -20,9 +21,9 @@ struct snapshot_module {
     uint32_t id;
     const struct module *module;
     const char *path;
-    struct snapshot_place *places;
-    size_t place_count;
-    uint64_t first_mapping_id; /* set by the builder */
+    struct snapshot_frame *frames;
+    size_t frame_count;
+    uint32_t first_mapping; /* its index in the profile */
     UT_hash_handle hh;
 };
 
@@ -52,23 +53,23 @@ struct snapshot {
     struct reader_summary summary;
     struct site_values totals;
     struct snapshot_site *sites;
-    struct snapshot_place *places;
-    struct snapshot_place **recent_places; /* by hash, in front of the table */
-    struct snapshot_module *modules;       /* the main program first, then those that have places */
+    struct snapshot_frame *frames;
+    struct snapshot_frame **recent_frames; /* by hash, in front of the table */
+    struct snapshot_module *modules;       /* the main program first, then those that have frames */
 };
 
 /* 0, -ENOMEM, or -EBADMSG for a damaged ledger. */
 int snapshot_take(struct snapshot *snapshot, const struct ledger *ledger, struct arena *arena);
 
-struct snapshot_place *snapshot_intern_place(struct snapshot *snapshot, uint64_t frame);
+struct snapshot_frame *snapshot_intern_frame(struct snapshot *snapshot, uint64_t frame);
 
 /* NULL only for a frame that is new, if the arena fails. */
-static inline struct snapshot_place *snapshot_place(struct snapshot *snapshot, uint64_t frame) {
-    struct snapshot_place **recent =
-        &snapshot->recent_places[frame * HASH_MULTIPLIER >> (64 - SNAPSHOT_RECENT_BITS)];
+static inline struct snapshot_frame *snapshot_frame(struct snapshot *snapshot, uint64_t frame) {
+    struct snapshot_frame **recent =
+        &snapshot->recent_frames[frame * HASH_MULTIPLIER >> (64 - SNAPSHOT_RECENT_BITS)];
     return LIKELY(*recent && (*recent)->frame == frame)
                ? *recent
-               : (*recent = snapshot_intern_place(snapshot, frame));
+               : (*recent = snapshot_intern_frame(snapshot, frame));
 }
 
 #endif

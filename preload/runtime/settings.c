@@ -5,6 +5,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "dump/dump_files.h"
+#include "dump/output.h"
 #include "ledger/ledger.h"
 #include "sample/weight.h"
 
@@ -25,7 +26,7 @@ static bool parse_rate(const char *text) {
 }
 
 static bool parse_out(const char *text) {
-    return dump_path_resolve(settings.out, text);
+    return dump_files_resolve(settings.out, text);
 }
 
 static int signal_number(const char *text) {
@@ -102,9 +103,8 @@ static bool parse_bounded(const char *text, uint32_t least, uint32_t most, uint3
 }
 
 static bool parse_keep(const char *text) {
-    settings.keep = SETTINGS_KEEP_ALL;
-    return text_same_word(text, "all") ||
-           parse_bounded(text, 0, SETTINGS_MOST_KEPT, &settings.keep);
+    settings.keep = DUMP_FILES_KEEP_ALL;
+    return text_same_word(text, "all") || parse_bounded(text, 0, OUTPUT_MOST_KEPT, &settings.keep);
 }
 
 static bool parse_depth(const char *text) {
@@ -152,7 +152,7 @@ static const struct variable {
     /* The log comes first, so that it can report on the others. */
     {"LOG", parse_log, "auto", "quiet, error, info or auto"},
     {"RATE", parse_rate, "512K", "a size up to 2G, such as 64K; 1 is exact and 0 is off"},
-    {"OUT", parse_out, DUMP_PATH_DEFAULT,
+    {"OUT", parse_out, DUMP_FILES_DEFAULT,
      "a regular file or a directory, with a name of usual length"},
     {"SIGNAL", parse_signal, "USR2", "none, or a signal that is no crash, such as USR1 or RTMIN+3"},
     {"AT_EXIT", parse_at_exit, "1", "1 or 0"},

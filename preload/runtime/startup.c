@@ -2,16 +2,15 @@
 
 #include "base/text.h"
 #include "bind/exports.h"
-#include "bind/next.h"
+#include "bind/operator_symbols.h"
 #include "dump/lineage.h"
 #include "dump/output.h"
-#include "interpose/operators.h"
 #include "runtime/state_file.h"
 #include "runtime/triggers.h"
 #include "sample/attribution.h"
 #include "sample/countdown.h"
 #include "sample/process.h"
-#include "unwind/learn.h"
+#include "unwind/unwind.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -22,6 +21,32 @@
 extern void *__libc_stack_end; /* NOLINT(bugprone-reserved-identifier): glibc's */
 
 _Atomic enum startup_state startup_state;
+
+static void *no_memory(size_t size) {
+    (void)size;
+    return NULL;
+}
+
+static void *no_zeroed_memory(size_t count, size_t size) {
+    return no_memory(count * size);
+}
+
+static void *no_more_memory(void *block, size_t size) {
+    (void)block;
+    return no_memory(size);
+}
+
+/* The block comes from an allocator that the program called by another name. */
+static void start_and_free(void *block) {
+    if (block && (startup_ensure(), next.free != start_and_free)) {
+        next.free(block);
+    }
+}
+
+struct next_functions next = {.malloc = no_memory,
+                              .free = start_and_free,
+                              .calloc = no_zeroed_memory,
+                              .realloc = no_more_memory};
 
 static void advance(enum startup_state state) {
     /* Pairs with the acquire in startup_progress. */
@@ -40,18 +65,25 @@ static char *const *find_environment(void) {
 
 static const char *begin_process(const struct ledger_identity *identity) {
     triggers_begin_process(identity);
-    return state_begin_process(identity);
+    return state_file_begin_process(identity);
+}
+
+static void start_unwinder(void) {
+    struct next_functions real = next;
+    next_isolate(&next);
+    unwind_start();
+    next = real;
+    if (unwind_trouble()) {
+        log_line(LOG_ERROR, "%s", unwind_trouble());
+    }
 }
 
 static void start_profiling(void) {
     settings_read(find_environment());
-    operators_start();
-    unwind_start();
-    if (!next_run_sheltered(learn_start)) {
-        log_line(LOG_ERROR, "no memory to start the unwinder: stacks will be incomplete.");
-    }
+    operator_symbols_withdraw_unused();
+    start_unwinder();
     attribution_start(settings.depth);
-    output_start();
+    output_start(settings.out, settings.keep);
     countdown_set_rate(settings.rate);
     process_start(&(struct process_options){.memory_cap = settings.max_memory,
                                             .seeded = settings.seeded,
@@ -84,7 +116,7 @@ COLD bool startup_run(void) {
     if (!sanitized) {
         image_start();
     }
-    next_resolve();
+    next_resolve(&next);
     /* The first malloc has then not been ours, and may have been a dlopen's. */
     if (exports_find_ahead("malloc").address) {
         image_keep_only_certain();
@@ -108,12 +140,18 @@ static void at_exit(int status, void *argument) {
     triggers_at_exit();
 }
 
-/* These take locks in libc, which the caller of a first malloc may hold. */
+static void after_fork_in_child(void) {
+    process_after_fork_in_child();
+    countdown_reset();
+}
+
+/* Registering takes locks in libc, which the caller of a first malloc may hold. That is why it
+ * waits for the constructor. */
 __attribute__((constructor)) static void register_handlers(void) {
     if (!startup_ensure()) {
         return;
     }
-    pthread_atfork(process_before_fork, process_after_fork_in_parent, process_after_fork_in_child);
+    pthread_atfork(process_before_fork, process_after_fork_in_parent, after_fork_in_child);
     /* Unlike atexit, this runs after every library's destructors, which may free. */
     on_exit(at_exit, NULL);
     at_quick_exit(triggers_at_exit);

@@ -5,6 +5,7 @@
 #define HEAPPROF_RUNTIME_STARTUP_H
 
 #include "base/compiler.h"
+#include "bind/next.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -17,6 +18,11 @@ enum startup_state {
 };
 
 extern HIDDEN _Atomic enum startup_state startup_state;
+
+/* The functions that the wrappers forward to. Until start-up has looked them up, the allocating
+ * ones fail. Only the look-up itself can see that, since a thread's first allocation takes the slow
+ * path, which starts the library. */
+extern HIDDEN struct next_functions next;
 
 static inline enum startup_state startup_progress(void) {
     /* Pairs with the release in `advance`. */

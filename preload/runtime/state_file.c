@@ -10,7 +10,7 @@
 
 static char path[PATH_MAX];
 
-const char *state_begin_process(const struct ledger_identity *identity) {
+const char *state_file_begin_process(const struct ledger_identity *identity) {
     if (!settings.state_directory[0]) {
         return NULL;
     }
@@ -20,12 +20,12 @@ const char *state_begin_process(const struct ledger_identity *identity) {
                 settings.state_directory, identity->pid, lineage_unique_id());
     if (is_first) {
         system_make_directories_above(path);
-        state_remove();
+        state_file_remove();
     }
     return path;
 }
 
-void state_remove(void) {
+void state_file_remove(void) {
     if (path[0]) {
         system_remove(path);
     }
@@ -40,10 +40,10 @@ static bool passes_on(char *const *environment, const char *prefix, const char *
     return false;
 }
 
-void state_before_exec(char *const *environment) {
+void state_file_before_exec(char *const *environment) {
     if (path[0] && process_is_own() &&
         !(passes_on(environment, "LD_PRELOAD=", "libheapprof") &&
           passes_on(environment, "HEAPPROF_STATE_DIR=", ""))) {
-        state_remove();
+        state_file_remove();
     }
 }

@@ -5,9 +5,9 @@
 #include "ledger/format.h"
 
 /* In each new process. Returns the path for its ledger, or NULL if none is wanted. */
-const char *state_begin_process(const struct ledger_identity *identity);
-void state_remove(void);
+const char *state_file_begin_process(const struct ledger_identity *identity);
+void state_file_remove(void);
 /* Removes it unless the next program will, which is better since the exec may fail. */
-void state_before_exec(char *const *environment);
+void state_file_before_exec(char *const *environment);
 
 #endif

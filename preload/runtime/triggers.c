@@ -24,7 +24,7 @@ void triggers_begin_process(const struct ledger_identity *identity) {
     atomic_store(&next_time, saturated_sum(identity->clock_origin, settings.interval));
     atomic_store(&unanswered_signals, 0);
     atomic_store(&exiting, false);
-    dump_begin_process();
+    dump_begin_process(identity->pid);
 }
 
 /* One thread at a time answers, and dumps again for signals that came meanwhile. So a burst stalls
@@ -117,7 +117,7 @@ void triggers_at_exit(void) {
     bool first = !atomic_exchange(&exiting, true);
     if (first && settings.at_exit && (process_ledger() || !lineage_has_profiled_ancestor()) &&
         dump_profile(DUMP_EXIT, NULL) == 0) {
-        state_remove();
+        state_file_remove();
     }
     dump_wait_for_others();
 }

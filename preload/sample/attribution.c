@@ -28,7 +28,7 @@ static ledger_ref walk(struct ledger *ledger, struct workspace *workspace,
 }
 
 static COLD struct memo *renew_memo(struct ledger *ledger, struct workspace *workspace) {
-    if (!workspace->memo && workspace->number < WORKSPACE_FAVOURITES) {
+    if (!workspace->memo && workspace->number < WORKSPACE_MOST_MEMOS) {
         workspace->memo = memo_create(stack_depth);
     }
     if (workspace->memo) {
@@ -51,7 +51,7 @@ static ledger_ref find_with_memo(struct ledger *ledger, struct workspace *worksp
         note->words[NOTE_STACK] = stack;
     }
     ledger_ref *site = &note->words[NOTE_FIRST_SITE + kind.size_class % NOTE_SITES];
-    if (UNLIKELY(*site == 0 || !sites_is_of_kind(extents_record(ledger, *site), kind))) {
+    if (UNLIKELY(*site == 0 || !sites_is_of_kind(ledger_record(ledger, *site), kind))) {
         *site = sites_intern(ledger, note->words[NOTE_STACK], kind);
     }
     return *site;

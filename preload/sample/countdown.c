@@ -15,15 +15,8 @@ static THREAD_LOCAL struct {
     uint32_t gap_rate;   /* what the running gap was drawn with; 0 if it was not drawn */
 } thread;
 
-/* Relaxed: it orders nothing. */
-static _Atomic uint32_t current_rate;
-
-uint32_t countdown_rate(void) {
-    return atomic_load_explicit(&current_rate, memory_order_relaxed);
-}
-
 void countdown_set_rate(uint32_t rate) {
-    atomic_store_explicit(&current_rate, rate, memory_order_relaxed);
+    process_set_rate(rate);
     countdown_reset();
 }
 
@@ -41,7 +34,7 @@ static uint64_t draw_gap(uint32_t rate) {
 }
 
 uint32_t countdown_restart(uint64_t size) {
-    uint32_t rate = countdown_rate();
+    uint32_t rate = process_rate();
     if (UNLIKELY(rate == 0)) {
         thread.gap_rate = 0;
         countdown_bytes = PAUSED_GAP;

@@ -35,7 +35,6 @@ void countdown_reset(void);
 
 /* This thread follows at once, and the others at their next sample. 0 pauses. */
 void countdown_set_rate(uint32_t rate);
-uint32_t countdown_rate(void);
 
 /* From this thread's generator, which countdown_restart has seeded. */
 uint64_t countdown_random(void);

@@ -6,7 +6,6 @@
 #include "ledger/beacon.h"
 #include "ledger/sites.h"
 #include "sample/busy.h"
-#include "sample/countdown.h"
 #include "sample/filter.h"
 #include "unwind/fork_gate.h"
 #include "unwind/registry.h"
@@ -15,11 +14,10 @@
 #include <sys/auxv.h>
 
 struct process_state process_state;
-THREAD_LOCAL volatile uint32_t busy_depth;
-alignas(SYSTEM_LARGEST_PAGE) _Atomic uint8_t filter_counters[1 << FILTER_BITS];
 static volatile struct beacon beacon = {BEACON_MAGIC, LEDGER_VERSION, &process_state.ledger};
 
-/* A child inherits these. Relaxed where atomic: they order nothing. */
+/* A child inherits these. The atomic ones order nothing, so access to them is relaxed. */
+static _Atomic uint32_t current_rate;
 static struct process_options options;
 static uint32_t last_generation;
 static _Atomic uint64_t seed;
@@ -85,7 +83,14 @@ void process_after_fork_in_child(void) {
     }
     parents_ledger = NULL;
     process_generation();
-    countdown_reset();
+}
+
+uint32_t process_rate(void) {
+    return atomic_load_explicit(&current_rate, memory_order_relaxed);
+}
+
+void process_set_rate(uint32_t rate) {
+    atomic_store_explicit(&current_rate, rate, memory_order_relaxed);
 }
 
 bool process_is_own(void) {
@@ -130,7 +135,7 @@ static struct ledger *make_ledger(void) {
         atomic_store(&process_state.making_file, false);
         return NULL;
     }
-    ledger_set_period(fresh, countdown_rate());
+    ledger_set_period(fresh, process_rate());
     sites_add_module(fresh, FRAME_MAIN_MODULE, registry_describe);
     /* Pairs with the acquire in process_ledger. */
     if (!atomic_compare_exchange_strong(&process_state.ledger, &present, fresh)) {

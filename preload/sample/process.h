@@ -57,6 +57,10 @@ static inline struct ledger *process_ledger(void) {
 /* NULL if there is no memory for one. */
 struct ledger *process_require_ledger(void);
 
+/* The mean bytes between samples, or 0 during a pause. A forked child inherits it. */
+uint32_t process_rate(void);
+void process_set_rate(uint32_t rate);
+
 /* False in a vfork child, which runs in its parent's memory. */
 bool process_is_own(void);
 

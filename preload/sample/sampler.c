@@ -17,12 +17,22 @@ static THREAD_LOCAL struct {
     uint32_t samples;
 } thread;
 
+/* Relaxed: it only chooses a message. */
+static _Atomic bool seen_any;
+
+bool sampler_seen_any(void) {
+    return atomic_load_explicit(&seen_any, memory_order_relaxed);
+}
+
 struct sampler_ticket sampler_take_ticket(uint64_t size) {
+    if (UNLIKELY(!sampler_seen_any())) {
+        atomic_store_explicit(&seen_any, true, memory_order_relaxed);
+    }
     return (struct sampler_ticket){countdown_restart(size), thread.samples};
 }
 
 static uint64_t time_now(void) {
-    return countdown_rate() == 1 ? sample_clock_recent() : clock_monotonic();
+    return process_rate() == 1 ? sample_clock_recent() : clock_monotonic();
 }
 
 static uint64_t record(uint32_t rate, struct sampler_block block, uint64_t size,

@@ -33,7 +33,10 @@ struct sampler_removal {
     struct ledger_block block;
 };
 
-/* For an allocation that countdown_take found due. */
+/* Whether any allocation has come our way, other than our own at start-up. */
+bool sampler_seen_any(void);
+
+/* Call this for each allocation that countdown_take found due. */
 struct sampler_ticket sampler_take_ticket(uint64_t size);
 /* Returns the time of the sample, or 0 if none was recorded. */
 uint64_t sampler_record(struct sampler_ticket ticket, struct sampler_block block, uint64_t size,

@@ -5,7 +5,7 @@
 
 /* It only grows, to the most samples that were ever in progress at once. */
 static struct workspace *_Atomic pool;
-static THREAD_LOCAL struct workspace *favourite;
+static THREAD_LOCAL struct workspace *last_used;
 
 static bool try_to_borrow(struct workspace *workspace) {
     /* The acquire pairs with the release in workspace_return. The load is only a hint. */
@@ -46,10 +46,10 @@ static COLD struct workspace *borrow_any(uint32_t frame_count) {
 }
 
 struct workspace *workspace_borrow(uint32_t frame_count) {
-    struct workspace *workspace = favourite;
+    struct workspace *workspace = last_used;
     if (UNLIKELY(!workspace || !try_to_borrow(workspace))) {
         workspace = borrow_any(frame_count);
-        favourite = workspace && workspace->number < WORKSPACE_FAVOURITES ? workspace : NULL;
+        last_used = workspace && workspace->number < WORKSPACE_MOST_MEMOS ? workspace : NULL;
     }
     return workspace;
 }

@@ -10,12 +10,12 @@
 
 /* Only so many get a memo. Thousands of threads on a few processors may each be set aside while
  * they hold a workspace, and those beyond these are used only while that lasts. */
-#define WORKSPACE_FAVOURITES 64
+#define WORKSPACE_MOST_MEMOS 64
 
 struct workspace {
     struct workspace *_Atomic next;
     _Atomic uint8_t borrowed;
-    uint32_t number;      /* its place in the pool, from 0 */
+    uint32_t number;      /* its index in the pool, from 0 */
     struct memo *memo;    /* NULL until a borrower makes one */
     uint64_t memo_ledger; /* the serial number of the ledger that its notes refer to */
     uint64_t frames[];

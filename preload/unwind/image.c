@@ -40,11 +40,11 @@ static int add_permanent(struct dl_phdr_info *loaded, size_t size, void *capacit
     (void)size;
     struct image *image = &permanent[permanent_count];
     image_describe(loaded, image);
-    size_t place = permanent_count++;
-    for (; place > 0 && by_address[place - 1]->start > image->start; place--) {
-        by_address[place] = by_address[place - 1];
+    size_t position = permanent_count++;
+    for (; position > 0 && by_address[position - 1]->start > image->start; position--) {
+        by_address[position] = by_address[position - 1];
     }
-    by_address[place] = image;
+    by_address[position] = image;
     return permanent_count == *(size_t *)capacity;
 }
 
@@ -97,19 +97,19 @@ struct image *image_find_permanent(uintptr_t address) {
 }
 
 bool image_find_transient(uintptr_t address, struct image *image) {
-    struct library_location site;
-    if (!locate_library(address, &site)) {
+    struct library_location library;
+    if (!locate_library(address, &library)) {
         return false;
     }
     /* The loader does not say where the program headers are. Every linker puts them in the first
      * page, behind the ELF header. */
-    const Elf64_Ehdr *elf = (const void *)site.start;
+    const Elf64_Ehdr *elf = (const void *)library.start;
     if (memcmp(elf->e_ident, ELFMAG, SELFMAG) != 0 || elf->e_phoff > SYSTEM_SMALLEST_PAGE ||
         elf->e_phoff + elf->e_phnum * sizeof(Elf64_Phdr) > SYSTEM_SMALLEST_PAGE) {
         return false;
     }
-    struct dl_phdr_info loaded = {.dlpi_addr = site.bias,
-                                  .dlpi_name = site.name,
+    struct dl_phdr_info loaded = {.dlpi_addr = library.bias,
+                                  .dlpi_name = library.name,
                                   .dlpi_phdr = (const void *)((const char *)elf + elf->e_phoff),
                                   .dlpi_phnum = elf->e_phnum};
     image_describe(&loaded, image);

@@ -175,12 +175,12 @@ static struct rule read_recipes(const struct trial *trial, struct unwind_registe
     bool loaded = source_of(trial, caller.sp) != 0;
     bool in_link = caller.ip == marker(FROM_LINK);
     bool fp_saved = caller.fp != marker(FROM_FP);
-    uint64_t cfa_place = loaded ? source_of(trial, caller.sp) : caller.sp;
-    unsigned origin = origin_of(cfa_place);
+    uint64_t cfa_source = loaded ? source_of(trial, caller.sp) : caller.sp;
+    unsigned origin = origin_of(cfa_source);
     uint64_t base = marker(origin);
     uint64_t saves = saves_at_base ? base : caller.sp;
 
-    int64_t cfa_offset = (int64_t)(cfa_place - base);
+    int64_t cfa_offset = (int64_t)(cfa_source - base);
     int64_t ip_offset = in_link ? 0 : (int64_t)(source_of(trial, caller.ip) - saves);
     int64_t fp_offset =
         fp_saved ? (int64_t)(source_of(trial, caller.fp) - (loaded ? base : saves)) : 0;
@@ -271,11 +271,5 @@ bool learn_start(void) {
         return false;
     }
     unw_set_caching_policy(space, UNW_CACHE_NONE);
-    /* libunwind binds its symbols lazily, and binding needs more stack than a small fiber has. */
-    uintptr_t address = (uintptr_t)__builtin_return_address(0);
-    const struct image *image = image_find_permanent(address);
-    if (image) {
-        interpret(image, address - 1);
-    }
     return true;
 }

@@ -6,7 +6,8 @@
 #include "unwind/image.h"
 #include "unwind/rule.h"
 
-/* Starts libunwind, which calls calloc, pipe2 and mincore. Call it once, after image_start. */
+/* Call it once. Returns false if there is no memory. This call and the first of learn_rule start
+ * libunwind, which calls calloc, pipe2 and mincore. */
 bool learn_start(void);
 
 /* RULE_NONE if libunwind cannot be used just now. */

@@ -16,6 +16,8 @@ struct unwind_registers {
     ((struct unwind_registers){(uintptr_t)__builtin_return_address(0),                             \
                                (uintptr_t)__builtin_dwarf_cfa(),                                   \
                                *(const uintptr_t *)__builtin_frame_address(0)})
+/* How many steps lead from there to that caller. */
+#define MACHINE_STEPS_TO_CALLER 0
 
 /* Whether a frame pointer also tells the caller's stack pointer. */
 #define MACHINE_FP_GIVES_SP true
@@ -37,6 +39,7 @@ static inline uintptr_t machine_return_address(uintptr_t saved) {
                          : "x30", "memory");                                                       \
         here;                                                                                      \
     })
+#define MACHINE_STEPS_TO_CALLER 1
 
 #define MACHINE_FP_GIVES_SP false
 

@@ -1,5 +1,5 @@
-/* A stack's first place in the table follows from its return address and its height. If another is
- * there, the next place follows from the first word in which they differ, and so on. So stacks that
+/* A stack's first slot in the table follows from its return address and its height. If another is
+ * there, the next slot follows from the first word in which they differ, and so on. So stacks that
  * share their inner frames form a tree, and those that were met first are near its root. */
 #include "unwind/memo.h"
 
@@ -10,7 +10,7 @@
 
 #include <string.h>
 
-#define PLACE_BITS 14
+#define SLOT_BITS 14
 #define MOST_HOPS 8
 /* Words are compared so many at a time. A trail repeats its last one to fill up. */
 #define STRIDE 4
@@ -29,7 +29,7 @@ struct memo {
     uint32_t *vacancy; /* where the stack that was not recalled would go */
     size_t used;
     struct trail trail;
-    uint32_t places[1 << PLACE_BITS]; /* offsets into `room`, or 0 */
+    uint32_t slots[1 << SLOT_BITS]; /* offsets into `room`, or 0 */
     _Alignas(8) char room[ROOM];
     struct trail_word trail_words[];
 };
@@ -46,7 +46,7 @@ struct memo *memo_create(uint32_t depth) {
 
 void memo_clear(struct memo *memo) {
     if (memo->used != 0) {
-        memset(memo->places, 0, sizeof memo->places);
+        memset(memo->slots, 0, sizeof memo->slots);
         memo->used = 0;
     }
 }
@@ -100,11 +100,11 @@ struct memo_note *memo_recall(struct memo *memo, const struct unwind_registers *
     uint64_t hash = (ip + height * 0x10001) * HASH_MULTIPLIER;
     memo->vacancy = NULL;
     for (unsigned hop = 0; hop < MOST_HOPS && LIKELY(height != 0); hop++) {
-        uint32_t *place = memo->vacancy = &memo->places[hash >> (64 - PLACE_BITS)];
-        if (*place == 0) {
+        uint32_t *slot = memo->vacancy = &memo->slots[hash >> (64 - SLOT_BITS)];
+        if (*slot == 0) {
             break;
         }
-        struct entry *entry = (void *)(memo->room + *place);
+        struct entry *entry = (void *)(memo->room + *slot);
         uintptr_t difference = 1;
         if (LIKELY(entry->ip == ip && entry->shape == shape)) {
             const struct trail_word *word = first_difference(entry, sp);

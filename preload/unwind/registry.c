@@ -143,13 +143,13 @@ const struct module *registry_identify(struct image *image) {
 bool registry_is_loaded(const struct module *module, uintptr_t address, uintptr_t bias) {
     const struct record *record =
         (const void *)((const char *)module - offsetof(struct record, module));
-    struct library_location site;
-    if (!locate_library(address, &site) || site.bias != bias) {
+    struct library_location library;
+    if (!locate_library(address, &library) || library.bias != bias) {
         return false;
     }
     /* As a rule two comparisons settle it. Whatever is there, its first page can be read. */
-    if (LIKELY(record->build_id_offset != 0 && strcmp(site.name, record->path) == 0)) {
-        return memcmp((const char *)site.start + record->build_id_offset, module->build.id,
+    if (LIKELY(record->build_id_offset != 0 && strcmp(library.name, record->path) == 0)) {
+        return memcmp((const char *)library.start + record->build_id_offset, module->build.id,
                       module->build.id_size) == 0;
     }
     struct image image;

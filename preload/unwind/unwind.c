@@ -8,7 +8,7 @@
 #include "unwind/stack_memory.h"
 
 /* The image that a walk is in, in the form that its loop needs. */
-struct place {
+struct image_span {
     uintptr_t start, size;
     uint64_t to_frame;         /* added to an address */
     const struct image *image; /* NULL in generated code */
@@ -33,10 +33,7 @@ struct walk {
  * signal interrupted, or nowhere. */
 enum step { STEP_TAKEN, STEP_VERIFIED, STEP_INTERRUPTED, STEP_LAST, STEP_FIBER_ENTRY, STEP_FAILED };
 
-void unwind_start(void) {
-    stack_memory_start();
-    registry_start();
-}
+static const char *trouble;
 
 static struct image *find_transient(struct visited *seen, uintptr_t address) {
     for (unsigned i = 0; i < seen->found && i < COUNT_OF(seen->transients); i++) {
@@ -52,23 +49,23 @@ static struct image *find_transient(struct visited *seen, uintptr_t address) {
     return image;
 }
 
-static NOINLINE struct place enter_image(struct visited *seen, uintptr_t address,
-                                         struct trail *trail) {
+static NOINLINE struct image_span enter_image(struct visited *seen, uintptr_t address,
+                                              struct trail *trail) {
     struct image *image = image_find_permanent(address);
     bool transient = !image;
     if (transient && !(image = find_transient(seen, address))) {
-        return (struct place){0};
+        return (struct image_span){0};
     }
     /* Pairs with the release in registry_identify. */
     const struct module *module = atomic_load_explicit(&image->module, memory_order_acquire);
     if (!module && !(module = registry_identify(image))) {
-        return (struct place){0};
+        return (struct image_span){0};
     }
     if (transient && trail) {
         trail_add_plugin(trail, (struct trail_plugin){module, address, image->bias});
     }
-    return (struct place){image->start, image->size, FRAME_MAKE(module->id, 0) - image->bias,
-                          image};
+    return (struct image_span){image->start, image->size, FRAME_MAKE(module->id, 0) - image->bias,
+                               image};
 }
 
 static COLD struct rule learn(const struct image *image, uintptr_t address, uint64_t frame) {
@@ -154,10 +151,10 @@ static enum step load_frame(struct rule rule, struct walk *walk, uintptr_t base)
         (!signal && cfa <= walk->at.sp)) {
         return STEP_FAILED;
     }
-    uintptr_t ip_place = (rule.saves_at_base ? base : cfa) + 8 * (uintptr_t)rule.ip_slot;
+    uintptr_t ip_address = (rule.saves_at_base ? base : cfa) + 8 * (uintptr_t)rule.ip_slot;
     if (!read_fp(walk, base + (uintptr_t)rule.fp_offset) ||
-        !read_word(walk, ip_place, &walk->at.ip) ||
-        (signal && !read_word(walk, ip_place - MACHINE_LINK_BELOW_IP, &walk->link))) {
+        !read_word(walk, ip_address, &walk->at.ip) ||
+        (signal && !read_word(walk, ip_address - MACHINE_LINK_BELOW_IP, &walk->link))) {
         return STEP_FAILED;
     }
     walk->at.sp = cfa;
@@ -231,27 +228,27 @@ uint32_t unwind_stack(const struct unwind_registers *start, uint64_t *frames, ui
     const struct rule_table *rules = rule_cache_table();
     struct visited seen;
     seen.found = 0;
-    struct place place = {0};
+    struct image_span span = {0};
     uint32_t count = 0;
     enum step step = STEP_TAKEN;
     while (step < STEP_LAST) {
         /* A return address may belong to the next line, or the next function. */
         uintptr_t address = machine_return_address(walk.at.ip) - (step != STEP_INTERRUPTED);
-        if (UNLIKELY(address - place.start >= place.size)) {
-            place = enter_image(&seen, address, trail);
+        if (UNLIKELY(address - span.start >= span.size)) {
+            span = enter_image(&seen, address, trail);
         }
-        uint64_t frame = address + place.to_frame;
+        uint64_t frame = address + span.to_frame;
         struct rule rule;
-        if (LIKELY(place.image)) {
+        if (LIKELY(span.image)) {
             if (UNLIKELY((rule = rule_cache_find(rules, frame)).kind == RULE_NONE)) {
-                rule = learn(place.image, address, frame);
+                rule = learn(span.image, address, frame);
                 rules = rule_cache_table();
             }
         } else if ((rule = guess_outside_images(address, step)).kind == RULE_NONE) {
             step = STEP_FAILED;
             break;
         }
-        if (LIKELY(rule.kind != RULE_PLANTED && !(place.image && place.image->ours))) {
+        if (LIKELY(rule.kind != RULE_PLANTED && !(span.image && span.image->ours))) {
             if (UNLIKELY(count == depth)) {
                 frames[count++] = FRAME_TRUNCATED;
                 break;
@@ -262,10 +259,44 @@ uint32_t unwind_stack(const struct unwind_registers *start, uint64_t *frames, ui
     }
     stack_memory_close(start->sp, step <= STEP_LAST);
     if (trail) {
-        trail->repeatable &= step <= STEP_LAST && place.image;
+        trail->repeatable &= step <= STEP_LAST && span.image;
     }
     if (step == STEP_FAILED || count == 0) {
         frames[count++] = FRAME_INCOMPLETE;
     }
     return count;
+}
+
+/* Whether libunwind's rules lead from here to `expected`, the return address of our caller. That
+ * lies in the two words at its frame address. */
+static NOINLINE bool rules_lead_to(uintptr_t expected, uintptr_t callers_frame) {
+    struct unwind_registers start = UNWIND_CALLER();
+    struct walk walk = {.at = start,
+                        .window = {start.sp, callers_frame + sizeof(uintptr_t) + 1 - start.sp}};
+    const struct image *ours = image_find_permanent((uintptr_t)rules_lead_to);
+    enum step step = ours ? STEP_TAKEN : STEP_FAILED;
+    for (int i = 0; i < MACHINE_STEPS_TO_CALLER + 1 && step == STEP_TAKEN; i++) {
+        struct rule rule = learn_rule(ours, machine_return_address(walk.at.ip) - 1);
+        step = rule.kind == RULE_PLAIN ? take_step(rule, &walk, &start, step) : STEP_FAILED;
+    }
+    return step == STEP_TAKEN && machine_return_address(walk.at.ip) == expected;
+}
+
+/* learn.c hands libunwind a struct whose layout has changed between its releases, with no change of
+ * soname. With the wrong layout every step fails, so one whose outcome we know is tried here. That
+ * also makes libunwind bind its symbols now: binding needs more stack than a small fiber has. */
+NOINLINE void unwind_start(void) {
+    stack_memory_start();
+    registry_start();
+    if (!learn_start()) {
+        trouble = "stacks are incomplete: there was no memory to start the unwinder.";
+    } else if (!rules_lead_to(machine_return_address((uintptr_t)__builtin_return_address(0)),
+                              (uintptr_t)__builtin_frame_address(0))) {
+        trouble = "stacks are incomplete or wrong: this system's libunwind failed a test. Build "
+                  "libheapprof.so against the libunwind that it runs with.";
+    }
+}
+
+const char *unwind_trouble(void) {
+    return trouble;
 }

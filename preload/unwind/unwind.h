@@ -6,9 +6,12 @@
 #include "unwind/machine.h"
 #include "unwind/trail.h"
 
-/* Call it once, on the main thread, after image_start. Until learn_start has succeeded too, stacks
- * are cut short and marked. */
+/* Call it once, on the main thread, after image_start. It starts libunwind, which calls calloc,
+ * pipe2 and mincore. */
 void unwind_start(void);
+
+/* A sentence for the user on why no stack can be trusted, or NULL if start-up went well. */
+const char *unwind_trouble(void);
 
 /* Writes at most `depth` frames, innermost first, and a marker if the stack goes on or could not
  * be followed. So `frames` needs room for `depth` + 1. Returns the count, which is never 0.

@@ -11,11 +11,12 @@ static void analyse(const struct profile *profile, const struct profile *copy) {
     nowhere = nowhere ? nowhere : fopen("/dev/null", "w");
     const struct pattern wrappers = {0};
     struct view views[2];
+    struct string_pool strings = {0};
     struct dropped_frames dropped;
     dropped_frames_read(&dropped, profile);
-    view_build(&views[0], profile, &(struct view_options){.dropped = &dropped});
+    view_build(&views[0], profile, &(struct view_options){&strings, .dropped = &dropped});
     dropped_frames_free(&dropped);
-    view_build(&views[1], copy, &(struct view_options){.counterpart = profile});
+    view_build(&views[1], copy, &(struct view_options){&strings, .counterpart = profile});
     series_vector processes = {&(struct series){views, 2}, 1, 1};
     struct value_type type = profile->types.items[0];
     report_write(nowhere, &processes,
@@ -23,6 +24,7 @@ static void analyse(const struct profile *profile, const struct profile *copy) {
     free(diff_compute(&views[0], &views[1], type, &wrappers, true).sites.items);
     view_free(&views[0]);
     view_free(&views[1]);
+    string_pool_free(&strings);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
@@ -40,6 +42,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         profile_free(copy);
         profile_free(profile);
     }
-    names_forget();
+    temp_release();
     return 0;
 }

@@ -11,14 +11,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         abort();
     }
     struct ledger_copy copy = {0};
-    if (ledger_copy_from_file(&copy, names_format("/proc/self/fd/%d", file), true)) {
+    if (ledger_copy_from_file(&copy, temp_format("/proc/self/fd/%d", file), true)) {
         struct symbolizer symbolizer = {.search =
                                             &(struct debug_search){.sysroot = "/nonexistent/"}};
-        profile_free(capture_profile(&copy, &(struct occasion){.reason = "fuzz"}, &symbolizer));
+        profile_free(capture_profile(&copy, DUMP_COMMAND, 0, &symbolizer));
         symbolizer_close(&symbolizer);
     }
     ledger_copy_free(&copy);
     close(file);
-    names_forget();
+    temp_release();
     return 0;
 }

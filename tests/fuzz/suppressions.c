@@ -8,8 +8,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct suppressions suppressions = {0};
     suppressions_parse(&suppressions, &bytes);
     suppressions_match(&suppressions, "shop::Basket::fill");
-    free(suppressions.patterns.items);
+    suppressions_free(&suppressions);
     free(bytes.items);
-    names_forget();
+    temp_release();
     return 0;
 }

@@ -1,8 +1,8 @@
 /* From a ledger to a file, and names from ELF files that may be damaged. */
 #include "base/system.h"
 #include "profile/builder.h"
-#include "profile/encode.h"
 #include "profile/names.h"
+#include "profile/pprof_stream.h"
 #include "profile/symbols.h"
 #include "sample_ledger.h"
 #include "unit.h"
@@ -34,10 +34,12 @@ TEST(a_ledger_comes_through_whole_and_the_arena_goes_back) {
     struct arena arena = {0};
     struct snapshot snapshot;
     assert_int_equal(snapshot_take(&snapshot, ledger, &arena), 0);
-    assert_int_equal(names_resolve(&snapshot, &(struct names_view){"", NULL}), 2);
-    ProtobufCBuffer *output = encode_begin((ProtobufCBinaryData){0}, &arena);
-    assert_true(builder_build(&snapshot, &(struct profile_facts){.reason = "test"}, output));
-    Pprof__Profile *profile = decode(encode_end(output));
+    const struct names_view view = {"", NULL};
+    assert_int_equal(names_resolve(&snapshot, &view), 2);
+    struct profile_sink *stream = pprof_stream_begin((ProtobufCBinaryData){0}, &arena);
+    assert_true(
+        builder_build(&snapshot, &view, &(struct profile_facts){.reason = DUMP_API}, stream));
+    Pprof__Profile *profile = decode(pprof_stream_end(stream));
     arena_release(&arena);
     assert_int_equal(system_mapped_bytes(), mapped);
 

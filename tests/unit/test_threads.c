@@ -96,7 +96,7 @@ TEST(writers_and_a_reader_lose_nothing) {
     assert_int_equal(totals.live_objects, expected.live_objects);
     assert_int_equal(totals.live_bytes, expected.live_bytes);
     assert_int_equal(site_count, 3 * STACKS);
-    uint64_t live = extents_header(ledger)->charged_bytes;
+    uint64_t live = ledger_header(ledger)->charged_bytes;
     for (size_t i = 0; i < LEDGER_LANES; i++) {
         live -= ledger->lanes[i].credit;
     }

@@ -1,18 +1,18 @@
 /* The bytes of a pprof file, compressed as they come. Safe inside malloc and signal handlers. */
-#ifndef HEAPPROF_PROFILE_ENCODE_H
-#define HEAPPROF_PROFILE_ENCODE_H
+#ifndef HEAPPROF_PROFILE_GZIP_STREAM_H
+#define HEAPPROF_PROFILE_GZIP_STREAM_H
 
 #include "base/arena.h"
 
 #include <protobuf-c/protobuf-c.h>
 
 /* Where the `extra` bytes lie in the file. */
-#define ENCODE_EXTRA_OFFSET 12
+#define GZIP_STREAM_EXTRA_OFFSET 12
 
 /* A buffer to pack a profile into, or NULL if the arena fails. `extra` goes into the gzip header's
  * field of that name, which readers skip. */
-ProtobufCBuffer *encode_begin(ProtobufCBinaryData extra, struct arena *arena);
+ProtobufCBuffer *gzip_stream_begin(ProtobufCBinaryData extra, struct arena *arena);
 /* The result is in the arena; its data is NULL if anything has failed. */
-ProtobufCBinaryData encode_end(ProtobufCBuffer *buffer);
+ProtobufCBinaryData gzip_stream_end(ProtobufCBuffer *buffer);
 
 #endif

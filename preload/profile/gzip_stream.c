@@ -1,4 +1,4 @@
-#include "profile/encode.h"
+#include "profile/gzip_stream.h"
 
 #include <limits.h>
 #include <string.h>
@@ -67,7 +67,7 @@ static void append(ProtobufCBuffer *buffer, size_t size, const uint8_t *bytes) {
     }
 }
 
-ProtobufCBuffer *encode_begin(ProtobufCBinaryData extra, struct arena *arena) {
+ProtobufCBuffer *gzip_stream_begin(ProtobufCBinaryData extra, struct arena *arena) {
     struct encoder *encoder = ARENA_NEW(arena, struct encoder, 1);
     if (!encoder) {
         return NULL;
@@ -80,12 +80,11 @@ ProtobufCBuffer *encode_begin(ProtobufCBinaryData extra, struct arena *arena) {
     /* The fastest level, since a thread of the host is waiting. */
     bool ready = deflateInit2(&encoder->stream, Z_BEST_SPEED, Z_DEFLATED, WINDOW_BITS, MEMORY_LEVEL,
                               Z_DEFAULT_STRATEGY) == Z_OK &&
-
                  deflateSetHeader(&encoder->stream, &encoder->header) == Z_OK;
     return ready ? &encoder->buffer : NULL;
 }
 
-ProtobufCBinaryData encode_end(ProtobufCBuffer *buffer) {
+ProtobufCBinaryData gzip_stream_end(ProtobufCBuffer *buffer) {
     struct encoder *encoder = (struct encoder *)buffer;
     bool whole = compress_piece(encoder, Z_FINISH) == Z_STREAM_END && !encoder->arena->failed &&
                  encoder->stream.total_in <= INT_MAX;

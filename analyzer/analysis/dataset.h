@@ -1,0 +1,40 @@
+/* The profiles that one question is asked of: sorted into the dumps of each process, symbolized,
+ * filtered and turned into views. It owns the profiles, the views and the views' strings. */
+#ifndef HEAPPROF_ANALYSIS_DATASET_H
+#define HEAPPROF_ANALYSIS_DATASET_H
+
+#include "analysis/view.h"
+#include "formats/suppressions.h"
+#include "symbols/debug_file.h"
+
+enum dataset_use {
+    DATASET_LATEST, /* the last dump of each process; files that name no process add up */
+    DATASET_SERIES, /* every dump; files that name no process are dumps of one */
+    DATASET_PAIR,   /* two files that stay apart, in the order given, with names made comparable */
+};
+
+/* All zeros is an empty dataset. */
+struct dataset {
+    /* The caller fills these in first. */
+    VECTOR(struct profile *) profiles;
+    const char *wanted_type; /* a name or a number, or NULL for the default */
+    struct pattern focus, ignore, wrappers;
+    struct suppressions suppressions;
+    bool wants_runtime_lines;
+
+    /* dataset_prepare fills these in. */
+    series_vector processes;
+    struct value_type type;
+    struct string_pool strings;
+};
+
+/* There must be at least one profile. If `search` is NULL, they are not symbolized. */
+bool dataset_prepare(struct dataset *dataset, enum dataset_use use,
+                     const struct debug_search *search);
+/* Call it after a failure too. */
+void dataset_free(struct dataset *dataset);
+
+/* Fails unless every profile has this sample type. `purpose` goes into the message. */
+bool dataset_require(const struct dataset *dataset, const char *type, const char *purpose);
+
+#endif

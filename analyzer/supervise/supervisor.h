@@ -1,0 +1,38 @@
+/* Runs a program profiled, and writes the profiles of its processes.
+ *
+ * The library keeps each process's ledger in a state file and writes no profile at exit. We make
+ * the profiles from those files, so it does not matter how a process ends. */
+#ifndef HEAPPROF_SUPERVISE_SUPERVISOR_H
+#define HEAPPROF_SUPERVISE_SUPERVISOR_H
+
+#include "supervise/child.h"
+#include "supervise/collector.h"
+
+struct supervisor_options {
+    const char *const *command; /* ends at a NULL */
+    const char *rate;           /* as HEAPPROF_RATE takes it, or NULL */
+    const char *out;            /* as HEAPPROF_OUT takes it, or NULL */
+    uint64_t every;             /* nanoseconds between profiles of running processes, or 0 */
+    uint32_t keep;
+    struct debug_search search;
+};
+
+struct supervisor {
+    const struct supervisor_options *options;
+    const char *preload;
+    struct collector collector;
+    struct child child;
+};
+
+/* Does all that can fail before the program starts. Close the supervisor after a failure too. */
+bool supervisor_open(struct supervisor *supervisor, const struct supervisor_options *options);
+/* Starts the program. Call it before any thread is started. */
+bool supervisor_start(struct supervisor *supervisor);
+/* Passes signals on and collects processes until the program ends. `family` is told of each process
+ * that has ended, and may be NULL. */
+void supervisor_wait(struct supervisor *supervisor, struct family *family);
+/* Writes the last profiles and prints the summary. */
+void supervisor_finish(struct supervisor *supervisor);
+void supervisor_close(struct supervisor *supervisor);
+
+#endif

@@ -1,0 +1,74 @@
+/* A ledger as one process holds it: the addresses at which its extents are mapped, and the writers'
+ * private state. Lock-free, and safe inside malloc and signal handlers. */
+#ifndef HEAPPROF_LEDGER_HANDLE_H
+#define HEAPPROF_LEDGER_HANDLE_H
+
+#include "base/assertion.h"
+#include "ledger/format.h"
+
+#include <stddef.h>
+
+/* Threads that are sampled all the time count in separate lanes, so that they do not share cache
+ * lines. */
+#define LEDGER_LANES 16
+
+struct ledger_lane {
+    char margin[120];        /* processors fetch cache lines in pairs */
+    _Atomic uint64_t credit; /* see peak.h */
+};
+
+/* This holds everything that depends on an address. A missing extent is NULL. */
+struct ledger {
+    const char *path; /* of the state file, or NULL */
+    char *_Atomic extents[LEDGER_EXTENTS];
+    /* The rest is for writers only. */
+    uint64_t serial; /* not 0, and not that of any ledger that this process or a parent has had */
+    _Atomic uint32_t last_level, last_lane; /* the highest in use */
+    struct ledger_lane lanes[LEDGER_LANES];
+};
+
+/* A sampled block, as it is handed to the ledger and read from it. */
+struct ledger_block {
+    uint64_t key;   /* anything but 0; as a rule the address */
+    uint64_t bytes; /* with `objects`, the weight: what this sample stands for */
+    uint64_t born;  /* on the monotonic clock */
+    ledger_ref site;
+    uint32_t objects;
+};
+
+static inline char *ledger_extent(const struct ledger *ledger, unsigned extent) {
+    /* Pairs with the release in extents_require. */
+    return atomic_load_explicit(&ledger->extents[extent], memory_order_acquire);
+}
+
+static inline struct ledger_header *ledger_header(const struct ledger *ledger) {
+    return (void *)ledger_extent(ledger, 0);
+}
+
+/* A signal handler may fork in the middle of a change. The child then finishes that change in a
+ * ledger that has been wiped, which is harmless, but no invariant holds there. */
+#define LEDGER_ASSERT(ledger, condition)                                                           \
+    ASSERT((condition) || *(const volatile uint64_t *)&ledger_header(ledger)->magic == 0)
+
+/* Only writers may use this, since it trusts the reference. Readers check theirs. */
+static inline void *ledger_record(const struct ledger *ledger, ledger_ref ref) {
+    unsigned extent = ref >> LEDGER_REF_EXTENT_SHIFT;
+    LEDGER_ASSERT(ledger, ref != 0 && extent < LEDGER_RECORD_EXTENTS &&
+                              ledger_extent(ledger, extent) &&
+                              ledger_ref_offset(ref) < ledger_extent_size(extent));
+    return ledger_extent(ledger, extent) + ledger_ref_offset(ref);
+}
+
+static inline uint64_t ledger_peak_bytes(const struct ledger *ledger) {
+    /* Relaxed: it is a statistic. */
+    return atomic_load_explicit(&ledger_header(ledger)->peak_bytes, memory_order_relaxed);
+}
+
+/* Raises `last_level` or `last_lane`. It is rare, so it can be sequentially consistent. */
+static inline void ledger_raise(_Atomic uint32_t *highest, uint32_t value) {
+    uint32_t present = atomic_load(highest);
+    while (present < value && !atomic_compare_exchange_weak(highest, &present, value)) {
+    }
+}
+
+#endif

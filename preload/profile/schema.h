@@ -1,0 +1,76 @@
+/* The vocabulary of a heapprof profile: its sample types, labels and comments. The library writes
+ * by these tables and the command reads by them. docs/profile.md says what each name means.
+ * Safe anywhere. */
+#ifndef HEAPPROF_PROFILE_SCHEMA_H
+#define HEAPPROF_PROFILE_SCHEMA_H
+
+#include "ledger/format.h"
+#include "profile/sink.h"
+
+#include <string.h>
+
+enum sample_type {
+    SAMPLE_ALLOC_OBJECTS,
+    SAMPLE_ALLOC_SPACE,
+    SAMPLE_INUSE_OBJECTS,
+    SAMPLE_INUSE_SPACE,
+    SAMPLE_PEAK_SPACE,
+    SAMPLE_TEMP_OBJECTS,
+    SAMPLE_TEMP_SPACE,
+    SAMPLE_BORN_SPACE,
+    SAMPLE_TYPE_COUNT,
+};
+
+/* Scrapers get only the first four, which are those of Go's heap profiles. */
+#define SAMPLE_TYPES_SCRAPED (SAMPLE_INUSE_SPACE + 1)
+
+enum label_kind { LABEL_SIZE_CLASS, LABEL_RATE, LABEL_BORN, LABEL_COUNT };
+
+extern const struct value_type SAMPLE_TYPES[SAMPLE_TYPE_COUNT];
+extern const struct value_type LABELS[LABEL_COUNT];
+extern const struct value_type PERIOD_TYPE;
+
+static inline const char *sample_type_name(enum sample_type type) {
+    return SAMPLE_TYPES[type].type;
+}
+
+static inline bool sample_type_is(const char *name, enum sample_type type) {
+    return strcmp(name, sample_type_name(type)) == 0;
+}
+
+/* A fact is a comment of the form "#key=value". pprof does not print those. */
+#define FACT_VERSION "heapprof_version"
+#define FACT_PID "pid"
+#define FACT_COMMAND "command"
+#define FACT_STARTED "started_ns"
+#define FACT_UPTIME "uptime_ms"
+#define FACT_REASON "reason"
+#define FACT_RESIDENT "resident_bytes"
+#define FACT_PROFILER_BYTES "profiler_bytes"
+#define FACT_UNNAMED_MODULES "unnamed_modules"
+#define FACT_LOSS_PREFIX "lost_"
+
+/* A comment that begins with this is a warning, which pprof prints above every report. */
+#define WARNING_PREFIX "heapprof: "
+
+enum dump_reason {
+    DUMP_SIGNAL,
+    DUMP_API,
+    DUMP_EXIT,
+    DUMP_GROWTH,
+    DUMP_INTERVAL,
+    /* Only the command gives these. */
+    DUMP_COMMAND,
+    DUMP_HTTP,
+    DUMP_KILLED,
+    DUMP_REASON_COUNT,
+};
+
+extern const char *const DUMP_REASONS[DUMP_REASON_COUNT];
+
+extern const struct loss_kind {
+    const char *name;
+    const char *meaning; /* follows the count in a warning */
+} LOSS_KINDS[LEDGER_LOSS_KINDS];
+
+#endif
