@@ -8,7 +8,6 @@
 /* Prints the message and ends the process. */
 _Noreturn void assertion_fail(const char *message);
 
-#define ASSERTIONS_ARE_ON 1
 #define ASSERTION_TEXT(number) #number
 #define ASSERTION_AT(line) "heapprof: " __FILE__ ":" ASSERTION_TEXT(line) ": assertion failed: "
 #define ASSERT(condition)                                                                          \
@@ -16,7 +15,6 @@ _Noreturn void assertion_fail(const char *message);
 
 #else
 
-#define ASSERTIONS_ARE_ON 0
 /* The condition is still compiled, so that it cannot fall out of date, but it never runs. */
 #define ASSERT(condition) ((void)(0 && (condition)))
 

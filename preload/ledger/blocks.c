@@ -104,7 +104,14 @@ static inline struct ledger_entry *claim_in_bucket(struct bucket_slots slots, ui
     return NULL;
 }
 
+static bool holds(const struct ledger *ledger, uint64_t key) {
+    struct bucket_slots slots;
+    unsigned slot;
+    return locate(ledger, key, &slots, &slot);
+}
+
 struct ledger_entry *blocks_claim(struct ledger *ledger, uint64_t key) {
+    LEDGER_ASSERT(ledger, key != 0 && !holds(ledger, key));
     struct hashed_key hashed = hash_key(key);
     for (unsigned levels = level_count(ledger);; levels++) {
         /* Largest first, which is also where a look-up starts. */
@@ -112,6 +119,7 @@ struct ledger_entry *blocks_claim(struct ledger *ledger, uint64_t key) {
             struct ledger_entry *entry =
                 claim_in_bucket(slots_in_level(ledger, level, hashed.position), hashed.tag);
             if (LIKELY(entry)) {
+                LEDGER_ASSERT(ledger, entry->key == 0);
                 return entry;
             }
         }

@@ -35,6 +35,8 @@ char *extents_require(struct ledger *ledger, unsigned extent) {
     if (present || (extent != 0 && !grant(ledger_header(ledger), extent))) {
         return present;
     }
+    LEDGER_ASSERT(ledger, extent == 0 || total_size(ledger_header(ledger)->granted_extents) <=
+                                             ledger_header(ledger)->memory_cap);
     char *fresh = ledger->path ? file_map_extent(ledger, extent) : NULL;
     if (!fresh) {
         if (!(fresh = system_map(ledger_extent_size(extent)))) {
@@ -72,5 +74,7 @@ ledger_ref extents_allocate(struct ledger *ledger, size_t size) {
         }
     } while (!atomic_compare_exchange_weak_explicit(cursor, &next, ref + units,
                                                     memory_order_relaxed, memory_order_relaxed));
+    LEDGER_ASSERT(ledger, ledger_ref_offset(ref) + size <=
+                              ledger_extent_size(ref >> LEDGER_REF_EXTENT_SHIFT));
     return ref;
 }

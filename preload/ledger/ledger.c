@@ -10,6 +10,7 @@ static _Atomic uint64_t last_serial;
 
 struct ledger *ledger_create(const struct ledger_identity *identity, uint64_t memory_cap,
                              const char *path) {
+    ASSERT(memory_cap >= LEDGER_SMALLEST_CAP);
     struct ledger *ledger = system_map(sizeof *ledger);
     if (!ledger) {
         return NULL;
@@ -89,6 +90,7 @@ static inline void count_freed(struct ledger *ledger, const struct ledger_block 
     struct ledger_site *site = ledger_record(ledger, block->site);
     peak_before_change(ledger, site);
     tally_add(soon ? &site->freed_soon : &site->freed_late, block->objects, block->bytes);
+    LEDGER_ASSERT(ledger, tally_is_sound(site));
     peak_count_freed(ledger, site, block->bytes);
 }
 

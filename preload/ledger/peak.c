@@ -35,6 +35,7 @@ void peak_charge(struct ledger *ledger, uint64_t bytes) {
 /* A writer that races with this one shifts the share by its own block at most. One that was held up
  * before the exchange saves nothing; only one that stops just after it can save an old share. */
 void peak_save_share(struct ledger_site *site, uint64_t stamp, uint64_t peak) {
+    ASSERT(stamp < peak);
     uint64_t live = tally_live_bytes(site);
     for (uint64_t seen = stamp; seen == stamp;) {
         if (counter_replace(&site->peak_stamp, &seen, peak, memory_order_relaxed)) {

@@ -86,6 +86,7 @@ static COLD ledger_ref copy_stack(struct ledger *ledger, const uint64_t *frames,
 
 ledger_ref sites_intern_stack(struct ledger *ledger, const uint64_t *frames, uint32_t depth,
                               sites_describe_module *describe) {
+    ASSERT(depth >= 1 && depth <= FRAME_MAX_DEPTH + 1);
     size_t frames_size = depth * sizeof *frames;
     uint64_t hash = hash_bytes(0, frames, frames_size);
     _Atomic ledger_ref *link = &ledger_header(ledger)->roots[hash >> (64 - LEDGER_ROOT_BITS)];
@@ -109,6 +110,7 @@ ledger_ref sites_intern_stack(struct ledger *ledger, const uint64_t *frames, uin
 
 /* Outside the first lane, a site shares no cache line with another. */
 static COLD ledger_ref make_site(struct ledger *ledger, struct site_kind kind) {
+    ASSERT(kind.lane < LEDGER_LANES && kind.size_class < 64 && kind.rate != 0);
     size_t margin = kind.lane == 0 ? 0 : 64 - LEDGER_REF_UNIT;
     ledger_ref ref = extents_allocate(ledger, margin + sizeof(struct ledger_site) + margin);
     if (ref == 0) {

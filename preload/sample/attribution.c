@@ -39,9 +39,21 @@ static COLD struct memo *renew_memo(struct ledger *ledger, struct workspace *wor
     return workspace->memo;
 }
 
+/* A stack that the memo recalls must be the one that a walk finds. Walking every time would make
+ * the tests slow, so only some recalls are compared. A stack of 0 means that the ledger had no
+ * room. */
+static bool is_recalled_rightly(struct ledger *ledger, struct workspace *workspace,
+                                const struct unwind_registers *caller, ledger_ref stack) {
+    enum { ONE_IN = 13 };
+    return workspace->recalls++ % ONE_IN != 0 || stack == 0 ||
+           walk(ledger, workspace, caller, NULL) == stack;
+}
+
 static ledger_ref find_with_memo(struct ledger *ledger, struct workspace *workspace,
                                  struct site_kind kind, const struct unwind_registers *caller) {
     struct memo_note *note = memo_recall(workspace->memo, caller);
+    LEDGER_ASSERT(ledger,
+                  !note || is_recalled_rightly(ledger, workspace, caller, note->words[NOTE_STACK]));
     if (UNLIKELY(!note)) {
         ledger_ref stack =
             walk(ledger, workspace, caller, memo_begin_trail(workspace->memo, caller));

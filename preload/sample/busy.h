@@ -4,6 +4,7 @@
 #ifndef HEAPPROF_SAMPLE_BUSY_H
 #define HEAPPROF_SAMPLE_BUSY_H
 
+#include "base/assertion.h"
 #include "base/compiler.h"
 
 #include <stdatomic.h>
@@ -20,6 +21,7 @@ static inline uint32_t busy_begin(void) {
 
 static inline void busy_end(void) {
     atomic_signal_fence(memory_order_seq_cst);
+    ASSERT(busy_depth > 0);
     busy_depth--;
 }
 

@@ -1,5 +1,6 @@
 #include "sample/workspace.h"
 
+#include "base/assertion.h"
 #include "base/counter.h"
 #include "base/system.h"
 
@@ -55,5 +56,6 @@ struct workspace *workspace_borrow(uint32_t frame_count) {
 }
 
 void workspace_return(struct workspace *workspace) {
+    ASSERT(workspace->borrowed);
     atomic_store_explicit(&workspace->borrowed, false, memory_order_release);
 }

@@ -18,6 +18,7 @@ struct workspace {
     uint32_t number;      /* its index in the pool, from 0 */
     struct memo *memo;    /* NULL until a borrower makes one */
     uint64_t memo_ledger; /* the serial number of the ledger that its notes refer to */
+    uint64_t recalls;     /* only assertions count these */
     uint64_t frames[];
 };
 

@@ -1,5 +1,6 @@
 #include "unwind/fork_gate.h"
 
+#include "base/assertion.h"
 #include "base/clock.h"
 #include "base/compiler.h"
 #include "base/system.h"
@@ -48,6 +49,7 @@ bool fork_gate_enter(void) {
 }
 
 void fork_gate_leave(void) {
+    ASSERT(atomic_load(&gate) % ONE_FORK != 0);
     atomic_fetch_sub(&gate, 1);
 }
 

@@ -1,5 +1,6 @@
 #include "unwind/image.h"
 
+#include "base/assertion.h"
 #include "base/compiler.h"
 #include "base/system.h"
 #include "unwind/locate.h"
@@ -66,6 +67,9 @@ void image_start(void) {
     }
     size_t capacity = memory ? count : USUAL_COUNT;
     dl_iterate_phdr(add_permanent, &capacity);
+    for (size_t i = 1; i < permanent_count; i++) {
+        ASSERT(by_address[i - 1]->start <= by_address[i]->start);
+    }
 }
 
 void image_keep_only_certain(void) {

@@ -3,6 +3,7 @@
  * share their inner frames form a tree, and those that were met first are near its root. */
 #include "unwind/memo.h"
 
+#include "base/assertion.h"
 #include "base/hash.h"
 #include "base/system.h"
 #include "unwind/registry.h"
@@ -134,6 +135,10 @@ struct memo_note *memo_keep_trail(struct memo *memo, const struct unwind_registe
     }
     for (; trail->word_count % STRIDE != 0; trail->word_count++) {
         trail->words[trail->word_count] = trail->words[trail->word_count - 1];
+    }
+    ASSERT(trail->word_count <= trail->word_capacity);
+    for (uint32_t i = 0; i < trail->word_count; i++) {
+        ASSERT(trail->words[i].offset + (intptr_t)sizeof(uintptr_t) <= (intptr_t)trail->height);
     }
     size_t plugins_size = trail->plugin_count * sizeof *trail->plugins;
     size_t size = plugins_offset(trail->word_count) + plugins_size;

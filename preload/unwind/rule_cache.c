@@ -1,5 +1,6 @@
 #include "unwind/rule_cache.h"
 
+#include "base/assertion.h"
 #include "base/system.h"
 
 #include <string.h>
@@ -19,6 +20,8 @@ static bool insert(struct rule_table *table, uint64_t frame, uint64_t rule) {
         return false;
     }
     for (uint32_t index = rule_cache_hash(frame);; index++) {
+        /* The table is never more than half full, so a probe meets a free slot by then. */
+        ASSERT(index - rule_cache_hash(frame) <= table->mask / 2);
         struct rule_slot *slot = &table->slots[index & table->mask];
         uint64_t present = 0;
         if (atomic_compare_exchange_strong_explicit(&slot->frame, &present, frame,
@@ -56,6 +59,7 @@ static void grow(struct rule_table *old) {
 }
 
 void rule_cache_add(uint64_t frame, struct rule rule) {
+    ASSERT(frame != 0 && rule.kind != RULE_NONE);
     uint64_t bits;
     memcpy(&bits, &rule, sizeof bits);
     struct rule_table *table = rule_cache_table();

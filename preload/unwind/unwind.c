@@ -1,5 +1,6 @@
 #include "unwind/unwind.h"
 
+#include "base/assertion.h"
 #include "base/frame.h"
 #include "base/system.h"
 #include "unwind/learn.h"
@@ -240,6 +241,8 @@ uint32_t unwind_stack(const struct unwind_registers *start, uint64_t *frames, ui
         uint64_t frame = address + span.to_frame;
         struct rule rule;
         if (LIKELY(span.image)) {
+            ASSERT(frame_module(frame) != FRAME_NO_MODULE &&
+                   frame_module(frame) != FRAME_MARKER_MODULE);
             if (UNLIKELY((rule = rule_cache_find(rules, frame)).kind == RULE_NONE)) {
                 rule = learn(span.image, address, frame);
                 rules = rule_cache_table();
@@ -264,6 +267,7 @@ uint32_t unwind_stack(const struct unwind_registers *start, uint64_t *frames, ui
     if (step == STEP_FAILED || count == 0) {
         frames[count++] = FRAME_INCOMPLETE;
     }
+    ASSERT(count >= 1 && count <= depth + 1);
     return count;
 }
 
