@@ -10,13 +10,13 @@ INSTALLER = BUILD="$(BUILD)" VERSION=$(VERSION) DESTDIR="$(DESTDIR)" PREFIX="$(P
 lib: $(BUILD)/man/libheapprof.7 $(BUILD)/man/heapprof.3
 all: $(BUILD)/man/heapprof.1
 
-$(BUILD)/man/heapprof.1: $(addprefix docs/,command.md running.md leaks.md json.md)
+$(BUILD)/man/heapprof.1: $(addprefix docs/,command.md running.md leaks.md json.md glossary.md)
 $(BUILD)/man/heapprof.1: SUMMARY := find the code that holds, leaks or churns memory
 $(BUILD)/man/heapprof.1: SYNOPSIS := `heapprof` VERB [OPTIONS] [FILE...]
 $(BUILD)/man/heapprof.3: docs/api.md
 $(BUILD)/man/heapprof.3: SUMMARY := control the heap profiler from C or C++
 $(BUILD)/man/heapprof.3: SYNOPSIS := `\#include <heapprof.h>`
-$(BUILD)/man/libheapprof.7: $(addprefix docs/,settings.md profile.md safety.md)
+$(BUILD)/man/libheapprof.7: $(addprefix docs/,settings.md profile.md safety.md glossary.md)
 $(BUILD)/man/libheapprof.7: SUMMARY := sampling heap profiler that writes pprof files
 $(BUILD)/man/libheapprof.7: SYNOPSIS := `LD_PRELOAD=libheapprof.so` PROGRAM
 
