@@ -26,7 +26,7 @@ def bytes_field(tag: int, content: bytes) -> bytes:
 
 
 def write_profile(path: Path, stacks: int) -> None:
-    """Shaped like the library's own: 15 to 45 frames that branch from a common root."""
+    """The stacks resemble the library's own: 15 to 45 frames that branch from a common root."""
     chance = random.Random(1)
     strings = ["", "count", "bytes", "space", *TYPES,
                *(f"_ZN7service6module{len(f'step{i}')}step{i}Ev" for i in range(FUNCTIONS))]

@@ -33,7 +33,7 @@ def start_up() -> None:
 
 
 def time_to_answer(setup: Setup) -> tuple[float, float]:
-    """From the script's last line to the end of the process, and the reader's run."""
+    """Times from the script's last line to the end of the process, plus the reader's run."""
     *command, script = PYTHON.command
     code = (f"import os, runpy, time; runpy.run_path({script!r}); "
             "open('end', 'w').write(str(time.monotonic()))")

@@ -91,18 +91,18 @@ def alternate(things: Sequence[Thing], measure: Callable[[Thing], Result],
 
 
 def summary(values: Iterable[float], form: str = ".2f") -> str:
-    """The median, and the quartiles."""
+    """Returns the median and the quartiles."""
     low, middle, high = statistics.quantiles(values, method="inclusive")
     return f"{middle:{form}} ({low:{form}} to {high:{form}})"
 
 
 def ratios(values: Sequence[Usage], bases: Sequence[Usage], what: str) -> list[float]:
-    """Round by round."""
+    """Compares the measurements round by round."""
     return [getattr(value, what) / getattr(base, what) for value, base in zip(values, bases)]
 
 
 def print_table(title: str, rows: Sequence[Sequence[str]]) -> None:
-    """As Markdown. The first row is the heading."""
+    """Formats the rows as a Markdown table. The first row is the heading."""
     widths = [max(len(cell) for cell in column) for column in zip(*rows)]
     print(f"\n{title}\n")
     for row in [rows[0], ["-" * width for width in widths], *rows[1:]]:

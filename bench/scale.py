@@ -65,7 +65,7 @@ def dump_of_stacks(count: int) -> tuple[float, float]:
 
 
 def dump_of_clang(rate: str) -> tuple[float, int]:
-    """The milliseconds of its exit dump, and how many stacks that has."""
+    """Returns the milliseconds of the exit dump, and how many stacks the dump has."""
     setup = Setup("heapprof", (preload(BUILD / "bench" / "dump_timer.so", LIBRARY),
                                f"HEAPPROF_RATE={rate}", "HEAPPROF_AT_EXIT=0", "HEAPPROF_SEED=1"))
     folded = (str(BUILD / "heapprof"), "flame", "--folded", "--sample-index", "alloc_objects")

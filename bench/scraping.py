@@ -44,7 +44,7 @@ def scrape(url: str, count: int) -> None:
 
 
 def host_seconds(pid: int, url: str | None) -> float:
-    """For a fixed load, with or without scrapes during it."""
+    """Measures a fixed load, with or without scrapes during it."""
     before = cpu_seconds(pid)
     with started(["redis-benchmark", "-s", "socket", "-t", "set", "-r", "100000", "-d", "1000",
                   "-n", "300000", "-q"], {}) as load:

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Or so small a program would be all main. */
+/* Without this, the compiler would inline all of so small a program into main. */
 #define SEPARATE __attribute__((noinline))
 #define USERS (8 << 20)
 
@@ -63,7 +63,7 @@ int main(void) {
     }
     puts("ready");
     fflush(stdout);
-    /* Stays until its input ends. */
+    /* The service stays until its input ends. */
     while (getchar() != EOF) {
     }
     free(is_banned);

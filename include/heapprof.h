@@ -32,7 +32,7 @@ typedef struct heapprof_stats {
 
 #ifndef HEAPPROF_BUILDING_LIBRARY
 
-/* Whether the library is loaded. */
+/* Returns whether the library is loaded and profiling. */
 static inline int heapprof_active(void);
 
 /* Writes a profile to `path`, or under the usual names if it is NULL.
@@ -46,11 +46,13 @@ static inline int heapprof_set_rate(size_t bytes);
 /* Pass sizeof *stats as `size`. Returns 0, or -ENOSYS with every field 0. */
 static inline int heapprof_stats(struct heapprof_stats *stats, size_t size);
 
-/* Report the blocks of a pool or arena. A block here and a malloc block may share an address. */
+/* These two report the blocks of a pool or arena. A block here and a malloc block may share an
+ * address. */
 static inline void heapprof_track(const void *block, size_t size);
 static inline void heapprof_untrack(const void *block);
 
-/* The rest is how they find the library. A weak symbol would stay null in a non-PIE program. */
+/* The rest of this file is how those functions find the library. A weak symbol would stay null in a
+ * non-PIE program. */
 
 static struct {
     int looked;
@@ -108,7 +110,7 @@ static inline int heapprof_stats(struct heapprof_stats *stats, size_t size) {
     return -ENOSYS;
 }
 
-/* Always inlined, so that the profile's innermost frame is the caller. */
+/* This is always inlined, so that the profile's innermost frame is the caller. */
 __attribute__((always_inline)) static inline void heapprof_track(const void *block, size_t size) {
     if (HEAPPROF_HAS_(track)) {
         heapprof_library_.track(block, size);

@@ -14,7 +14,7 @@ function escape(text,    result, i, character) {
     return "\\&" result
 }
 
-# Code and strong text become bold, and a link its text.
+# Code and strong text become bold, and a link becomes its text.
 function styled(text,    parts, count, i, result) {
     text = escape(text)
     while (match(text, /\[[^][]*\]\([^)]*\)/)) {

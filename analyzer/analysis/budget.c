@@ -2,7 +2,7 @@
 
 #define Z_999 3.09
 
-/* Keeps the largest few, in order. */
+/* Adds a site to the culprits if it is among the largest few, which are kept in order. */
 static void offer_culprit(struct budget *budget, struct frame where, double value) {
     size_t rank = budget->culprit_count;
     for (; rank > 0 && budget->culprits[rank - 1].value < value; rank--) {

@@ -1,4 +1,4 @@
-/* Whether a profile keeps within a limit. Sampling noise alone breaks one about once in 1,000. */
+/* Whether a profile keeps within a limit. Sampling noise alone fails about one check in 1,000. */
 #ifndef HEAPPROF_ANALYSIS_BUDGET_H
 #define HEAPPROF_ANALYSIS_BUDGET_H
 
@@ -9,7 +9,7 @@
 enum budget_outcome { BUDGET_KEPT, BUDGET_WITHIN_NOISE, BUDGET_EXCEEDED };
 
 struct budget {
-    const char *name; /* its option's */
+    const char *name; /* the name of its option */
     struct value_type type;
     double limit, actual;
     bool is_increase; /* then the three figures are changes from the base */

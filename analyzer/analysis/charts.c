@@ -58,7 +58,7 @@ struct chart charts_of_births(const struct leaks *leaks) {
 struct chart charts_of_series(const struct series *series, const struct leaks *leaks,
                               const struct pattern *wrappers) {
     struct chart chart = chart_with_site_names(leaks);
-    /* So that a site's number is its layer. */
+    /* The named sites are added first, so that a site's number is also its layer. */
     struct sites sites = {.grouping.grain = GRAIN_LINE, .wrappers = wrappers};
     size_t named = leaks->sites.count < OTHERS ? leaks->sites.count : OTHERS;
     for (size_t i = 0; i < named; i++) {

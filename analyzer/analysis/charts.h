@@ -13,17 +13,17 @@ struct chart_column {
     double line; /* drawn over the layers; 0 if there is none */
 };
 
-/* Free `columns.items`. */
+/* The caller frees `columns.items`. */
 struct chart {
     const char *layer_names[CHART_LAYERS]; /* NULL where unused */
     VECTOR(struct chart_column) columns;
 };
 
-/* One layer, by size class. */
+/* Returns a chart with one layer, and a column for each size class. */
 struct chart charts_of_sizes(const series_vector *processes, const char *type);
-/* Live bytes by site and time of birth. */
+/* Charts the live bytes by site and time of birth. */
 struct chart charts_of_births(const struct leaks *leaks);
-/* Live bytes by site in each dump, with resident memory as the line. */
+/* Charts the live bytes by site in each dump, with resident memory as the line. */
 struct chart charts_of_series(const struct series *series, const struct leaks *leaks,
                               const struct pattern *wrappers);
 

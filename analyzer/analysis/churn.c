@@ -11,7 +11,7 @@
 /* Below this share of the whole, a site is not worth anyone's time. */
 #define WORTHWHILE 0.01
 
-/* By log2 of the size class. */
+/* `objects` is indexed by log2 of the size class. */
 struct size_counts {
     float objects[CLASSES];
     double freed_bytes;
@@ -58,7 +58,7 @@ static void add_dump(struct finding *finding, const struct view *view, double si
 
 /* A buffer that doubles allocates about equally often in each class that it passes. One that grows
  * by a fixed step allocates twice as often in each as in the one before, as do sizes that are
- * merely random, so that cannot be told. */
+ * merely random, so such a buffer cannot be recognised. */
 static bool find_climb(const struct size_counts *size_counts, int *low, int *high) {
     for (int top = CLASSES - 1; top >= CLIMBING_TOP; top--) {
         int bottom = top;
@@ -123,7 +123,8 @@ struct churn churn_find(const series_vector *processes, const struct pattern *wr
             add_dump(&finding, &process->dumps[0], -1);
         }
     }
-    /* To the microsecond, which is all that a calendar time in a double holds. */
+    /* The span is rounded to the microsecond, which is all that a calendar time in a double
+     * holds. */
     churn->seconds = round(1e6 * (span.to - span.from)) / 1e6;
     FOR_EACH (site, churn->sites) {
         churn->objects += fmax(site->objects, 0);

@@ -23,8 +23,8 @@ struct churn {
     bool knows_lifetimes;
 };
 
-/* From each process's first dump to its last, or from its start if `whole_run` or it has only one.
- * The result points into the views. */
+/* Measures from each process's first dump to its last. If `whole_run` is set or there is only one
+ * dump, it measures from the start of the process. The result points into the views. */
 struct churn churn_find(const series_vector *processes, const struct pattern *wrappers,
                         bool whole_run);
 const char *churn_kind_name(enum churn_kind kind);

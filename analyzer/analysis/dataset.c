@@ -29,7 +29,7 @@ static bool choose_type(struct dataset *dataset) {
     const char *wanted = dataset->wanted_type;
     uint64_t index;
     if (!wanted) {
-        /* As in pprof, the last unless the file says otherwise. */
+        /* As in pprof, the default is the last sample type unless the file names another. */
         bool stated = profile_find_type(first, first->header.default_type) >= 0;
         wanted =
             stated ? first->header.default_type : first->types.items[first->types.count - 1].type;

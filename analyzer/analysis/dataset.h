@@ -13,7 +13,7 @@ enum dataset_use {
     DATASET_PAIR,   /* two files that stay apart, in the order given, with names made comparable */
 };
 
-/* All zeros is an empty dataset. */
+/* A zeroed struct is an empty dataset. */
 struct dataset {
     /* The caller fills these in first. */
     VECTOR(struct profile *) profiles;
@@ -31,7 +31,7 @@ struct dataset {
 /* There must be at least one profile. If `search` is NULL, they are not symbolized. */
 bool dataset_prepare(struct dataset *dataset, enum dataset_use use,
                      const struct debug_search *search);
-/* Call it after a failure too. */
+/* Call this even if dataset_prepare has failed. */
 void dataset_free(struct dataset *dataset);
 
 /* Fails unless every profile has this sample type. `purpose` goes into the message. */

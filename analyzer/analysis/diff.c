@@ -12,7 +12,7 @@ static struct estimate sum_of(const tally_vector *tally) {
     return total;
 }
 
-/* A share is uncertain by the rest of its total too. */
+/* A site's share is uncertain both by its own error and by the error of the rest of the total. */
 static struct estimate as_share(struct estimate site, const struct estimate *total, double scale) {
     double share = total->value != 0 ? (double)site.value / (double)total->value : 0;
     double own = (1 - share) * (1 - share);

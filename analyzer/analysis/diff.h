@@ -8,7 +8,8 @@ struct change {
     struct frame where;
     struct estimate old, new;
     double delta;
-    /* Beyond sampling noise. Between two runs of one program, the odds that any site is are 5%. */
+    /* This is set if the change is beyond sampling noise. Between two runs of one program, the odds
+     * that it is set for any site are 5%. */
     bool significant;
 };
 

@@ -44,7 +44,8 @@ bool dropped_frames_read(struct dropped_frames *dropped, const struct profile *p
             compile(&dropped->drop, profile->header.drop_frames, "drop_frames"));
 }
 
-/* As pprof matches it: up to the parameters, or to a Go method's receiver. */
+/* Returns the part of a name that pprof matches: up to the parameters, or to a Go method's
+ * receiver. */
 static const char *without_parameters(const char *function) {
     const char *end = function;
     while (*end) {

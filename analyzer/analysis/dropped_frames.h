@@ -10,10 +10,10 @@ struct dropped_frames {
     struct pattern drop, keep;
 };
 
-/* Fails if an expression is more than a list of names. Nothing is dropped then. Free it either way.
- */
+/* Fails if an expression is more than a list of names. Nothing is dropped then. Free `dropped`
+ * either way. */
 bool dropped_frames_read(struct dropped_frames *dropped, const struct profile *profile);
-/* Takes a demangled name. */
+/* `function` must be a demangled name. */
 bool dropped_frames_include(const struct dropped_frames *dropped, const char *function);
 void dropped_frames_free(struct dropped_frames *dropped);
 

@@ -50,7 +50,7 @@ struct estimate estimate_total(const series_vector *processes, const char *type)
     return total;
 }
 
-/* Wilson and Hilferty's approximation, for a scale of 1. */
+/* This is wilson and Hilferty's approximation, for a scale of 1. */
 static double gamma_quantile(double shape, double z) {
     double root = shape > 0 ? 1 - 1 / (9 * shape) + z / (3 * sqrt(shape)) : 0;
     return root > 0 ? shape * root * root * root : 0;
@@ -86,8 +86,8 @@ double estimate_distance(const struct estimate *one, const struct estimate *othe
     if (difference == 0 || !(variance > 0)) {
         return difference == 0 ? 0 : INFINITY;
     }
-    /* Bennett's bound. With many samples it is difference / deviation. With few, or with blocks
-     * that are seldom missed, it allows for the long tail of a count. */
+    /* This is bennett's bound. With many samples it is difference / deviation. With few, or with
+     * blocks that are seldom missed, it allows for the long tail of a count. */
     double weight = variance / (one->unseen + other->unseen);
     double expected = variance / (weight * weight);
     double excess = difference / weight;

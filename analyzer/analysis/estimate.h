@@ -9,7 +9,7 @@
 /* A file's values can be anything, so sums of them wrap rather than overflow. */
 #define SUM(one, other) ((int64_t)((uint64_t)(one) + (uint64_t)(other)))
 
-/* To the nearest integer that there is. */
+/* Rounds to the nearest value that an int64_t can hold. */
 int64_t estimate_round(double value);
 
 /* One sample type of one profile. */
@@ -21,17 +21,18 @@ struct measure {
 
 struct measure estimate_measure(const struct view *view, const char *type);
 
-/* All zeros is nothing. Estimates of independent things add up field by field. */
+/* A zeroed struct is an estimate of nothing. Estimates of independent things add up field by
+ * field. */
 struct estimate {
     int64_t value;
     double samples;
     double unseen; /* the part of the value that stands for blocks which were not sampled */
     double variance;
-    double unseen_odds; /* the same, with each row's part weighted by its odds of a miss */
+    double unseen_odds; /* `unseen`, with each row's part weighted by its odds of a miss */
 };
 
 struct estimate estimate_of_row(const struct row *row, struct measure measure);
-/* Of all rows of the latest dumps. */
+/* Returns the sum over all rows of each process's latest dump. */
 struct estimate estimate_total(const series_vector *processes, const char *type);
 
 static inline void estimate_add(struct estimate *sum, const struct estimate *part) {
@@ -48,10 +49,11 @@ struct interval {
 
 /* `z` sets the confidence, as for a normal distribution. An exact value is its own interval. */
 struct interval estimate_interval(const struct estimate *estimate, double z);
-/* Whether sampling leaves it in any doubt worth showing. */
+/* Returns true if sampling leaves no doubt about the value that is worth showing. */
 bool estimate_is_exact(const struct estimate *estimate);
 
-/* How many standard deviations apart two independent estimates are; never negative. */
+/* Returns how many standard deviations apart two independent estimates are. It is never
+ * negative. */
 double estimate_distance(const struct estimate *one, const struct estimate *other);
 
 #endif

@@ -7,22 +7,22 @@
 
 enum grain { GRAIN_FUNCTION, GRAIN_LINE, GRAIN_FILE, GRAIN_LIBRARY };
 
-/* All zeros, but for the grain, is empty. */
+/* To make an empty grouping, set `grain` and leave the rest zeroed. */
 struct grouping {
     enum grain grain;
     struct keyed numbers;
-    VECTOR(struct frame) groups; /* what is no part of the grain is empty */
+    VECTOR(struct frame) groups; /* fields that the grain does not use are empty */
 };
 
 uint32_t grouping_add(struct grouping *grouping, const struct frame *frame);
-/* The group of each of the view's frames. The caller frees it. */
+/* Returns the group of each of the view's frames. The caller frees the array. */
 uint32_t *grouping_of_frames(struct grouping *grouping, const struct view *view);
 void grouping_free(struct grouping *grouping);
 
 const char *grouping_grain_name(enum grain grain);
-/* A group or a frame in a few words, such as "parse  json.c:120". */
+/* Describes a group or a frame in a few words, such as "parse  json.c:120". */
 const char *grouping_title(const struct frame *frame);
-/* A fixed order for frames that tie on their values. */
+/* Gives a fixed order for frames that tie on their values. */
 int grouping_compare(const struct frame *one, const struct frame *other);
 
 #endif

@@ -6,14 +6,14 @@
 #include "analysis/estimate.h"
 #include "analysis/grouping.h"
 
-/* All zeros, but for `grouping.grain` and `wrappers`, is empty. Free it with grouping_free. */
+/* Set `grouping.grain` and `wrappers`, and leave the rest zeroed. Free it with grouping_free. */
 struct sites {
     struct grouping grouping;
     const struct pattern *wrappers;
 };
 
-/* The site of each row. In anything but a heap profile it is the innermost frame. The caller frees
- * the array. */
+/* Returns the site of each row. In anything but a heap profile it is the innermost frame. The
+ * caller frees the array. */
 uint32_t *sites_of_rows(struct sites *sites, const struct view *view);
 
 /* One estimate for each site. */

@@ -18,7 +18,7 @@ struct span {
     unsigned marks;
 };
 
-/* What the counterpart lets us keep of one mapping. */
+/* What must be left out of one mapping's frames so that they compare with the counterpart's. */
 struct comparable {
     bool without_source;  /* only one of the two has inlined frames */
     bool without_offsets; /* they are different builds */
@@ -76,7 +76,8 @@ static void add_frame(struct building *building, struct span *span, struct frame
                    (matches(building->options->ignore, &frame) ? IGNORED : 0U);
 }
 
-/* Where the location's lines go on after the outermost that is dropped, or 0 if none is. */
+/* Returns the index of the line after the location's outermost dropped line, or 0 if none is
+ * dropped. */
 static uint32_t after_dropped_lines(struct building *building, const struct location *location) {
     const struct profile *profile = building->view->profile;
     const struct dropped_frames *dropped = building->options->dropped;
@@ -140,7 +141,7 @@ static void expand_locations(struct building *building) {
                    location->mapping == PROFILE_NONE ? (struct comparable){0}
                                                      : comparables[location->mapping]);
     }
-    /* One more, for samples that have no stack. */
+    /* One more span is added, for samples that have no stack. */
     struct span *last = &building->spans[profile->locations.count];
     const char *name = "[no stack]";
     last->first = (uint32_t)building->location_frames.count;
@@ -148,7 +149,8 @@ static void expand_locations(struct building *building) {
     free(comparables);
 }
 
-/* The innermost location that stays. Dropping begins only below one that is wholly kept. */
+/* Returns the innermost location that stays. Dropping begins only below a location that is wholly
+ * kept. */
 static uint32_t first_kept(const struct building *building, const struct sample *sample) {
     const struct profile *profile = building->view->profile;
     bool below_kept = false;
@@ -217,7 +219,8 @@ static void describe_blocks(const struct profile *profile, const struct heap_fac
         rate > 1 && row->block_size > 0 ? -expm1(-row->block_size / (double)rate) : 1;
 }
 
-/* A row of births has no count of objects. The row of the same stack and size class has. */
+/* A row of births has no count of objects, so it takes its block size from the ordinary row of the
+ * same stack and size class. */
 static void give_births_their_sizes(struct view *view) {
     struct keyed keys = {0};
     VECTOR(const struct row *) sources = {0};

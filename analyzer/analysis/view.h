@@ -26,7 +26,7 @@ struct row {
     double probability; /* that such a block is sampled; 1 for anything but sampled heaps */
 };
 
-/* log2 of the size class, rounded up. */
+/* Returns log2 of the size class, rounded up. */
 static inline int view_size_exponent(const struct row *row) {
     return row->size_class > 1 ? 64 - __builtin_clzll((uint64_t)row->size_class - 1) : 0;
 }
@@ -41,8 +41,8 @@ struct view {
 struct view_options {
     struct string_pool *strings; /* must outlive the view */
     const struct pattern *focus, *ignore;
-    /* A profile that this one is to be compared with, perhaps of another build, or NULL. Names
-     * then keep only what the two can have in common. */
+    /* This is a profile that the view's own is to be compared with, perhaps of another build, or
+     * NULL. Names then keep only what the two can have in common. */
     const struct profile *counterpart;
     const struct dropped_frames *dropped; /* or NULL */
 };
@@ -64,16 +64,17 @@ static inline const struct view *series_latest(const struct series *series) {
     return &series->dumps[series->count - 1];
 }
 
-/* Seconds since the process began or, if the profiles do not say, since its first dump. */
+/* Returns the seconds since the process began or, if the profiles do not say, since its first
+ * dump. */
 double series_seconds(const struct series *series, size_t index);
 
-/* Calendar time, in seconds, that some processes cover. All zeros is none. */
+/* Calendar time, in seconds, that some processes cover. A zeroed struct covers none. */
 struct time_span {
     double from, to;
     bool is_set;
 };
 
-/* Widens it by a stretch of this process's life, in the seconds of series_seconds. */
+/* Widens the span by a stretch of this process's life, in the seconds of series_seconds. */
 void series_cover(struct time_span *span, const struct series *series, double from, double to);
 
 #endif

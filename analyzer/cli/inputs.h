@@ -12,7 +12,7 @@ bool inputs_load(struct dataset *dataset, const struct request *request, const c
 /* Loads the request's operands. With --base it loads a pair: the one operand, and then the base. */
 bool inputs_load_with_base(struct dataset *dataset, const struct request *request);
 
-/* Loads the request's operands, calls `work` and frees them. */
+/* Loads the request's operands, calls `work` and frees the dataset. */
 enum status inputs_run(const struct request *request, enum dataset_use use,
                        enum status (*work)(const struct request *, const struct dataset *));
 

@@ -51,7 +51,7 @@ static const char *dashes(enum option option) {
     return OPTIONS[option].name[1] ? "--" : "-";
 }
 
-/* pprof's users write -sample_index. */
+/* An underscore counts as a dash, because pprof's users write -sample_index. */
 static bool is_spelling_of(const char *word, size_t length, const char *name) {
     for (size_t i = 0; i < length; i++) {
         if (word[i] != name[i] && !(word[i] == '_' && name[i] == '-')) {
@@ -65,7 +65,7 @@ static bool takes(const struct verb *verb, unsigned option) {
     return (verb->options | WITH(HELP)) >> option & 1;
 }
 
-/* Sets `value` if the word has one attached. OPTION_COUNT if there is no such option. */
+/* Sets `value` if the word has one attached. Returns OPTION_COUNT if there is no such option. */
 static enum option identify(const struct verb *verb, const char *word, const char **value) {
     word += word[1] == '-' ? 2 : 1;
     word = strcmp(word, "h") == 0 ? "help" : word;

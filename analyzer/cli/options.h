@@ -68,11 +68,12 @@ bool options_parse(struct request *request, const struct verb *verb, char **word
 void options_free(struct request *request);
 void options_print_help(const struct verb *verb);
 
-/* The last value, or NULL if the option was not given. A switch has an empty one. */
+/* Returns the last value, or NULL if the option was not given. A switch's value is empty. */
 const char *options_value(const struct request *request, enum option option);
-/* Without dashes. */
+/* Returns the option's name without its leading dashes. */
 const char *options_name(enum option option);
-/* -n, or `usual` if it is absent and the output is not JSON. 0 stands for all. */
+/* Sets `limit` from -n. Without -n it is `usual`, or no limit for JSON. A value of 0 means no
+ * limit. */
 bool options_limit(const struct request *request, size_t usual, size_t *limit);
 
 #endif

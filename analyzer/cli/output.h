@@ -5,16 +5,17 @@
 #include "cli/options.h"
 #include "model/profile.h"
 
-/* -o if it is given. Otherwise `usual` on a terminal, and standard output anywhere else. */
+/* Returns the value of -o. Without -o, returns `usual` if standard output is a terminal, and "-" if
+ * it is not. */
 const char *output_path(const struct request *request, const char *usual);
 
-/* Fails if that is one of the files that the request reads. */
+/* Fails if `path` is one of the files that the request reads. */
 bool output_spares_inputs(const struct request *request, const char *path);
 
-/* Refuses to write it to a terminal. */
+/* Writes the profile to `path`, but refuses to write it to a terminal. */
 bool output_write_profile(const struct profile *profile, const char *path);
 
-/* Says on a terminal that the file is there. */
+/* Says that the file was written, if stderr is a terminal. */
 void output_announce(const char *path);
 
 #endif

@@ -22,7 +22,7 @@ static bool read_options(const struct request *request, struct supervisor_option
         return FAIL("--every takes a time such as 10s or 5m, not '%s'", every);
     }
     uint64_t kept = DUMP_FILES_KEEP_ALL;
-    /* The library will say so if this is not a number. */
+    /* The library reports a HEAPPROF_KEEP that is not a number, so that is not checked here. */
     quantity_parse_count(temp_copy(getenv("HEAPPROF_KEEP")), &kept);
     if (keep && !quantity_parse_count(keep, &kept)) {
         return FAIL("--keep takes a whole number, not '%s'", keep);

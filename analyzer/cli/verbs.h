@@ -1,4 +1,4 @@
-/* One file for each. */
+/* The command's verbs. Each is defined in a file of its own. */
 #ifndef HEAPPROF_CLI_VERBS_H
 #define HEAPPROF_CLI_VERBS_H
 

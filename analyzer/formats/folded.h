@@ -4,7 +4,7 @@
 
 #include "model/profile.h"
 
-/* Fills a fresh profile, and spoils `bytes`. */
+/* Fills a fresh profile, and overwrites `bytes` as it parses them. */
 bool folded_read(struct profile *profile, byte_vector *bytes);
 
 #endif

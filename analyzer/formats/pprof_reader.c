@@ -165,7 +165,7 @@ static bool read_comments(struct reading *reading, const struct wire_field *fiel
     return true;
 }
 
-/* Whatever refers only to strings. */
+/* Reads the fields that refer to no table other than the strings. */
 static bool read_simple_field(struct reading *reading, const struct wire_field *field) {
     struct profile *profile = reading->profile;
     int64_t value = (int64_t)field->value;

@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-/* What people hand us by mistake. */
+/* These are the kinds of file that people give in mistake for a profile. */
 static const struct {
     const char *beginning;
     const char *what;

@@ -4,9 +4,9 @@
 
 #include "model/profile.h"
 
-/* NULL on failure. */
+/* Returns NULL on failure. */
 struct profile *read_profile(const char *path);
-/* The same from memory. It frees `bytes`. */
+/* Like read_profile, but reads from memory. It frees `bytes`. */
 struct profile *read_profile_from(byte_vector *bytes, const char *title);
 
 #endif

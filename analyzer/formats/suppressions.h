@@ -5,13 +5,13 @@
 #include "support/file.h"
 #include "support/string_pool.h"
 
-/* All zeros is an empty set. */
+/* A zeroed struct is an empty set. */
 struct suppressions {
     VECTOR(const char *) patterns;
     struct string_pool strings;
 };
 
-/* Both add to those that are there. The first names the file in its errors. */
+/* Both add to the patterns that the set has. suppressions_read names the file in its errors. */
 bool suppressions_read(struct suppressions *suppressions, const char *path);
 bool suppressions_parse(struct suppressions *suppressions, byte_vector *bytes);
 void suppressions_free(struct suppressions *suppressions);

@@ -58,7 +58,7 @@ char *text_file_next_line(struct text_file *file) {
     file->next = end + (end[0] == '\r' && end[1] == '\n' ? 2 : end[0] != '\0');
     *end = '\0';
     file->line_number++;
-    /* On any line, since files get concatenated. */
+    /* A byte order mark is skipped on any line, since files get concatenated. */
     return strncmp(line, UTF8_MARK, 3) == 0 ? line + 3 : line;
 }
 

@@ -11,9 +11,9 @@ struct text_file {
 };
 
 bool text_file_looks_like_one(const byte_vector *bytes);
-/* Works in `bytes`, which must outlive it. */
+/* The lines are cut out of `bytes`, which must outlive `file`. */
 bool text_file_open(struct text_file *file, byte_vector *bytes);
-/* NULL at the end. */
+/* Returns NULL at the end of the file. */
 char *text_file_next_line(struct text_file *file);
 
 /* Cuts the spaces around `text`, in place. */

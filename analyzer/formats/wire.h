@@ -21,13 +21,14 @@ struct wire_field {
 bool wire_read_varint(struct wire *wire, uint64_t *value);
 bool wire_read_field(struct wire *wire, struct wire_field *field);
 
-/* Memory for one entry, which the next entry reuses. All zeros is ready. Free `memory`. */
+/* Memory for one entry, which the next entry reuses. A zeroed struct is ready to use. The caller
+ * frees `memory`. */
 struct wire_scratch {
     char *memory;
     size_t used;
 };
 
-/* NULL if the entry is damaged or too large. */
+/* Returns NULL if the entry is damaged or too large. */
 const void *wire_decode(const ProtobufCMessageDescriptor *type, const struct wire_field *field,
                         struct wire_scratch *scratch);
 

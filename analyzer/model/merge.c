@@ -14,7 +14,8 @@ static struct profile *empty_like(const struct profile *model, size_t type_count
     return sum;
 }
 
-/* Processes may have one file at different addresses. The sum uses the first one's. */
+/* Processes may have one file at different addresses. The sum uses the addresses of the first
+ * process. */
 static uint32_t add_mapping(struct merge *merge, const struct mapping *mapping) {
     struct mapping own = profile_own_mapping(merge->sum, *mapping);
     uint64_t key[] = {(uintptr_t)own.path, (uintptr_t)own.build_id, own.file_offset};
@@ -46,7 +47,7 @@ static uint32_t add_location(struct merge *merge, const struct profile *profile,
     return index;
 }
 
-/* Where the sum keeps this sample's values. */
+/* Returns where the sum keeps this sample's values. */
 static int64_t *values_for(struct merge *merge, const struct profile *profile,
                            const struct sample *sample, const uint32_t *locations) {
     struct profile *sum = merge->sum;

@@ -5,7 +5,7 @@
 #include "model/profile.h"
 #include "support/keyed.h"
 
-/* All zeros is ready. */
+/* A zeroed struct is ready to use. */
 struct merge {
     struct profile *sum;
     struct keyed mappings, locations, samples;
@@ -15,7 +15,7 @@ struct merge {
  * its types, comments and header; all must have the same types. Rows of zeros are left out. */
 void merge_add(struct merge *merge, const struct profile *profile, const int *factors,
                size_t count);
-/* NULL if nothing was added. The caller frees the profile. */
+/* Returns NULL if nothing was added. The caller frees the profile. */
 struct profile *merge_finish(struct merge *merge);
 
 #endif

@@ -9,7 +9,7 @@ struct profile_filler {
     struct profile *profile;
 };
 
-/* Its sink adds what it is given to the profile, which must be empty. */
+/* Returns a filler whose sink adds what it is given to the profile, which must be empty. */
 struct profile_filler parts_filler(struct profile *profile);
 
 /* Hands every part of the profile to the sink. */

@@ -9,7 +9,7 @@
 #include "support/file.h"
 #include "support/temp.h"
 
-/* What readers accept. */
+/* The readers refuse a profile that is over these limits. */
 #define PROFILE_MOST_TYPES 32
 #define PROFILE_MOST_ENTRIES 4000000  /* in each table */
 #define PROFILE_MOST_FRAMES 128000000 /* in all stacks together */
@@ -46,28 +46,28 @@ struct profile {
 struct profile *profile_create(const char *title);
 void profile_free(struct profile *profile);
 
-/* Each of these gives the same thing with the profile's own copies of its strings. */
+/* Each of these returns its argument with the profile's own copies of its strings. */
 const char *profile_own_string(struct profile *profile, const char *text);
 struct value_type profile_own_type(struct profile *profile, struct value_type type);
 struct mapping profile_own_mapping(struct profile *profile, struct mapping mapping);
 struct line profile_own_line(struct profile *profile, struct line line);
 struct label profile_own_label(struct profile *profile, struct label label);
 
-/* The value of the comment "#key=value", or NULL. */
+/* Returns the value of the comment "#key=value", or NULL. */
 const char *profile_fact(const struct profile *profile, const char *key);
-/* -1 if it is absent. */
+/* Returns the fact as a number, or -1 if it is absent or is not a number. */
 int64_t profile_number_fact(const struct profile *profile, const char *key);
 
-/* Where the sample type with this name is, or -1. */
+/* Returns the index of the sample type with this name, or -1. */
 int profile_find_type(const struct profile *profile, const char *type);
-/* Bytes between samples, or 0 if this is no heap profile. */
+/* Returns the mean bytes between samples, or 0 if this is no heap profile. */
 int64_t profile_rate(const struct profile *profile);
 
 bool profile_was_dumped_for(const struct profile *profile, enum dump_reason reason);
 
-/* Whether heapprof wrote both, of one process. */
+/* Returns whether heapprof wrote both profiles, and both are of the same process. */
 bool profile_same_process(const struct profile *one, const struct profile *other);
-/* Whether the name stands for an address that no symbol covers, as in "app+0x1a2b". */
+/* Returns whether the name stands for an address that no symbol covers, as in "app+0x1a2b". */
 bool profile_is_offset(const char *function);
 
 #endif

@@ -24,7 +24,7 @@ static double sum_of_layers(const struct chart_column *column, size_t count) {
     return sum;
 }
 
-/* The top of the scale: a round figure in the unit's own base. */
+/* Returns the top of the scale: a round figure in the unit's own base. */
 static double ceiling_of(const struct chart *chart, const char *unit) {
     double highest = GRID_LINES;
     FOR_EACH (column, chart->columns) {
@@ -103,7 +103,7 @@ void chart_write_areas(FILE *out, struct chart chart, const char *line_name) {
             continue;
         }
         fprintf(out, "<polygon class=\"layer%zu\" points=\"", layer);
-        /* Along the top, and back along the bottom. */
+        /* The outline runs along the top of the layer, and back along its bottom. */
         for (size_t i = 0; i < 2 * count; i++) {
             const struct chart_column *column = &columns[i < count ? i : 2 * count - 1 - i];
             fprintf(out, "%.1f,%.1f ", across(&chart, column->position),

@@ -10,7 +10,8 @@
 
 #define BOX_HEIGHT 18
 #define TOOLBAR_HEIGHT 36
-/* Of the whole. Zooming makes narrow boxes wide, but a page holds several graphs. */
+/* These are shares of the whole width. Zooming makes narrow boxes wide, but a page holds several
+ * graphs. */
 #define NARROWEST_IN_FILE 1e-4
 #define NARROWEST_IN_PAGE 1e-3
 
@@ -21,7 +22,7 @@ struct drawing {
     uint32_t height;
 };
 
-/* Light enough for black text in either theme. */
+/* Every colour is light enough for black text in either theme. */
 static const char *colour_of(const struct flame *flame, const struct flame_box *box) {
     if (flame->has_base) {
         double larger = fmax(fabs(box->value), fabs(box->base_value));

@@ -4,9 +4,9 @@
 
 #include "analysis/flame.h"
 
-/* A file of its own, with its style and script. */
+/* Writes a whole SVG file, with its own style and script. */
 void flame_graph_write_file(FILE *out, const struct flame *flame, const char *title);
-/* An element for a page that has the style and script. */
+/* Writes an element for a page that has the style and script. */
 void flame_graph_write_element(FILE *out, const struct flame *flame);
 /* With a base, each line has two counts, the base's first, as flamegraph.pl expects. */
 void flame_graph_write_folded(FILE *out, const struct flame *flame);

@@ -1,5 +1,5 @@
-/* The results of the analyses as JSON on standard output, as docs/json.md describes them.
- * `limit` is the most sites. */
+/* The results of the analyses as JSON on standard output, as docs/json.md describes them. `limit`
+ * is the largest number of sites to print. */
 #ifndef HEAPPROF_RENDER_JSON_H
 #define HEAPPROF_RENDER_JSON_H
 

@@ -9,7 +9,7 @@ struct source_search {
     const char *sysroot; /* or NULL */
 };
 
-/* Prints one function, from the entries of `lines` that are its. */
+/* Prints one function, from the entries of `lines` that belong to it. */
 void listing_print(const struct top_entry *function, const struct top *lines,
                    const struct source_search *search);
 

@@ -5,7 +5,8 @@
 #include "base/compiler.h"
 #include "render/table.h"
 
-/* A printable name, made safe as content and inside double quotes. The result is a name. */
+/* Escapes printable text so that it is safe as content and inside double quotes. Returns a
+ * temporary string. */
 const char *markup_text(const char *text);
 
 /* Writes the template, calling `fill` for each {{word}} in it. */
@@ -13,10 +14,10 @@ void markup_expand(FILE *out, const char *template,
                    void (*fill)(FILE *out, const char *word, const void *context),
                    const void *context);
 
-/* Writes it, with headings that sort, and frees it. */
+/* Writes the table, with headings that sort, and frees it. */
 void markup_table(FILE *out, struct table table);
 
-/* The files under assets/. */
+/* These hold the files under assets/. */
 extern const char ASSET_FLAME_SVG[], ASSET_FLAME_CSS[], ASSET_FLAME_JS[];
 extern const char ASSET_REPORT_HTML[], ASSET_REPORT_CSS[], ASSET_REPORT_JS[], ASSET_INDEX_HTML[];
 

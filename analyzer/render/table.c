@@ -10,7 +10,7 @@ static size_t room_after(size_t used) {
     return terminal_width() > used ? terminal_width() - used : 0;
 }
 
-/* A width of 0 leaves the column out. Returns what all but the last take up. */
+/* A width of 0 leaves the column out. Returns the width of all the columns but the last. */
 static size_t measure(const struct table *table, size_t *widths, bool with_optional) {
     size_t used = 0;
     for (size_t i = 0; i + 1 < table_column_count(table); i++) {

@@ -1,4 +1,5 @@
-/* A table that can go to a terminal or into a page. Every string is a printable name. */
+/* A table that can go to a terminal or into a page. Every string must be printable: see
+ * temp_printable. */
 #ifndef HEAPPROF_RENDER_TABLE_H
 #define HEAPPROF_RENDER_TABLE_H
 
@@ -41,7 +42,7 @@ static inline size_t table_column_count(const struct table *table) {
     return count;
 }
 
-/* Prints it and frees it. */
+/* Prints the table and frees it. */
 void table_print(struct table table);
 
 #endif

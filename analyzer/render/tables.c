@@ -54,7 +54,7 @@ static struct cell frame_cell(const struct frame *where) {
     return (struct cell){grouping_title(where), 0, STYLE_PLAIN};
 }
 
-/* Whether there is room for a row. */
+/* Returns whether there is room for another row. If not, counts the row as left out. */
 static bool admit(struct table *table, size_t limit) {
     table->left_out += table->rows.count >= limit;
     return table->rows.count < limit;
@@ -86,7 +86,7 @@ struct table tables_of_top(const struct top *top, bool by_cum, size_t limit) {
     return table;
 }
 
-/* The outermost wrapper, the site, and its callers as far as main. */
+/* Lists the outermost wrapper, the site, and its callers as far as main. */
 static void set_stack(struct table_row *row, const struct example *example,
                       const struct frame *site) {
     const struct frame *frames = example->view->frames.items;

@@ -1,4 +1,4 @@
-/* The results of the analyses as tables and sentences. `limit` is the most rows. */
+/* The results of the analyses as tables and sentences. `limit` is the largest number of rows. */
 #ifndef HEAPPROF_RENDER_TABLES_H
 #define HEAPPROF_RENDER_TABLES_H
 
@@ -12,16 +12,16 @@
     "Growth is not proof of a leak: these blocks may still be reachable, and wanted."
 
 struct table tables_of_top(const struct top *top, bool by_cum, size_t limit);
-/* Growing sites first, then unclear ones. */
+/* Growing sites come first, then unclear ones. */
 struct table tables_of_leaks(const struct leaks *leaks, size_t limit);
 struct table tables_of_never_freed(const struct leaks *leaks, size_t limit);
 struct table tables_of_churn(const struct churn *churn, size_t limit);
-/* Significant changes first. */
+/* Significant changes come first. */
 struct table tables_of_diff(const struct diff *diff, size_t limit);
 
-/* Such as "app, pid 12, after 3 min, sampled every 512 KiB". */
+/* Returns a description such as "app, pid 12, after 3 min, sampled every 512 KiB". */
 const char *tables_describe(const series_vector *processes);
-/* Such as "1.2 MiB to 2 MiB", or empty if the value is exact. */
+/* Returns text such as "1.2 MiB to 2 MiB", or an empty string if the value is exact. */
 const char *tables_interval(const struct estimate *estimate, const char *unit);
 
 #endif

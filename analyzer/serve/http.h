@@ -10,7 +10,7 @@
 
 struct http_exchange {
     const char *path;
-    /* The answer. */
+    /* The handler fills in these three as its answer. */
     unsigned status;
     const char *type;
     FILE *body;
@@ -20,18 +20,18 @@ struct http_exchange {
 
 typedef void http_handler(struct http_exchange *exchange, void *context);
 
-/* `address` is HOST:PORT, or a port of 127.0.0.1. Says on stderr where it listens. NULL on failure.
- * Connections wait until http_start. */
+/* `address` is HOST:PORT, or a port of 127.0.0.1. Says on stderr where it listens. Returns NULL on
+ * failure. Connections wait until http_start. */
 struct http_server *http_listen(const char *address);
 bool http_start(struct http_server *server, http_handler *handler, void *context);
 /* Waits for the handlers that are running, and frees the server. */
 void http_stop(struct http_server *server);
 
-/* NULL if the query lacks it. */
+/* Returns the value of a query parameter, or NULL if the query lacks it. */
 const char *http_parameter(const struct http_exchange *exchange, const char *name);
 /* Makes the answer an error in the form that pprof shows. */
 void http_refuse(struct http_exchange *exchange, unsigned status, const char *message);
-/* False if the client left or the server is stopping. */
+/* Waits for `seconds`. Returns false if the client left or the server is stopping. */
 bool http_wait(const struct http_exchange *exchange, unsigned seconds);
 
 #endif

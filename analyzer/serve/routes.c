@@ -24,7 +24,7 @@ struct job {
     struct profile *earlier; /* the first of the two that `seconds` subtracts */
 };
 
-/* Reads the processes, and runs `step`. False if it has made the answer an error. */
+/* Reads the processes, and runs `step`. Returns false if it has made the answer an error. */
 static bool run_step(struct job *job, bool with_blocks, bool (*step)(struct job *)) {
     struct family *family = job->routes->family;
     const char *wanted = http_parameter(job->exchange, "pid");
@@ -53,7 +53,7 @@ static bool take_earlier(struct job *job) {
 /* Frees `later`. */
 static struct profile *difference(struct profile *later, const struct profile *earlier) {
     struct merge merge = {0};
-    /* The comments would date it from the start of the process. */
+    /* The comments would date the difference from the start of the process. */
     later->comments.count = 0;
     merge_add(&merge, later, (const int[]){1, 1, 1, 1}, SAMPLE_TYPES_SCRAPED);
     merge_add(&merge, earlier, (const int[]){-1, -1, -1, -1}, SAMPLE_TYPES_SCRAPED);

@@ -10,7 +10,7 @@ struct routes {
     _Atomic int waiting; /* requests that are waiting out their `seconds` */
 };
 
-/* Its context is a struct routes. */
+/* The handler's context is a struct routes. */
 http_handler routes_answer;
 
 #endif

@@ -14,7 +14,7 @@ void service_open(struct service *service, pid_t root, const struct debug_search
 }
 
 bool service_listen(struct service *service, const char *address) {
-    /* The threads take turns, so an arena for each would only hold memory. */
+    /* The threads take turns, so a malloc arena for each would only hold memory. */
     mallopt(M_ARENA_MAX, 1);
     return (service->server = http_listen(address));
 }

@@ -15,7 +15,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* The kernel signals a group's members one after another. */
+/* The witness waits this long, because the kernel signals a group's members one after another. */
 #define WITNESS_PATIENCE (10 * CLOCK_MILLISECOND)
 
 static struct timespec as_timespec(uint64_t nanoseconds) {
@@ -24,7 +24,8 @@ static struct timespec as_timespec(uint64_t nanoseconds) {
 }
 
 static _Noreturn void be_witness(int socket) {
-    /* Out of the way of `pkill heapprof`, and of anyone who waits for a stream to close. */
+    /* A new name keeps `pkill heapprof` from hitting the witness. It closes its streams because
+     * someone may be waiting for them to close. */
     prctl(PR_SET_NAME, "signal-witness");
     dup2(socket, STDIN_FILENO);
 #if __GLIBC_PREREQ(2, 34)
@@ -85,7 +86,7 @@ bool child_start(struct child *child, const char *const *command, const char *co
     }
     sigset_t before;
     sigprocmask(SIG_BLOCK, &child->signals, &before);
-    /* Were it ignored, the program's status would be lost. */
+    /* If SIGCHLD were ignored, the program's status would be lost. */
     void (*on_child)(int) = signal(SIGCHLD, SIG_DFL);
     start_witness(child);
 

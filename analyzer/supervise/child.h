@@ -18,9 +18,10 @@ struct child {
 /* `settings` are NAME=VALUE, up to a NULL, and go into the program's environment. On failure
  * `status` is as a shell would give it. */
 bool child_start(struct child *child, const char *const *command, const char *const *settings);
-/* Forwards signals until the program ends, which gives true, or the monotonic `deadline` comes. */
+/* Forwards signals until the program ends or the monotonic `deadline` comes. Returns true if the
+ * program has ended. */
 bool child_wait(struct child *child, uint64_t deadline);
-/* As a shell reports it. */
+/* Returns the exit status as a shell reports it. */
 int child_exit_status(const struct child *child);
 
 #endif

@@ -39,9 +39,10 @@ static void collect_one(const char *path, void *context) {
         return;
     }
     struct ledger_copy copy = {0};
-    /* One that cannot be read is being made, or has just been removed by an exec. */
+    /* A file that cannot be read is being made, or has just been removed by an exec. */
     if (ledger_copy_from_file(&copy, path, true)) {
-        /* First, and with a second look: after an exec, a new file soon has the same name. */
+        /* After an exec, a new file soon has the same name. So check the lock again, and remove the
+         * file before the slow work. */
         if (!copy.is_written && !ledger_copy_is_written(path)) {
             unlink(path);
         }

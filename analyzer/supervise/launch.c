@@ -16,7 +16,7 @@ struct traits {
     bool is_static, calls_jemalloc;
 };
 
-/* As execvp would. */
+/* Searches PATH for the program as execvp would. */
 static const char *find_program(const char *name) {
     const char *rest = getenv("PATH");
     rest = rest ? rest : "/bin:/usr/bin";
@@ -37,7 +37,8 @@ static bool imports_jemalloc(Elf *elf, Elf_Scn *section, const GElf_Shdr *header
     Elf_Data *data = elf_getdata(section, NULL);
     GElf_Sym symbol;
     for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
-        /* A weak one is a probe, which the variant would fool. */
+        /* A weak symbol only probes for jemalloc, and libheapprof-jemalloc.so would fool that
+         * probe. */
         const char *name =
             symbol.st_shndx == SHN_UNDEF && GELF_ST_BIND(symbol.st_info) == STB_GLOBAL
                 ? elf_strptr(elf, header->sh_link, symbol.st_name)
@@ -51,7 +52,8 @@ static bool imports_jemalloc(Elf *elf, Elf_Scn *section, const GElf_Shdr *header
     return false;
 }
 
-/* Then its libraries, or a probe, may call jemalloc by name too. */
+/* If the program is linked with jemalloc, its libraries or a probe may call jemalloc by name
+ * too. */
 static bool needs_jemalloc(Elf *elf, Elf_Scn *section, const GElf_Shdr *header) {
     Elf_Data *data = elf_getdata(section, NULL);
     GElf_Dyn entry;
@@ -98,8 +100,8 @@ static bool changes_identity(const char *path) {
             ((status.st_mode & S_ISGID) && status.st_gid != getgid()));
 }
 
-/* Beside the command, as in the build tree, or in the lib folder of its prefix. `make install`
- * leaves links in lib/heapprof if it has put the library elsewhere. */
+/* Looks for the library beside the command, as in the build tree, or in the lib folder of its
+ * prefix. `make install` leaves links in lib/heapprof if it has put the library elsewhere. */
 static const char *find_library(const char *name) {
     static const char *const directories[] = {"", "../lib/heapprof/", "../lib/"};
     char own[PATH_MAX] = "";
@@ -139,7 +141,7 @@ const char *launch_preload_for(const char *program) {
     for (size_t length; preload && (length = strcspn(before += strspn(before, ": "), ": ")) > 0;
          before += length) {
         const char *other = temp_copy_bytes(before, length);
-        /* Two copies of us would count everything twice. */
+        /* Two copies of the library would count everything twice. */
         preload = text_after_prefix(text_base_name(other), "libheapprof")
                       ? preload
                       : temp_format("%s:%s", preload, other);

@@ -4,8 +4,9 @@
 
 #include <stdbool.h>
 
-/* The value for LD_PRELOAD: the library that suits the program, and then what was there before. It
- * is a temporary string, or NULL on failure. Warns if the program cannot be preloaded into. */
+/* Returns the value for LD_PRELOAD: the library that suits the program, and then what was there
+ * before. It is a temporary string, or NULL on failure. Warns if the program cannot be preloaded
+ * into. */
 const char *launch_preload_for(const char *program);
 
 #endif

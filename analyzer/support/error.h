@@ -12,7 +12,7 @@ enum status { STATUS_DONE, STATUS_FOUND, STATUS_ERROR };
 void error_record(const char *format, ...) PRINTF_LIKE(1, 2);
 const char *error_text(void);
 
-/* Both are false. */
+/* Both macros record an error and evaluate to false. */
 #define FAIL(...) (error_record(__VA_ARGS__), false)
 #define FAIL_IN(subject) FAIL("%s: %s", subject, error_text())
 

@@ -52,7 +52,8 @@ static bool abandon(struct draft *draft, int error) {
 
 bool file_begin(struct draft *draft, const char *path) {
     progress_clear();
-    /* A file size limit is then an error like any other, and we get to clean up. */
+    /* With SIGXFSZ ignored, a file size limit is an error like any other, and we get to clean
+     * up. */
     signal(SIGXFSZ, SIG_IGN);
     *draft = (struct draft){.title = is_standard(path) ? "standard output" : path};
     struct stat status;
@@ -61,7 +62,7 @@ bool file_begin(struct draft *draft, const char *path) {
         draft->stream = is_standard(path) ? stdout : fopen(path, "we");
         return draft->stream || abandon(draft, errno);
     }
-    /* Through a link, to the file that it names. */
+    /* If the path is a symbolic link, replace the file that it leads to. */
     draft->path = exists ? realpath(path, NULL) : strdup(path);
     char *temporary;
     if (!draft->path || asprintf(&temporary, "%s.XXXXXX", draft->path) < 0) {

@@ -8,7 +8,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
-/* Of any input, before and after it is inflated. */
+/* This limits the size of any input, before and after it is inflated. */
 #define FILE_LARGEST_MEBIBYTES 512
 #define FILE_LARGEST ((size_t)FILE_LARGEST_MEBIBYTES << 20)
 
@@ -16,7 +16,7 @@ typedef VECTOR(uint8_t) byte_vector;
 
 /* The caller frees `contents`, also after a failure. The error does not name the file. */
 bool file_read(const char *path, byte_vector *contents);
-/* How messages name the path. */
+/* Returns the name that messages use for the path. */
 const char *file_title(const char *path);
 
 /* A file that takes its name only once it is whole. */
@@ -28,7 +28,7 @@ struct draft {
 };
 
 bool file_begin(struct draft *draft, const char *path);
-/* After a failure, whatever had the name is untouched. */
+/* After a failure, any file that was already at the path is untouched. */
 bool file_finish(struct draft *draft);
 /* Writes a whole file through a draft. */
 bool file_write(const char *path, const byte_vector *contents);

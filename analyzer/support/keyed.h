@@ -6,7 +6,7 @@
 
 #include <stdint.h>
 
-/* All zeros is empty. */
+/* A zeroed struct is an empty table. */
 struct keyed {
     struct keyed_entry *entries;
     struct arena arena;

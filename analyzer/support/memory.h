@@ -9,13 +9,13 @@
 
 _Noreturn void memory_exhausted(void);
 
-/* Zeroed, and never NULL. */
+/* Returns zeroed memory, and never NULL. */
 void *memory_allocate(size_t count, size_t size) __attribute__((returns_nonnull));
 #define NEW(type, count) ((type *)memory_allocate(count, sizeof(type)))
 char *memory_copy_text(const char *text) __attribute__((returns_nonnull));
 void *memory_from_arena(struct arena *arena, size_t size) __attribute__((returns_nonnull));
 
-/* All zeros is an empty vector. Free its `items`. */
+/* A zeroed vector is empty. Its owner frees `items`. */
 #define VECTOR(type)                                                                               \
     struct {                                                                                       \
         type *items; /* NOLINT(bugprone-macro-parentheses): a declaration */                       \
@@ -56,7 +56,7 @@ void *memory_extend(void *items, size_t *count, size_t *capacity, size_t needed,
          item && item < (vector).items + (vector).count; item++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-/* For qsort: negative if `one` is the smaller. */
+/* Compares as qsort expects: the result is negative if `one` is the smaller. */
 #define COMPARE(one, other) (((one) > (other)) - ((one) < (other)))
 
 #endif

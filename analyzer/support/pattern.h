@@ -7,14 +7,15 @@
 #include <regex.h>
 #include <stdbool.h>
 
-/* All zeros matches nothing. */
+/* A zeroed pattern matches nothing. */
 struct pattern {
     VECTOR(regex_t) alternatives;
 };
 
 bool pattern_add(struct pattern *pattern, const char *expression);
 bool pattern_matches(const struct pattern *pattern, const char *text);
-/* For our own expressions. `pattern` is a static that keeps the compiled form. */
+/* Matches one of our own expressions. `pattern` is a static variable that keeps the compiled
+ * form. */
 bool pattern_matches_constant(struct pattern *pattern, const char *expression, const char *text);
 void pattern_free(struct pattern *pattern);
 

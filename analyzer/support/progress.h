@@ -5,7 +5,7 @@
 
 #include <stddef.h>
 
-/* Cheap enough to call a few thousand times a second. `total` is 0 if it is not known. */
+/* This is cheap enough to call a few thousand times a second. `total` is 0 if it is not known. */
 void progress_show(const char *doing, const char *subject, size_t done, size_t total);
 void progress_clear(void);
 

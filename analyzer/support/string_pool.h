@@ -8,7 +8,7 @@
 
 extern const char EMPTY_STRING[];
 
-/* All zeros is an empty pool. */
+/* A zeroed struct is an empty pool. */
 struct string_pool {
     struct keyed strings;
 };

@@ -56,7 +56,7 @@ size_t terminal_columns_of(const char *text) {
     return columns;
 }
 
-/* The end of the longest beginning of `text` that fits. */
+/* Returns the end of the longest beginning of `text` that fits. */
 static const char *end_of_fit(const char *text, size_t columns) {
     const char *next = text;
     for (size_t used = 0; *next && (used += skip_character(&next)) <= columns;) {

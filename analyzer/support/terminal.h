@@ -10,7 +10,7 @@
 
 enum style { STYLE_PLAIN, STYLE_HEADING, STYLE_FAINT, STYLE_BAD, STYLE_DOUBTFUL, STYLE_GOOD };
 
-/* SIZE_MAX if output is not a terminal. */
+/* Returns SIZE_MAX if output is not a terminal. */
 size_t terminal_width(void);
 size_t terminal_columns_of(const char *text);
 

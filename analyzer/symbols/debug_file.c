@@ -85,7 +85,7 @@ static bool is_same_build(const struct lookup *lookup, Elf *elf, const struct st
     return text_same_word(found, wanted);
 }
 
-/* Takes over the descriptor. True once there is DWARF. */
+/* Takes over the descriptor. Returns true once there is DWARF. */
 static bool try_descriptor(struct lookup *lookup, int descriptor, const char *path) {
     struct stat status;
     if (descriptor < 0) {
@@ -156,7 +156,8 @@ static bool try_by_link(struct lookup *lookup, const char *root) {
                      temp_format("%s" SYSTEM_DIRECTORY "%s%s", root, directory, lookup->link)));
 }
 
-/* Loaded only on demand: with curl behind it, it takes longer to load than most commands to run. */
+/* libdebuginfod is loaded only on demand: with curl behind it, it takes longer to load than most
+ * commands take to run. */
 static bool try_debuginfod(struct lookup *lookup) {
     static int (*find)(void *client, const char *id, int size, char **path);
     static void *client;

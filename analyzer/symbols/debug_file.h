@@ -1,4 +1,4 @@
-/* Finding the file that describes a mapping. One of another build is reported and never used. */
+/* Finding the file that describes a mapping. A file of another build is reported and never used. */
 #ifndef HEAPPROF_SYMBOLS_DEBUG_FILE_H
 #define HEAPPROF_SYMBOLS_DEBUG_FILE_H
 
@@ -17,8 +17,9 @@ struct debug_file {
     bool has_dwarf;
 };
 
-/* The best that there is: with DWARF, else with a symbol table. A mapping without a build id
- * matches only its own path, and only if that has not changed since the calendar time `loaded`. */
+/* Returns the best file that there is: one with DWARF, or else one with a symbol table. A mapping
+ * without a build id matches only its own path, and only if that file has not changed since the
+ * calendar time `loaded`. */
 struct debug_file debug_file_find(const struct debug_search *search, const struct mapping *mapping,
                                   int64_t loaded);
 void debug_file_close(struct debug_file *file);

@@ -39,7 +39,7 @@ static enum language run_demanglers(const char *symbol, int options, struct outp
     if (setjmp(output->overflow) != 0) {
         return NOT_MANGLED;
     }
-    /* Rust's older symbols are valid C++ too, so it goes first. */
+    /* Rust's older symbols are valid C++ too, so Rust's demangler goes first. */
     output->length = 0;
     if (rust_demangle_callback(symbol, 0, append, output) && output->length > 0) {
         return RUST;
@@ -51,7 +51,7 @@ static enum language run_demanglers(const char *symbol, int options, struct outp
                : NOT_MANGLED;
 }
 
-/* The length of the bracketed group at `text`, or 0 if it never closes. */
+/* Returns the length of the bracketed group at `text`, or 0 if it never closes. */
 static size_t group_length(const char *text, char open, char close) {
     size_t depth = 0;
     for (size_t i = 0; text[i]; i++) {
@@ -63,7 +63,7 @@ static size_t group_length(const char *text, char open, char close) {
     return 0;
 }
 
-/* How much at `text` is to be kept although it has brackets. */
+/* Returns how many bytes at `text` must be kept although they have brackets. */
 static size_t protected_length(const char *text) {
     static const char *const words[] = {"(anonymous namespace)", "operator()", "operator<=>",
                                         "operator<<", "operator<"};
@@ -75,7 +75,7 @@ static size_t protected_length(const char *text) {
     return *text == '{' ? group_length(text, '{', '}') : 0;
 }
 
-/* Template arguments, and the parameters of a function that encloses a lambda. */
+/* Removes template arguments, and the parameters of a function that encloses a lambda. */
 static void remove_arguments(char *text) {
     char *end = text;
     for (const char *next = text; *next;) {

@@ -6,7 +6,7 @@
 #include <dwarf.h>
 #include <string.h>
 
-/* These end the loops that damaged entries can hold. */
+/* These limits end the cycles that damaged entries can form. */
 #define MOST_REFERENCES 8
 #define MOST_SCOPES 64
 
@@ -20,14 +20,14 @@ static const char *mangled_name(Dwarf_Die *die) {
     return name ? name : string_of(die, DW_AT_MIPS_linkage_name);
 }
 
-/* Without its template arguments, like the names that are demangled. */
+/* Returns the entry's name without its template arguments, like the names that are demangled. */
 static const char *bare_name(Dwarf_Die *die) {
     const char *name = temp_copy(string_of(die, DW_AT_name));
     bool whole = strncmp(name, "operator<", strlen("operator<")) == 0 || name[0] == '<';
     return whole ? name : temp_copy_bytes(name, strcspn(name, "<"));
 }
 
-/* The entry that stands where the source declares it. */
+/* Returns the entry that stands where the source declares this one. */
 static Dwarf_Die declaration_of(Dwarf_Die die) {
     Dwarf_Attribute attribute;
     Dwarf_Die next;
@@ -41,8 +41,9 @@ static Dwarf_Die declaration_of(Dwarf_Die die) {
     return die;
 }
 
-/* Entries have no link to their parents, but each lies before its children and after its elder
- * siblings'. False at the top of the unit. */
+/* Finds the entry that encloses `die`, or returns false at the top of the unit. Entries have no
+ * link to their parents, but each lies before its children and after its elder siblings'
+ * children. */
 static bool find_scope(Dwarf_Die *die, Dwarf_Die *scope) {
     Dwarf_Off wanted = dwarf_dieoffset(die);
     Dwarf_Die child;
@@ -77,7 +78,7 @@ static const char *with_scopes(Dwarf_Die die) {
     Dwarf_Die scope;
     for (int i = 0; i < MOST_SCOPES && find_scope(&die, &scope); i++) {
         int tag = dwarf_tag(&scope);
-        /* Such a function is extern "C". */
+        /* An external function in a namespace that has no mangled name is extern "C". */
         if (tag == DW_TAG_namespace && dwarf_hasattr(&die, DW_AT_external)) {
             break;
         }

@@ -8,7 +8,7 @@
 
 #include <elfutils/libdw.h>
 
-/* Those that were put together for one file. All zeros is none. */
+/* The names that were put together for one file. A zeroed struct holds none. */
 struct function_names {
     struct keyed declarations;
     VECTOR(const char *) scoped; /* by the number of the declaration */

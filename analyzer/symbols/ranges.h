@@ -14,7 +14,7 @@ struct range {
 typedef VECTOR(struct range) range_vector;
 
 void ranges_sort(range_vector *ranges);
-/* In sorted ranges. NULL if there is none. */
+/* The ranges must be sorted. Returns NULL if none holds the address. */
 const struct range *ranges_find(const range_vector *ranges, uint64_t address);
 
 #endif

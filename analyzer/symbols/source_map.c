@@ -174,7 +174,7 @@ static const char *absolute(struct unit *unit, const char *path) {
                : temp_copy(path);
 }
 
-/* Where the function that `inlined` was inlined into calls it. */
+/* Moves `line` to the call of `inlined`, in the function that it was inlined into. */
 static void move_to_caller(struct unit *unit, Dwarf_Die *inlined, struct line *line) {
     Dwarf_Files *files;
     size_t count;

@@ -8,11 +8,12 @@
 
 #define SOURCE_MAP_MOST_LINES 128
 
-/* The file must outlive it. */
+/* `elf` must outlive the map. */
 struct source_map *source_map_open(Elf *elf);
 void source_map_close(struct source_map *map);
 
-/* What to add to an address in the mapping to get the file's. False if it has no such segment. */
+/* Sets `shift` to what turns an address in the mapping into an address in the file. Returns false
+ * if the file has no such segment. */
 bool source_map_shift(const struct source_map *map, const struct mapping *mapping, uint64_t *shift);
 
 /* Writes the lines at the address, innermost first, and returns how many: 0 if nothing is known. */

@@ -4,7 +4,7 @@
 
 #include "symbols/debug_file.h"
 
-/* All zeros, but for the options, is ready. */
+/* Set `search` and `skips_runtimes`, and leave the rest zeroed. */
 struct symbolizer {
     const struct debug_search *search;
     /* The debug files of the C and C++ runtimes take longer to open than all else together, and
@@ -20,7 +20,7 @@ struct symbolizer_result {
 struct symbolizer_result symbolizer_run(struct symbolizer *symbolizer, struct profile *profile);
 void symbolizer_close(struct symbolizer *symbolizer);
 
-/* Whether a library of this name is part of the C or C++ runtime. */
+/* Returns whether a library of this name is part of the C or C++ runtime. */
 bool symbolizer_is_runtime(const char *path);
 
 #endif

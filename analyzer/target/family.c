@@ -16,7 +16,7 @@ static void add_cumulative(struct family_totals *totals, const struct ledger_cop
     }
 }
 
-/* Frees the profile. */
+/* Adds the profile to the sum, and frees it. */
 static bool add_profile(struct merge *merge, struct profile *profile, const int *factors) {
     if (profile) {
         merge_add(merge, profile, factors, SAMPLE_TYPES_SCRAPED);

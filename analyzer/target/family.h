@@ -19,7 +19,7 @@ struct family_totals {
     uint64_t processes, resident_bytes, anonymous_bytes, mapped_bytes, profiler_bytes;
 };
 
-/* It is ready once `root` and `symbolizer.search` are set, and all else is zeros. */
+/* Set `root` and `symbolizer.search`, and leave the rest zeroed. */
 struct family {
     pid_t root;
     pthread_mutex_t lock; /* threads that share the family hold this while they work */
@@ -29,23 +29,23 @@ struct family {
      * `retired` until that call, so that it does not count twice. */
     bool gets_final_copies;
     VECTOR(struct ledger_identity) retired;
-    struct profile *ended; /* what those that have ended allocated, or NULL */
+    struct profile *ended; /* what the members that have ended allocated, or NULL */
     struct family_totals ended_totals;
 };
 
-/* Reads every member anew. False if there has never been one. */
+/* Reads every member anew. Returns false if there has never been one. */
 bool family_refresh(struct family *family, bool with_blocks);
 /* Counts a descendant that may have come and gone between two refreshes. */
 void family_add_final_copy(struct family *family, const struct ledger_copy *last);
 bool family_is_alive(const struct family *family);
-/* NULL if there is no such member. */
+/* Returns NULL if there is no such member. */
 const struct member *family_find(const struct family *family, pid_t pid);
 
-/* These are of one member, or of everyone if it is NULL. */
+/* These two cover the member `only`, or the whole family if `only` is NULL. */
 struct family_totals family_add_up(const struct family *family, const struct member *only);
 struct profile *family_profile(struct family *family, const struct member *only);
 
-/* With all its sample types. */
+/* Returns one member's profile, with all its sample types. */
 struct profile *family_member_profile(struct family *family, const struct member *member);
 
 void family_free(struct family *family);

@@ -37,7 +37,7 @@ void ledger_copy_free(struct ledger_copy *copy) {
     *copy = (struct ledger_copy){0};
 }
 
-/* Where the extent is now, or 0. */
+/* Returns the extent's present address or file offset, or 0 if it has none. */
 static uint64_t locate(const struct source *source, unsigned extent) {
     uint64_t position = 0;
     uint64_t table = source->handle ? source->handle + offsetof(struct ledger, extents)
@@ -47,7 +47,7 @@ static uint64_t locate(const struct source *source, unsigned extent) {
     return position;
 }
 
-/* False if it is not all there. */
+/* Returns false if the source does not hold the whole extent. */
 static bool copy_extent(struct ledger_copy *copy, const struct source *source, unsigned extent,
                         uint64_t position) {
     size_t size = ledger_extent_size(extent);
@@ -92,7 +92,7 @@ static bool copy_extents(struct ledger_copy *copy, const struct source *source) 
         uint64_t position = unfiled >> extent & 1 ? 0 : locate(source, extent);
         copy->mapped_bytes += position ? ledger_extent_size(extent) : 0;
         if (position && (source->with_blocks || extent < LEDGER_RECORD_EXTENTS)) {
-            /* The newest of each kind may have been given its offset just before a kill. */
+            /* The newest extent of each kind may have been given its offset just before a kill. */
             bool is_newest = extent + 1 == LEDGER_EXTENTS || extent + 1 == LEDGER_RECORD_EXTENTS ||
                              !locate(source, extent + 1);
             whole &= copy_extent(copy, source, extent, position) ||
@@ -105,7 +105,7 @@ static bool copy_extents(struct ledger_copy *copy, const struct source *source) 
 static bool sum_up(struct ledger_copy *copy) {
     struct arena arena = {0};
     struct snapshot snapshot;
-    /* The blocks cannot be what is damaged, and are the slow part. */
+    /* The blocks are left out: they cannot be what is damaged, and they are slow to read. */
     struct ledger records = copy->ledger;
     records.extents[LEDGER_RECORD_EXTENTS] = NULL;
     int error = snapshot_take(&snapshot, &records, &arena);

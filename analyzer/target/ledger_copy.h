@@ -15,17 +15,17 @@ struct ledger_copy {
     bool is_written; /* its process is still there */
 };
 
-/* Without `with_blocks` it has no times of birth, and is much smaller. Errors do not name the file.
- */
+/* Without `with_blocks` the copy has no times of birth, and is much smaller. Errors do not name the
+ * file. */
 bool ledger_copy_from_file(struct ledger_copy *copy, const char *path, bool with_blocks);
 /* `memory` is the process's mem file, and `handle` the address of its struct ledger. */
 bool ledger_copy_from_memory(struct ledger_copy *copy, int memory, uint64_t handle,
                              bool with_blocks);
-/* For a process that has taken no sample. */
+/* Makes the copy for a process that has taken no sample. */
 void ledger_copy_make_empty(struct ledger_copy *copy, const struct ledger_identity *identity);
 void ledger_copy_free(struct ledger_copy *copy);
 
-/* Whether a state file's process is still there, without reading it. */
+/* Returns whether a state file's process is still there, without reading the file. */
 bool ledger_copy_is_written(const char *path);
 bool ledger_copy_knows_version(uint64_t version);
 

@@ -24,7 +24,7 @@ bool proc_parse_pid(const char *text, pid_t *pid) {
     return valid;
 }
 
-/* The last number on the line that begins with `key`. */
+/* Returns the last number on the line that begins with `key`. */
 static uint64_t status_number(const char *text, const char *key) {
     const char *next = strstr(text, key);
     uint64_t number = 0;
@@ -87,7 +87,7 @@ void proc_add_descendants(pid_vector *pids) {
     free(all.items);
 }
 
-/* What a process's map shows of us. */
+/* What a process's memory map shows of the library and its state file. */
 struct library_mappings {
     const char *directory; /* in /proc */
     const char *state_file;
@@ -109,7 +109,8 @@ static bool read_map(struct library_mappings *mappings, pid_t own_pid) {
     if (!map) {
         return refuse(errno);
     }
-    /* A child may still have its parent's mapped. */
+    /* The name must hold this pid, because a child may still have its parent's state file
+     * mapped. */
     const char *own_prefix = temp_format(LEDGER_FILE_PREFIX "%d.", own_pid);
     char *line = NULL;
     size_t capacity = 0;

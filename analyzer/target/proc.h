@@ -14,21 +14,21 @@ struct proc_status {
     char command[16];
 };
 
-/* False if the process has ended, as a zombie has. */
+/* Returns false if the process has ended. A zombie counts as ended. */
 bool proc_read_status(pid_t pid, struct proc_status *status);
 
 typedef VECTOR(pid_t) pid_vector;
 
-/* Adds the descendants of those that are there. */
+/* Adds the descendants of the processes that are in `pids`. */
 void proc_add_descendants(pid_vector *pids);
 
 enum proc_outcome { PROC_COPIED, PROC_NOT_PROFILED, PROC_FAILED };
 
-/* From the state file, or else from memory. The process gets no signal and is not paused. Anything
- * but PROC_COPIED records an error that names it. */
+/* Copies a process's ledger from the state file, or else from memory. The process gets no signal
+ * and is not paused. Anything but PROC_COPIED records an error that names the process. */
 enum proc_outcome proc_copy_ledger(pid_t pid, bool with_blocks, struct ledger_copy *copy);
 
-/* False unless `text` is a process id. */
+/* Returns false unless `text` is a process id. */
 bool proc_parse_pid(const char *text, pid_t *pid);
 
 #endif

@@ -1,4 +1,4 @@
-/* The floor: a preloaded library that only passes calls on to glibc. */
+/* The baseline: a preloaded library that only passes calls on to glibc. */
 #include <stdlib.h>
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): glibc's own names for its allocator. */

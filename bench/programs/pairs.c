@@ -77,7 +77,7 @@ static __attribute__((noinline)) void descend(int depth) {
 }
 
 static void *work(void *unused) {
-    /* The other four are two of libc's, this one and the pattern's. */
+    /* The other four frames are two of libc's, this function's and the pattern's. */
     descend(DEPTH - 4);
     return unused;
 }
@@ -92,7 +92,7 @@ int main(int count, char **words) {
                                                : small;
     pairs_each = strtol(words[2], NULL, 10) / threads;
     if (threads == 1) {
-        /* Here libc has three, and one is main's. */
+        /* Here three of the other frames are libc's, and one is main's. */
         descend(DEPTH - 5);
         return 0;
     }

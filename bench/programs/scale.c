@@ -12,7 +12,8 @@
 #include <string.h>
 #include <time.h>
 
-/* Many addresses, but few enough that cache misses do not hide what the profiler costs. */
+/* The ring has many addresses, but few enough that cache misses do not hide what the profiler
+ * costs. */
 #define RING 8192
 
 static uint32_t next_random(void) {
@@ -26,7 +27,7 @@ static double now(void) {
     return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
-/* Counted page by page: the kernel's running totals are approximate. */
+/* Counts page by page, because the kernel's running totals are approximate. */
 static long resident_kibibytes(void) {
     char line[256];
     long kibibytes = 0;
@@ -85,7 +86,7 @@ static inline __attribute__((always_inline)) void go_on(long path, int depth) {
 #define EACH_STEP(X) X(a) X(b) X(c) X(d) X(e) X(f) X(g) X(h) X(i) X(j) X(k) X(l) X(m) X(n) X(o) X(p)
 #define DEFINE_STEP(name)                                                                          \
     static void step_##name(long path, int depth) {                                                \
-        __asm__ volatile("# " #name); /* or the compiler makes them one */                         \
+        __asm__ volatile("# " #name); /* keeps the compiler from merging them */                   \
         go_on(path, depth);                                                                        \
     }
 #define NAME_STEP(name) step_##name,

@@ -9,7 +9,7 @@ _heapprof_offer_paths() {
     _heapprof_offer "$@"
 }
 
-# The name that the help gives to an option's value, such as DIR. Nothing for a switch.
+# Prints the name that the help gives to an option's value, such as DIR, or nothing for a switch.
 _heapprof_value_of() {
     awk -v option="$1" '$1 == option && $2 !~ /^[a-z]/ { print $2 }' <<<"$help"
 }
@@ -23,7 +23,7 @@ _heapprof_complete_value() {
     esac
 }
 
-# Where the command that `run` is to start stands, if it has been reached.
+# Finds the position of the command that `run` is to start, if the line has reached it.
 _heapprof_command_position() {
     local i
     for ((i = 2; i <= COMP_CWORD; i++)); do

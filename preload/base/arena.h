@@ -6,14 +6,14 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* All zeros is an empty arena. */
+/* A zeroed struct is an empty arena. */
 struct arena {
     struct arena_chunk *newest;
     size_t used; /* of the newest chunk */
     bool failed; /* stays set, so a long computation need check only once at its end */
 };
 
-/* Zeroed and aligned for any integer or pointer, or NULL. */
+/* Returns zeroed memory that is aligned for any integer or pointer, or NULL on failure. */
 void *arena_allocate(struct arena *arena, size_t count, size_t size);
 #define ARENA_NEW(arena, type, count) ((type *)arena_allocate(arena, count, sizeof(type)))
 

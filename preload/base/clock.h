@@ -11,9 +11,9 @@
 #define CLOCK_MILLISECOND UINT64_C(1000000)
 #define CLOCK_SECOND UINT64_C(1000000000)
 
-/* clock_gettime, unless start-up has chosen another. */
+/* This is clock_gettime, unless start-up has chosen another function. */
 extern HIDDEN int (*clock_source)(clockid_t clock, struct timespec *time);
-/* Whether that is known to be libc's. */
+/* This is true if clock_source is known to be libc's own function. */
 extern HIDDEN bool clock_is_real;
 
 static inline uint64_t clock_nanoseconds(struct timespec time) {

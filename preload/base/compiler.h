@@ -3,7 +3,7 @@
 #define HEAPPROF_BASE_COMPILER_H
 
 #define EXPORT __attribute__((visibility("default")))
-/* On a declaration, lets the fast path reach the variable without a load from the GOT. */
+/* On a declaration, this lets the fast path reach the variable without a load from the GOT. */
 #define HIDDEN __attribute__((visibility("hidden")))
 #define NOINLINE __attribute__((noinline))
 #define ALWAYS_INLINE inline __attribute__((always_inline))

@@ -21,7 +21,7 @@
 #define IF_ALONE(...)
 #endif
 
-/* Returns the value before. */
+/* Returns the value from before the addition. */
 static ALWAYS_INLINE uint64_t counter_add(_Atomic uint64_t *counter, uint64_t change,
                                           memory_order order) {
     IF_ALONE(__asm__ volatile("xaddq %0, %1"
@@ -32,7 +32,7 @@ static ALWAYS_INLINE uint64_t counter_add(_Atomic uint64_t *counter, uint64_t ch
     return atomic_fetch_add_explicit(counter, change, order);
 }
 
-/* A compare-and-exchange, which may fail for no reason. A failure is relaxed. */
+/* Defines a weak compare-and-exchange, which may fail spuriously. A failure is relaxed. */
 #define COUNTER_DEFINE_REPLACE(name, type)                                                         \
     static ALWAYS_INLINE bool name(_Atomic(type) *counter, __typeof__(type) *expected,             \
                                    type desired, memory_order order) {                             \
@@ -46,7 +46,7 @@ static ALWAYS_INLINE uint64_t counter_add(_Atomic uint64_t *counter, uint64_t ch
                                                      memory_order_relaxed);                        \
     }
 
-/* NOLINTBEGIN(readability-non-const-parameter): it does not see into assembly. */
+/* NOLINTBEGIN(readability-non-const-parameter): clang-tidy does not see into assembly. */
 COUNTER_DEFINE_REPLACE(counter_replace, uint64_t)
 COUNTER_DEFINE_REPLACE(counter_replace_byte, uint8_t)
 /* NOLINTEND(readability-non-const-parameter) */

@@ -22,7 +22,7 @@ enum {
 #define FRAME_OVERFLOW FRAME_MAKE(FRAME_MARKER_MODULE, 3)
 #define FRAME_SIGNAL FRAME_MAKE(FRAME_MARKER_MODULE, 4)
 
-/* Frames in a stack, not counting the marker that may end it. */
+/* This is the largest number of frames in a stack, not counting the marker that may end it. */
 #define FRAME_MAX_DEPTH 1024
 
 static inline uint32_t frame_module(uint64_t frame) {

@@ -32,7 +32,7 @@ static inline uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size)
     return hash;
 }
 
-/* SplitMix64. Any state is a good seed. */
+/* This is splitMix64. Any state is a good seed. */
 static inline uint64_t hash_next_random(uint64_t *state) {
     uint64_t value = *state += HASH_MULTIPLIER;
     value = (value ^ (value >> 30)) * UINT64_C(0xbf58476d1ce4e5b9);

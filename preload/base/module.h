@@ -14,7 +14,8 @@
 #define MODULE_FINGERPRINT_BYTES 1024
 
 struct module_build {
-    /* Stands in for a missing build id: see module_fingerprint. Otherwise 0. */
+    /* This stands in for a missing build id: see module_fingerprint. It is 0 if there is a build
+     * id. */
     uint64_t fingerprint;
     uint32_t id_size;
     uint8_t id[MODULE_MAX_BUILD_ID];
@@ -24,7 +25,7 @@ struct module_segment {
     uint64_t address, size, file_offset;
 };
 
-/* Holds no pointer, so the ledger stores it as it is. */
+/* This holds no pointer, so the ledger stores it as it is. */
 struct module {
     uint32_t id;
     uint32_t segment_count;
@@ -38,8 +39,8 @@ struct module {
 bool module_find_build_id(struct module_build *build, const void *notes, size_t size,
                           uint64_t alignment);
 
-/* A hash of the segment sizes and of where the first functions start. `frame_table` is the start
- * of the PT_GNU_EH_FRAME segment, MODULE_FINGERPRINT_BYTES at most. */
+/* Returns a hash of the segment sizes and of where the first functions start. `frame_table` is the
+ * start of the PT_GNU_EH_FRAME segment, MODULE_FINGERPRINT_BYTES at most. */
 uint64_t module_fingerprint(const Elf64_Phdr *headers, size_t header_count, const void *frame_table,
                             size_t frame_table_size);
 

@@ -6,13 +6,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* A whole number. */
+/* Parses a whole number. */
 bool quantity_parse_count(const char *text, uint64_t *count);
-/* 524288, 512k, 512KB, 512 KiB or 0.5M, in powers of 1024. */
+/* Parses sizes such as 524288, 512k, 512KB, 512 KiB or 0.5M, in powers of 1024. */
 bool quantity_parse_size(const char *text, uint64_t *bytes);
-/* 250ms, 30s, 5m, 1.5h or 2d. A bare number is in seconds. */
+/* Parses times such as 250ms, 30s, 5m, 1.5h or 2d. A bare number is in seconds. */
 bool quantity_parse_duration(const char *text, uint64_t *nanoseconds);
-/* 1 or 0, on or off, true or false, yes or no. */
+/* Parses 1 or 0, on or off, true or false, yes or no. */
 bool quantity_parse_switch(const char *text, bool *on);
 
 #endif

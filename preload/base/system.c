@@ -20,7 +20,7 @@
 
 #define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
 
-/* A statistic: relaxed everywhere. */
+/* This is only a statistic, so all access to it is relaxed. */
 static _Atomic uint64_t mapped_bytes;
 
 static long call_kernel(long number, long a, long b, long c, long d, long e, long f) {
@@ -148,7 +148,7 @@ static int write_all(int descriptor, const char *bytes, size_t size) {
     return 0;
 }
 
-/* Around a call that may raise SIGPIPE or SIGXFSZ. */
+/* This is the signal state that is saved around a call that may raise SIGPIPE or SIGXFSZ. */
 struct signal_guard {
     uint64_t mask, pending;
 };

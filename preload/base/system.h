@@ -20,40 +20,41 @@
 #define SYSTEM_LARGEST_PAGE 65536
 #endif
 
-/* Zeroed private memory, or NULL. */
+/* Returns zeroed private memory, or NULL on failure. */
 void *system_map(size_t size);
-/* Shared memory, for system_unmap to free. Its `room` on disk, which must cover whole pages, is set
- * aside first, so that a full disk is an error now and never a SIGBUS later. */
+/* Maps a file as shared memory, for system_unmap to free. Its `room` on disk, which must cover
+ * whole pages, is set aside first, so that a full disk is an error now and never a SIGBUS later. */
 int system_map_file(int descriptor, uint64_t offset, size_t size, size_t room, void **memory);
 /* Replaces what is mapped there with zeroed private memory. */
 void system_blank(void *memory, size_t size);
 void system_unmap(void *memory, size_t size);
-/* What system_map has handed out and not got back. */
+/* Returns how many bytes system_map and system_map_file have mapped that are still mapped. */
 uint64_t system_mapped_bytes(void);
 /* Asks that a forked child see zeros here. Kernels before 4.14 and emulators do not oblige. */
 void system_wipe_on_fork(void *memory, size_t size);
 void system_prefer_huge_pages(void *memory, size_t size);
 int system_protect(uintptr_t page, size_t size, int protection);
-/* Whether the page that holds `address` can be read. False too if the kernel refuses to say. */
+/* Returns whether the page that holds `address` can be read, and false if the kernel refuses to
+ * say. */
 bool system_is_readable(uintptr_t address);
-/* Of a page at most. Another thread may unmap the source meanwhile, unless a sandbox refuses
- * process_vm_readv. */
+/* Copies a page at most. Another thread may safely unmap the source meanwhile, unless a sandbox
+ * refuses process_vm_readv. */
 bool system_copy_if_readable(void *copy, const void *source, size_t size);
 
 /* The descriptor is close-on-exec and above 2, so a host's stray printf cannot land in it. */
 int system_open(const char *path, int flags);
-/* A new file that only its owner can read. */
+/* Creates a new file that only its owner can read. */
 int system_create_private(const char *path);
 int system_close(int descriptor);
 /* Reads until `size` bytes have come or the file ends, and returns how many came. */
 ssize_t system_read_at(int descriptor, void *buffer, size_t size, uint64_t offset);
-/* The start of a file as a string. Returns its length. */
+/* Reads the start of a file as a string. Returns its length. */
 ssize_t system_read_text(const char *path, char *buffer, size_t capacity);
 /* Writes everything. A closed pipe or a file size limit is an error, never a signal. */
 int system_write(int descriptor, const void *bytes, size_t size);
 int system_stat_descriptor(int descriptor, struct stat *status);
 int system_stat(const char *path, struct stat *status, bool follow_links);
-/* Changes `path` for a moment. */
+/* This changes `path` while it works, and restores it. */
 int system_make_directories_above(char *path);
 int system_rename(const char *from, const char *to);
 /* Like system_rename, but gives -EEXIST rather than replace `to`. */
@@ -64,18 +65,18 @@ int system_read_link(const char *path, char *buffer, size_t capacity);
 void system_absolute_path(const char *path, char *buffer, size_t capacity);
 int system_flock(int descriptor, int operation);
 bool system_is_terminal(int descriptor);
-/* Whether a short write would have to wait, as for a full pipe or a paused terminal. */
+/* Returns whether a short write would have to wait, as for a full pipe or a paused terminal. */
 bool system_would_block(int descriptor);
 
 pid_t system_process_id(void);
 void system_sleep(uint64_t nanoseconds);
 /* Blocks all signals but those that report a fault, and returns the mask to restore. */
 uint64_t system_block_signals(void);
-/* The mask that system_block_signals adds. */
+/* Returns the mask that system_block_signals adds. */
 uint64_t system_blockable_signals(void);
 void system_restore_signals(uint64_t mask);
 
-/* The text for a negative errno. */
+/* Returns the text for a negative errno. */
 const char *system_error_text(int error);
 
 #endif

@@ -88,7 +88,7 @@ bool text_format(char *buffer, size_t capacity, const char *format, ...) {
     return whole;
 }
 
-/* The length of the printable UTF-8 character at `bytes`, or 0. */
+/* Returns the length of the printable UTF-8 character at `bytes`, or 0. */
 static size_t printable_length(const unsigned char *bytes) {
     /* Shorter forms are overlong; 0x80 to 0x9f are control characters. */
     static const uint32_t smallest[] = {0, 0, 0xa0, 0x800, 0x10000};

@@ -9,8 +9,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* snprintf for %s, %d, %u and %x, with `l` or `z`, a zero-padded width and a precision. Always
- * ends the string. Returns false if it had to cut it. */
+/* Works like snprintf for %s, %d, %u and %x, with `l` or `z`, a zero-padded width and a precision.
+ * Always ends the string. Returns false if it had to cut the string short. */
 bool text_format(char *buffer, size_t capacity, const char *format, ...) PRINTF_LIKE(3, 4);
 bool text_format_list(char *buffer, size_t capacity, const char *format, va_list arguments)
     PRINTF_LIKE(3, 0);
@@ -20,17 +20,18 @@ bool text_format_list(char *buffer, size_t capacity, const char *format, va_list
 size_t text_escape(char *buffer, size_t capacity, const char *text);
 #define TEXT_ESCAPED_CAPACITY(length) (4 * (length) + 1)
 
-/* Reads decimal digits and moves `*text` past them. False if there are none or too many. */
+/* Reads decimal digits and moves `*text` past them. Returns false if there are none or too many. */
 bool text_read_decimal(const char **text, uint64_t *value);
 
-/* Equality that ignores the case of ASCII letters. */
+/* Returns whether the two are equal, ignoring the case of ASCII letters. */
 bool text_same_word(const char *text, const char *word);
-/* What follows `prefix` in `text`, in any case, or NULL. */
+/* Returns what follows `prefix` in `text`, ignoring case, or NULL if `text` does not begin with
+ * it. */
 const char *text_after_prefix(const char *text, const char *prefix);
 
-/* What follows the last slash. */
+/* Returns what follows the last slash. */
 const char *text_base_name(const char *path);
-/* The length of the path up to and including the last slash, as "%.*s" takes it. */
+/* Returns the length of the path up to and including the last slash, as "%.*s" takes it. */
 int text_directory_length(const char *path);
 
 #endif

@@ -22,7 +22,8 @@ static void look_up(void *function, const char *name) {
 }
 
 /* A library that replaces the clock, as libfaketime does, allocates under a lock of its own that we
- * would then want. The program's own clock is taken to be meant. */
+ * would then want. So we use libc's clock, unless the program itself defines one, which we take to
+ * be deliberate. */
 static void choose_clock(void) {
     size_t count;
     const struct image *images = image_permanent_list(&count);
@@ -53,7 +54,8 @@ void next_resolve(struct next_functions *next) {
     look_up(&next->execvp, "execvp");
     look_up(&next->pipe2, "pipe2");
     look_up(&next->mincore, "mincore");
-    /* Last, since before glibc 2.34 dlsym keeps a block from calloc if it can get one. */
+    /* calloc comes last, since before glibc 2.34 dlsym keeps a block from calloc if it can get
+     * one. */
     look_up(&next->calloc, "calloc");
     choose_clock();
 }

@@ -34,7 +34,7 @@
 
 /* Call it once, after image_start and before the first dlopen. */
 void operator_symbols_withdraw_unused(void);
-/* False if the system did not let us. */
+/* Returns false if the system did not let us withdraw the symbols. */
 bool operator_symbols_are_withdrawn(void);
 
 #endif

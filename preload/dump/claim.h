@@ -20,7 +20,7 @@ struct claim claim_make(bool asked_for, uint64_t allocated_bytes, struct lineage
 /* Returns false if there is no such file, or it has no claim. */
 bool claim_read(struct claim *claim, const char *path);
 
-/* Whether a new dump takes the name from the dump that has it. */
+/* Returns whether a new dump takes the short name from the dump that has it. */
 bool claim_beats(const struct claim *claim, const struct claim *holder);
 
 #endif

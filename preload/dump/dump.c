@@ -27,9 +27,9 @@ struct job {
     int result;
 };
 
-/* makecontext passes no pointers. */
+/* The job is passed here because makecontext cannot pass a pointer. */
 static THREAD_LOCAL struct job *current_job;
-/* Sequentially consistent: dumps are rare. */
+/* Access to this is sequentially consistent, which is cheap enough since dumps are rare. */
 static _Atomic int32_t running;
 
 uint64_t dump_own_bytes(void) {

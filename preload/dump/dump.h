@@ -8,8 +8,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* To `path`, or under the usual names if it is NULL. Returns 0 or a negative errno. A failure is
- * also logged and counted. */
+/* Writes a profile to `path`, or under the usual names if it is NULL. Returns 0 or a negative
+ * errno. A failure is also logged and counted. */
 int dump_profile(enum dump_reason reason, const char *path);
 
 bool dump_is_running(void);
@@ -17,7 +17,7 @@ bool dump_is_running(void);
 void dump_wait_for_others(void);
 void dump_begin_process(uint32_t pid);
 
-/* Address space that the library has mapped. */
+/* Returns the size of the address space that the library has mapped. */
 uint64_t dump_own_bytes(void);
 
 #endif

@@ -42,7 +42,7 @@ static void format_numbered(char *path, const struct dump_series *series, uint32
 }
 
 static int create_draft(char *draft, const char *path, bool may_make_directories) {
-    /* Relaxed: it only hands out numbers. */
+    /* Access is relaxed, since this counter only hands out numbers. */
     static _Atomic uint32_t last_draft;
     for (;;) {
         if (!text_format(draft, PATH_MAX, "%.*s.heapprof.%d.%u.tmp", text_directory_length(path),

@@ -11,7 +11,8 @@
 #define LIBRARY_NAME "libheapprof"
 #define MOST_ANCESTORS 64
 
-/* From the process that loaded the library upwards. The last slot holds the topmost. */
+/* These are the ids of the process that loaded the library and of its ancestors, nearest first. If
+ * there are too many, the last slot holds the topmost. */
 static uint64_t inherited[LINEAGE_LENGTH - 1];
 
 struct process_ids {
@@ -78,7 +79,8 @@ static void scan_byte(struct scan *scan, char byte, size_t prefix_length) {
 }
 
 static void scan_file(struct scan *scan, const char *directory, const char *name) {
-    /* Static, since the first malloc may come on any stack. Only start-up gets here. */
+    /* The buffer is static, since the first malloc may come on any stack. Only start-up gets
+     * here. */
     static char buffer[4096];
     text_format(buffer, sizeof buffer, "%s/%s", directory, name);
     int descriptor = system_open(buffer, O_RDONLY);
@@ -99,7 +101,8 @@ static void scan_file(struct scan *scan, const char *directory, const char *name
 static bool is_profiled(const char *directory) {
     struct scan scan = {.prefix = "LD_PRELOAD=", .separator = '\0'};
     scan_file(&scan, directory, "environ");
-    /* Servers write their title over their environment. The map is slower but does not lie. */
+    /* Servers write their title over their environment. The memory map is slower to read, but is
+     * always right. */
     if (!scan.found && scan.saw_empty_record) {
         scan = (struct scan){.prefix = "", .separator = '\n'};
         scan_file(&scan, directory, "maps");

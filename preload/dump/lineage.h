@@ -18,7 +18,8 @@ struct lineage {
 
 void lineage_start(void);
 bool lineage_has_profiled_ancestor(void);
-/* This process's, and different in each container. It needs no lineage_start. */
+/* Returns an id for this process that also differs between containers. It needs no
+ * lineage_start. */
 uint64_t lineage_unique_id(void);
 struct lineage lineage_of_this_process(void);
 

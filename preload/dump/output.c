@@ -62,7 +62,7 @@ static int lock_directory(void) {
 
 static void unlock_directory(int descriptor) {
     if (descriptor >= 0) {
-        /* Closing would not do, if another thread has forked meanwhile. */
+        /* Closing alone would not release the lock if another thread has forked meanwhile. */
         system_flock(descriptor, LOCK_UN);
         system_close(descriptor);
     }

@@ -20,7 +20,7 @@ const char *output_latest_path(void);
 /* Writes the profile under the next number, and also under the short name if its claim wins.
  * Returns 0 or a negative errno. */
 int output_write_usual(ProtobufCBinaryData profile, const struct claim *claim);
-/* Writes it to `path` alone, and returns the same. */
+/* Writes the profile to `path` alone. Returns 0 or a negative errno. */
 int output_write_to(ProtobufCBinaryData profile, const char *path);
 
 #endif

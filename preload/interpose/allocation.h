@@ -10,7 +10,7 @@
 
 #include "sample/sampler.h"
 
-/* For an allocation that countdown_take found due. Starts the library if need be. */
+/* Call this for an allocation that countdown_take found due. Starts the library if need be. */
 struct sampler_ticket allocation_begin(size_t size);
 
 void allocation_record(struct sampler_ticket ticket, struct sampler_block block, size_t size,
@@ -22,7 +22,8 @@ static ALWAYS_INLINE void *allocation_end(struct sampler_ticket ticket, void *bl
     return block;
 }
 
-/* For a block that filter_may_hold, before it goes back to its allocator. */
+/* Call this when filter_may_hold is true of a block, before the block goes back to its
+ * allocator. */
 void allocation_release(struct sampler_block block);
 
 /* Settles a resize of the block in `removal`, which gave `result`. */

@@ -1,7 +1,7 @@
 /* jemalloc's own entry points, which only libheapprof-jemalloc.so has: programs take their presence
  * to mean that jemalloc is there.
  *
- * A child process inherits the preload and may lack jemalloc, so each has a stand-in made of the
+ * A child process inherits the preload and may lack jemalloc, so each has a fallback made of the
  * standard functions. Flags that name an arena or a cache mean nothing to those. */
 #include "bind/exports.h"
 #include "interpose/allocation.h"
@@ -58,7 +58,7 @@ static void stand_in_sdallocx(void *block, size_t size, int flags) {
     stand_in_dallocx(block, flags);
 }
 
-/* Relaxed: threads that race to look a function up store the same address. */
+/* Relaxed order is enough, since threads that race to look a function up store the same address. */
 static COLD void *look_up(void *_Atomic *known, const char *name, void *stand_in) {
     startup_ensure();
     void *address = exports_find_behind(name).address;
@@ -103,7 +103,8 @@ void *rallocx(void *old, size_t size, int flags) {
     return allocation_end(ticket, block, size, UNWIND_CALLER());
 }
 
-/* The block never moves, so the books can wait until we know whether its size has changed. */
+/* The block never moves, so the ledger's update can wait until we know whether its size has
+ * changed. */
 size_t xallocx(void *block, size_t size, size_t extra, int flags) {
     size_t before = malloc_usable_size(block);
     size_t after = next_xallocx()(block, size, extra, flags);

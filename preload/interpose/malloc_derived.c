@@ -6,10 +6,10 @@
 #include <errno.h>
 #include <stdlib.h>
 
-/* C23, so not in older headers. */
+/* These two come from C23, so older headers lack them. */
 void free_sized(void *block, size_t size);
 void free_aligned_sized(void *block, size_t alignment, size_t size);
-/* Gone from glibc's headers, but old programs still call it. */
+/* This is gone from glibc's headers, but old programs still call it. */
 void cfree(void *block);
 
 EXPORT void *reallocarray(void *block, size_t count, size_t size) {

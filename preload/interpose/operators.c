@@ -21,8 +21,9 @@ typedef void *new_function(size_t size, uintptr_t second, uintptr_t third, struc
 typedef void delete_function(void *block, uintptr_t second, uintptr_t third, struct form *form);
 
 struct form {
-    /* Stored with release, after `target`, and loaded with acquire. Threads that race to choose
-     * store the same values. Not _Atomic, which clang cannot initialise with a function. */
+    /* `route` is stored with release, after `target`, and loaded with acquire. Threads that race to
+     * choose store the same values. The fields are not _Atomic, which clang cannot initialise with
+     * a function. */
     void *route;
     void *target;
     const char *symbol;
@@ -65,8 +66,9 @@ static void counted_delete(void *block, uintptr_t second, uintptr_t third, struc
     release(block, second, third, form);
 }
 
-/* With no next operator we are called only by those who bound to ours before it was withdrawn, or
- * because it could not be. In that case the one found may be unloaded, so it is not kept. */
+/* With no next operator, we are called only by code that bound to ours before it was withdrawn, or
+ * because it could not be withdrawn. In the second case the operator that we find may be unloaded
+ * later, so it is not remembered. */
 static void *route_to_any(struct form *form) {
     void *found = exports_find_anywhere(form->symbol);
     if (operator_symbols_are_withdrawn()) {
@@ -111,7 +113,7 @@ static COLD void *first_new(size_t size, uintptr_t second, uintptr_t third, stru
     return ((new_function *)route_of(form))(size, second, third, form);
 }
 
-/* Counting twice does no harm here: the second look finds nothing. */
+/* Counting a delete twice does no harm, since the second look-up does not find the block. */
 static COLD void first_delete(void *block, uintptr_t second, uintptr_t third, struct form *form) {
     startup_ensure();
     struct export behind = exports_find_behind(form->symbol);

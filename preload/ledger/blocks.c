@@ -45,8 +45,8 @@ static inline struct bucket_slots slots_in_level(const struct ledger *ledger, un
                                  count};
 }
 
-/* Sets the top bit of each byte that is zero. It may set it in others too, but only above one that
- * is. */
+/* Sets the top bit of each byte that is zero. It may set it in others too, but only above a byte
+ * that is zero. */
 static inline uint64_t zero_bytes(uint64_t word) {
     return (word - EACH_BYTE) & ~word & EACH_BYTE << 7;
 }
@@ -59,8 +59,8 @@ static inline struct ledger_entry *entry_at(struct bucket_slots slots, unsigned 
     return slots.entries + slot * slots.stride;
 }
 
-/* Relaxed throughout: the thread that added this key handed the block over through the host's own
- * synchronisation, and entries of other keys are only compared. */
+/* All loads of tags and keys are relaxed: the thread that added this key handed the block over
+ * through the host's own synchronisation, and entries of other keys are only compared. */
 static ALWAYS_INLINE bool locate(const struct ledger *ledger, uint64_t key,
                                  struct bucket_slots *slots, unsigned *slot) {
     struct hashed_key hashed = hash_key(key);
@@ -91,7 +91,7 @@ void blocks_prefetch(const struct ledger *ledger, uint64_t key) {
 static inline struct ledger_entry *claim_in_bucket(struct bucket_slots slots, uint64_t tag) {
     for (unsigned word = 0; word < TAG_WORDS; word++) {
         _Atomic uint64_t *target = &slots.bucket->tags[word];
-        /* Relaxed: only a guess for the exchange. */
+        /* This load is relaxed, since it is only a guess for the exchange. */
         uint64_t tags = atomic_load_explicit(target, memory_order_relaxed);
         while (zero_bytes(tags) != 0) {
             unsigned byte = lowest_byte(zero_bytes(tags));
@@ -114,7 +114,7 @@ struct ledger_entry *blocks_claim(struct ledger *ledger, uint64_t key) {
     LEDGER_ASSERT(ledger, key != 0 && !holds(ledger, key));
     struct hashed_key hashed = hash_key(key);
     for (unsigned levels = level_count(ledger);; levels++) {
-        /* Largest first, which is also where a look-up starts. */
+        /* Try the largest level first, which is also where a look-up starts. */
         for (unsigned level = levels; level-- > 0;) {
             struct ledger_entry *entry =
                 claim_in_bucket(slots_in_level(ledger, level, hashed.position), hashed.tag);
@@ -132,7 +132,7 @@ struct ledger_entry *blocks_claim(struct ledger *ledger, uint64_t key) {
 }
 
 void blocks_spread_out(struct ledger *ledger) {
-    /* 2.7 MiB in all, which a small cap has better uses for. */
+    /* These levels take 2.7 MiB in all, which a small cap has better uses for. */
     enum { SPARSE_LEVEL = 3, LEAST_CAP = 64 << 20 };
     if (ledger_header(ledger)->memory_cap < LEAST_CAP) {
         return;
@@ -144,8 +144,8 @@ void blocks_spread_out(struct ledger *ledger) {
 }
 
 void blocks_publish(struct ledger_entry *entry, const struct ledger_block *block) {
-    /* All pair with the acquires in read_entry. A visitor that sees the key sees its fields, and
-     * one that sees a new field sees that the old key has gone. */
+    /* All these stores pair with the acquires in read_entry. A visitor that sees the key sees its
+     * fields, and one that sees a new field sees that the old key has gone. */
     atomic_store_explicit(&entry->born, block->born, memory_order_release);
     atomic_store_explicit(&entry->bytes, block->bytes, memory_order_release);
     atomic_store_explicit(&entry->site, block->site, memory_order_release);
@@ -171,15 +171,16 @@ bool blocks_remove(const struct ledger *ledger, uint64_t key, struct ledger_bloc
     }
     struct ledger_entry *entry = entry_at(slots, slot);
     *block = read_entry(entry);
-    /* Relaxed: the release below orders it, and pairs with the acquire in claim_in_bucket. */
+    /* This store is relaxed: the release below orders it, and pairs with the acquire in
+     * claim_in_bucket. */
     atomic_store_explicit(&entry->key, 0, memory_order_relaxed);
     counter_add(&slots.bucket->tags[slot / 8], -(hash_key(key).tag << 8 * (slot % 8)),
                 memory_order_release);
     return true;
 }
 
-/* False if the entry is empty or changed under us. An address may come back at once, so the time
- * of birth is compared as well as the key. */
+/* Returns false if the entry is empty or changed under us. An address may come back at once, so the
+ * time of birth is compared as well as the key. */
 static bool read_steady_entry(const struct ledger_entry *entry, struct ledger_block *block) {
     *block = read_entry(entry);
     struct ledger_block again = read_entry(entry);
@@ -192,7 +193,7 @@ void blocks_visit(const struct ledger *ledger,
         for (size_t index = 0; index < ledger_level_buckets(level); index++) {
             struct bucket_slots slots = slots_in_level(ledger, level, index);
             for (unsigned word = 0; word < TAG_WORDS; word++) {
-                /* Relaxed: the tags only spare us the entries that are empty. */
+                /* This load is relaxed: the tags only spare us the entries that are empty. */
                 uint64_t tags =
                     atomic_load_explicit(&slots.bucket->tags[word], memory_order_relaxed);
                 for (unsigned slot = 8 * word; tags != 0; slot++, tags >>= 8) {

@@ -12,12 +12,12 @@
 
 void blocks_prefetch(const struct ledger *ledger, uint64_t key);
 void blocks_spread_out(struct ledger *ledger);
-/* An empty entry that now belongs to `key`, or NULL if the ledger cannot grow. */
+/* Returns an empty entry that now belongs to `key`, or NULL if the ledger cannot grow. */
 struct ledger_entry *blocks_claim(struct ledger *ledger, uint64_t key);
 void blocks_publish(struct ledger_entry *entry, const struct ledger_block *block);
 bool blocks_remove(const struct ledger *ledger, uint64_t key, struct ledger_block *block);
 
-/* Any thread may call this. A block that is added or removed meanwhile may be missed. */
+/* Any thread may call this. A block that is added or removed during the visit may be missed. */
 void blocks_visit(const struct ledger *ledger,
                   void (*visit)(void *context, const struct ledger_block *block), void *context);
 

@@ -3,8 +3,8 @@
 #include "base/system.h"
 #include "ledger/file.h"
 
-/* From here on a look-up would miss the processor's page table cache as a rule. It takes some
- * 50,000 live samples to get here. */
+/* From this level on, a look-up would usually miss the processor's page table cache without huge
+ * pages. It takes some 50,000 live samples to get here. */
 #define FIRST_HUGE_LEVEL 4
 
 static uint64_t total_size(uint64_t extents) {
@@ -17,7 +17,7 @@ static uint64_t total_size(uint64_t extents) {
 
 /* Charges the extent to the cap, once, however many threads race for it. */
 static bool grant(struct ledger_header *header, unsigned extent) {
-    /* Relaxed: the set publishes no memory. */
+    /* Relaxed order is enough, since the set of granted extents publishes no memory. */
     uint64_t granted = atomic_load_explicit(&header->granted_extents, memory_order_relaxed);
     uint64_t wanted;
     do {
@@ -60,7 +60,8 @@ char *extents_require(struct ledger *ledger, unsigned extent) {
 ledger_ref extents_allocate(struct ledger *ledger, size_t size) {
     _Atomic ledger_ref *cursor = &ledger_header(ledger)->next_record;
     ledger_ref units = (ledger_ref)((size + LEDGER_REF_UNIT - 1) / LEDGER_REF_UNIT);
-    /* Relaxed: the cursor only hands out room. Linking a record in is what publishes it. */
+    /* Relaxed order is enough, since the cursor only hands out room. Linking a record in is what
+     * publishes it. */
     ledger_ref next = atomic_load_explicit(cursor, memory_order_relaxed);
     ledger_ref ref;
     do {

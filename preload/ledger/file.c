@@ -12,7 +12,8 @@ static uint64_t room_for(unsigned extent) {
     return (ledger_extent_size(extent) + LEDGER_FILE_ALIGNMENT - 1) & ~(LEDGER_FILE_ALIGNMENT - 1);
 }
 
-/* Relaxed: these only hand out room. Threads that race agree on the first one's. */
+/* Relaxed order is enough, since these counters only hand out room in the file. Threads that race
+ * all use the offset that was stored first. */
 static uint64_t offset_of(struct ledger_header *header, unsigned extent) {
     uint64_t present = 0;
     uint64_t fresh = room_for(0) + atomic_fetch_add_explicit(&header->file_growth, room_for(extent),
@@ -28,7 +29,7 @@ static char *create(struct ledger *ledger) {
     int descriptor = system_create_private(ledger->path);
     int error = descriptor;
     if (descriptor >= 0) {
-        /* A reader's test of the lock holds it for an instant. */
+        /* Try more than once, because a reader that tests the lock holds it for an instant. */
         for (int attempt = 0;
              attempt < 100 && system_flock(descriptor, LOCK_EX | LOCK_NB) == -EWOULDBLOCK;
              attempt++) {
@@ -63,7 +64,7 @@ char *file_map_extent(struct ledger *ledger, unsigned extent) {
                                 room_for(extent), &memory);
         system_close(descriptor);
     }
-    /* Relaxed: the release that publishes the extent orders it. */
+    /* This update is relaxed, since the release that publishes the extent orders it. */
     if (error < 0 && atomic_fetch_or_explicit(&header->unfiled_extents, UINT64_C(1) << extent,
                                               memory_order_relaxed) == 0) {
         log_line(LOG_ERROR,

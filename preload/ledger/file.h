@@ -8,7 +8,7 @@
 
 #include "ledger/handle.h"
 
-/* NULL if the extent has to be private memory instead, which has then been logged. */
+/* Returns NULL if the extent has to be private memory instead, and logs the first such failure. */
 char *file_map_extent(struct ledger *ledger, unsigned extent);
 
 #endif

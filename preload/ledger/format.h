@@ -117,10 +117,10 @@ struct ledger_header {
     _Atomic uint64_t file_offsets[LEDGER_EXTENTS]; /* 0 if the extent is not in a file */
     _Atomic uint64_t file_growth;
     _Atomic uint64_t unfiled_extents; /* a bit for each that the state file could not take */
-    /* On a cache line of their own, since samples write them. */
+    /* These fields are on a cache line of their own, since samples write them. */
     alignas(64) _Atomic uint64_t charged_bytes; /* see peak.h */
     _Atomic uint64_t peak_bytes;
-    _Atomic uint64_t latest_sample; /* or the exit; on the monotonic clock */
+    _Atomic uint64_t latest_sample; /* or the time of the exit; on the monotonic clock */
     _Atomic uint32_t has_exited;
     alignas(64) struct ledger_site overflow;
     _Atomic ledger_ref roots[1 << LEDGER_ROOT_BITS];

@@ -60,7 +60,7 @@ static inline void *ledger_record(const struct ledger *ledger, ledger_ref ref) {
 }
 
 static inline uint64_t ledger_peak_bytes(const struct ledger *ledger) {
-    /* Relaxed: it is a statistic. */
+    /* The load is relaxed, since the peak is only a statistic. */
     return atomic_load_explicit(&ledger_header(ledger)->peak_bytes, memory_order_relaxed);
 }
 

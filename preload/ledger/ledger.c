@@ -5,7 +5,7 @@
 #include "ledger/extents.h"
 #include "ledger/peak.h"
 
-/* Relaxed: it only hands out numbers. */
+/* Access is relaxed, since this counter only hands out numbers. */
 static _Atomic uint64_t last_serial;
 
 struct ledger *ledger_create(const struct ledger_identity *identity, uint64_t memory_cap,
@@ -71,7 +71,7 @@ void ledger_count_loss(struct ledger *ledger, enum ledger_loss kind, uint64_t co
     atomic_fetch_add_explicit(&ledger_header(ledger)->losses[kind], count, memory_order_relaxed);
 }
 
-/* Only every 65 microseconds, so that threads do not fight over it. */
+/* The time is stored only every 65 microseconds, so that threads do not fight over it. */
 static void note_sample(struct ledger_header *header, uint64_t now) {
     if (now >> 16 != atomic_load_explicit(&header->latest_sample, memory_order_relaxed) >> 16) {
         atomic_store_explicit(&header->latest_sample, now, memory_order_relaxed);

@@ -11,39 +11,43 @@
 
 #include <stdbool.h>
 
-/* Holds the first record extent and the first level of blocks. */
+/* This cap holds the first record extent and the first level of blocks. */
 #define LEDGER_SMALLEST_CAP (UINT64_C(128) << 10)
 /* A block that is freed at a lower age is short-lived. */
 #define LEDGER_SHORT_LIFE CLOCK_MILLISECOND
 
-/* An empty ledger, or NULL if there is no memory. It lies in a new file at `path` unless that is
- * NULL or cannot be made. `path` must outlive it. */
+/* Returns an empty ledger, or NULL if there is no memory. It lies in a new file at `path` unless
+ * that is NULL or cannot be made. `path` must outlive the ledger. */
 struct ledger *ledger_create(const struct ledger_identity *identity, uint64_t memory_cap,
                              const char *path);
-/* No other thread may be using it. */
+/* No other thread may be using the ledger. */
 void ledger_destroy(struct ledger *ledger);
-/* For a child's copy that interrupted code may yet write to: cuts it off from the parent's file. */
+/* Cuts a forked child's copy of a ledger off from the parent's file. Use it when interrupted code
+ * may yet write to that copy. */
 void ledger_detach(struct ledger *ledger);
 
 void ledger_set_period(struct ledger *ledger, uint32_t rate);
 void ledger_note_exit(struct ledger *ledger, uint64_t now);
 void ledger_count_loss(struct ledger *ledger, enum ledger_loss kind, uint64_t count);
 
-/* A hint that the key is about to be added, so that its memory can be on its way. */
+/* Hints that the key is about to be added, so that its memory can be prefetched. */
 void ledger_expect_block(const struct ledger *ledger, uint64_t key);
-/* Grows the table ahead of need. In a small one, busy threads keep meeting in its cache lines. */
+/* Grows the table ahead of need. In a small table, busy threads contend for the same cache
+ * lines. */
 void ledger_expect_many_blocks(struct ledger *ledger);
 /* If the key is still there, its block was freed behind our back, and now counts as freed. */
 bool ledger_drop_stale_block(struct ledger *ledger, uint64_t key);
-/* Counts an allocation and remembers its block, whose key must not be there. False if the ledger
- * is full, in which case it counts under [overflow]. */
+/* Counts an allocation and remembers its block, whose key must not be there. Returns false if the
+ * ledger is full, in which case it counts under [overflow]. */
 bool ledger_add_block(struct ledger *ledger, const struct ledger_block *block);
 
 /* Takes the key's block out of the table, if it is there, and counts nothing yet. It has to be out
- * before the allocator can give the address to another thread. One of the next two must follow. */
+ * before the allocator can give the address to another thread. Either ledger_count_free or
+ * ledger_restore_block must follow. */
 bool ledger_take_block(struct ledger *ledger, uint64_t key, struct ledger_block *block);
 void ledger_count_free(struct ledger *ledger, const struct ledger_block *block, uint64_t now);
-/* False if its room has gone, in which case the block counts as freed and lost. */
+/* Puts the block back. Returns false if there is no room for it now, in which case it counts as
+ * freed and lost. */
 bool ledger_restore_block(struct ledger *ledger, const struct ledger_block *block);
 
 #endif

@@ -1,6 +1,6 @@
 #include "ledger/peak.h"
 
-/* Returns how much it gave back. */
+/* Gives a lane's credit back to the header, and returns how much that was. */
 static uint64_t return_credit(struct ledger *ledger, struct ledger_lane *lane) {
     uint64_t credit = atomic_load_explicit(&lane->credit, memory_order_relaxed);
     while (credit != 0 && !counter_replace(&lane->credit, &credit, 0, memory_order_relaxed)) {
@@ -26,7 +26,7 @@ void peak_charge(struct ledger *ledger, uint64_t bytes) {
     for (uint32_t i = 0; i < lanes; i++) {
         live -= return_credit(ledger, &ledger->lanes[i]);
     }
-    /* Signed, since the credit of later frees may have come in too. */
+    /* The comparison is signed, since the credit of later frees may have come in too. */
     while ((int64_t)live > (int64_t)peak &&
            !counter_replace(&header->peak_bytes, &peak, live, memory_order_relaxed)) {
     }

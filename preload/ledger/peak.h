@@ -15,7 +15,8 @@
 #include "ledger/handle.h"
 #include "ledger/tally.h"
 
-/* Of one lane. Threads that race for a new peak can shift it by all the lanes' credit. */
+/* This is the most credit that one lane keeps. Threads that race for a new peak can shift it by all
+ * the lanes' credit. */
 #define PEAK_MOST_CREDIT (UINT64_C(16) << 10)
 
 void peak_charge(struct ledger *ledger, uint64_t bytes);

@@ -29,10 +29,11 @@ static const void *record_at(const struct ledger *ledger, ledger_ref ref, size_t
     return base && offset + size <= ledger_extent_size(extent) ? base + offset : NULL;
 }
 
-/* A record that the state file never got. What hangs from it is lost, but that is no damage. */
+/* Returns whether the record is in an extent that the state file never got. What hangs from such a
+ * record is lost, but the ledger is not damaged. */
 static bool is_unfiled(const struct ledger *ledger, ledger_ref ref) {
     unsigned extent = ref >> LEDGER_REF_EXTENT_SHIFT;
-    /* Relaxed: a copy has no writers. */
+    /* The load is relaxed, since only a copy lacks such an extent, and a copy has no writers. */
     return extent < LEDGER_RECORD_EXTENTS && !ledger_extent(ledger, extent) &&
            atomic_load_explicit(&ledger_header(ledger)->unfiled_extents, memory_order_relaxed) >>
                    extent &
@@ -65,7 +66,8 @@ static struct site_values read_values(const struct ledger_site *site, uint64_t p
         values.allocated_objects > freed_objects ? values.allocated_objects - freed_objects : 0;
     values.live_bytes =
         values.allocated_bytes > freed_bytes ? values.allocated_bytes - freed_bytes : 0;
-    /* Relaxed: in the middle of peak_save_share we get the share of the peak before. */
+    /* These loads are relaxed. In the middle of peak_save_share they give the share of the previous
+     * peak. */
     bool changed = atomic_load_explicit(&site->peak_stamp, memory_order_relaxed) >= peak;
     values.peak_bytes = changed ? atomic_load_explicit(&site->live_at_peak, memory_order_relaxed)
                                 : values.live_bytes;
@@ -161,7 +163,7 @@ void reader_summarise(const struct ledger *ledger, struct reader_summary *summar
     summary->identity = header->identity;
     summary->identity.command[sizeof summary->identity.command - 1] = '\0';
     summary->peak_bytes = ledger_peak_bytes(ledger);
-    /* Relaxed: statistics. */
+    /* These loads are relaxed, since the values are only statistics. */
     summary->period = atomic_load_explicit(&header->period, memory_order_relaxed);
     summary->latest_sample = atomic_load_explicit(&header->latest_sample, memory_order_relaxed);
     summary->has_exited = atomic_load_explicit(&header->has_exited, memory_order_relaxed) != 0;

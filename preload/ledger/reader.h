@@ -50,7 +50,7 @@ void reader_visit_blocks(const struct ledger *ledger,
 
 void reader_summarise(const struct ledger *ledger, struct reader_summary *summary);
 void reader_add_values(struct site_values *totals, const struct site_values *values);
-/* The sum of all sites. */
+/* Returns the sum of all sites. */
 struct site_values reader_totals(const struct ledger *ledger);
 
 #endif

@@ -14,7 +14,7 @@ static inline ledger_ref follow(const _Atomic ledger_ref *link) {
 }
 
 static bool link_record(_Atomic ledger_ref *link, ledger_ref expected, ledger_ref record) {
-    /* Relaxed on failure: every caller follows the link again. */
+    /* A failure can be relaxed, since every caller follows the link again. */
     return atomic_compare_exchange_strong_explicit(link, &expected, record, memory_order_release,
                                                    memory_order_relaxed);
 }
@@ -61,7 +61,7 @@ bool sites_add_module(struct ledger *ledger, uint32_t id, sites_describe_module 
     return true;
 }
 
-/* Its modules go in first, so that a reader who finds the stack can find them. */
+/* The stack's modules go in first, so that a reader who finds the stack can find them. */
 static COLD ledger_ref copy_stack(struct ledger *ledger, const uint64_t *frames, uint32_t depth,
                                   uint64_t hash, sites_describe_module *describe) {
     uint32_t previous = FRAME_NO_MODULE;

@@ -5,7 +5,7 @@
 
 #include "ledger/ledger.h"
 
-/* Gives the module with this id, and its path. Both must outlive the call. */
+/* Gives the module with this id, and its path. Both must stay valid after the call. */
 typedef const struct module *sites_describe_module(uint32_t id, const char **path);
 
 struct site_kind {
@@ -19,14 +19,14 @@ static inline bool sites_is_of_kind(const struct ledger_site *site, struct site_
            site->lane == kind.lane;
 }
 
-/* 0 if the ledger is full. */
+/* Returns 0 if the ledger is full. */
 ledger_ref sites_intern_stack(struct ledger *ledger, const uint64_t *frames, uint32_t depth,
                               sites_describe_module *describe);
 
 /* If `stack` is 0 or the ledger is full, counts the loss and gives LEDGER_OVERFLOW_SITE. */
 ledger_ref sites_intern(struct ledger *ledger, ledger_ref stack, struct site_kind kind);
 
-/* Records a module unless the ledger has it. False if the ledger is full. */
+/* Records a module unless the ledger has it. Returns false if the ledger is full. */
 bool sites_add_module(struct ledger *ledger, uint32_t id, sites_describe_module *describe);
 
 #endif

@@ -22,7 +22,7 @@ static inline uint64_t tally_live_bytes(const struct ledger_site *site) {
     return tally_load(&site->allocated.bytes) - freed;
 }
 
-/* Whether the site has freed no more than it has allocated. */
+/* Returns whether the site has freed no more than it has allocated. */
 static inline bool tally_is_sound(const struct ledger_site *site) {
     uint64_t objects =
         tally_load(&site->freed_soon.objects) + tally_load(&site->freed_late.objects);

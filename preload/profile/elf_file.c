@@ -7,7 +7,7 @@
 #include <fcntl.h>
 #include <string.h>
 
-/* Of anything that is read whole: headers, notes, section names. */
+/* This limits the size of anything that is read whole: headers, notes, section names. */
 #define LARGEST_PIECE ((uint64_t)8 << 20)
 
 ssize_t elf_file_read_into(const struct elf_file *file, void *buffer, size_t size,
@@ -41,7 +41,7 @@ static bool read_headers(struct elf_file *file) {
 }
 
 int elf_file_open(struct elf_file *file, const char *path, struct arena *arena, bool *read_failed) {
-    /* Non-blocking, in case a pipe has taken the name. */
+    /* The file is opened non-blocking, in case a pipe has taken the name. */
     *file =
         (struct elf_file){.descriptor = system_open(path, O_RDONLY | O_NONBLOCK), .arena = arena};
     file->read_failed = read_failed;
@@ -85,7 +85,8 @@ const Elf64_Shdr *elf_file_named_section(const struct elf_file *file, const char
     return NULL;
 }
 
-/* From the sections, since the segments of a debug file point at what was left out of it. */
+/* Reads the build id from the sections, since the segments of a debug file point at what was left
+ * out of it. */
 static bool read_build_id(const struct elf_file *file, struct module_build *build) {
     for (size_t i = 0; i < file->section_count; i++) {
         const Elf64_Shdr *section = &file->sections[i];

@@ -77,7 +77,7 @@ ProtobufCBuffer *gzip_stream_begin(ProtobufCBinaryData extra, struct arena *aren
     encoder->stream = (z_stream){.zalloc = allocate, .zfree = keep, .opaque = arena};
     encoder->header =
         (gz_header){.os = UNIX_SYSTEM, .extra = extra.data, .extra_len = (unsigned)extra.len};
-    /* The fastest level, since a thread of the host is waiting. */
+    /* Use the fastest level, since a thread of the host is waiting. */
     bool ready = deflateInit2(&encoder->stream, Z_BEST_SPEED, Z_DEFLATED, WINDOW_BITS, MEMORY_LEVEL,
                               Z_DEFAULT_STRATEGY) == Z_OK &&
                  deflateSetHeader(&encoder->stream, &encoder->header) == Z_OK;

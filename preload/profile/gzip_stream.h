@@ -9,8 +9,8 @@
 /* Where the `extra` bytes lie in the file. */
 #define GZIP_STREAM_EXTRA_OFFSET 12
 
-/* A buffer to pack a profile into, or NULL if the arena fails. `extra` goes into the gzip header's
- * field of that name, which readers skip. */
+/* Returns a buffer to pack a profile into, or NULL if the arena fails. `extra` goes into the gzip
+ * header's field of that name, which readers skip. */
 ProtobufCBuffer *gzip_stream_begin(ProtobufCBinaryData extra, struct arena *arena);
 /* The result is in the arena; its data is NULL if anything has failed. */
 ProtobufCBinaryData gzip_stream_end(ProtobufCBuffer *buffer);

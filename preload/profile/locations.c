@@ -84,7 +84,7 @@ static void add_location(struct locations *locations, struct snapshot_frame *kno
     } else if (!known->name) {
         line.function = name_without_module(known->frame);
     }
-    /* pprof demangles a name only if the two are the same. */
+    /* pprof demangles a name only if it and the system name are the same. */
     line.system_name = line.function = printable(locations->snapshot->arena, line.function);
     if (known->module) {
         location.mapping = mapping_at(known->module, location.address);

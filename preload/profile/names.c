@@ -63,7 +63,7 @@ static bool use_build_id_file(struct naming *naming) {
            use_debug_file(naming, &file);
 }
 
-/* Where gdb looks for the file that .gnu_debuglink names. */
+/* Looks where gdb does for the file that .gnu_debuglink names. */
 static bool use_linked_file(struct naming *naming, const struct elf_file *stripped) {
     static const char *const directories[][2] = {{"", ""}, {"", ".debug/"}, {DEBUG_DIRECTORY, ""}};
     const Elf64_Shdr *section = elf_file_named_section(stripped, ".gnu_debuglink");
@@ -82,8 +82,8 @@ static bool use_linked_file(struct naming *naming, const struct elf_file *stripp
     return false;
 }
 
-/* The kernel's name for the file that is mapped at `address`, which follows renames and does not
- * depend on the working directory. NULL if there is none. */
+/* Returns the kernel's name for the file that is mapped at `address`, which follows renames and
+ * does not depend on the working directory. Returns NULL if there is none. */
 static const char *mapped_path(struct naming *naming, uint64_t address) {
     enum { CHUNK = 16384 };
     char start[24];

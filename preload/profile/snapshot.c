@@ -49,7 +49,7 @@ struct snapshot_frame *snapshot_intern_frame(struct snapshot *snapshot, uint64_t
     return known;
 }
 
-/* The list is newest first, and the sites of a stack come together. */
+/* The list is newest first and the sites of a stack come together, so only its head is searched. */
 static struct snapshot_site *intern_site(struct snapshot *snapshot,
                                          const struct site_reading *reading) {
     struct snapshot_site *site = snapshot->sites;

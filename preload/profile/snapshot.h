@@ -38,7 +38,7 @@ struct snapshot_cohort {
     UT_hash_handle hh;
 };
 
-/* All its lanes together. */
+/* One site of the ledger, with all its lanes added together. */
 struct snapshot_site {
     struct site_reading reading;
     struct snapshot_cohort *cohorts;
@@ -58,12 +58,12 @@ struct snapshot {
     struct snapshot_module *modules;       /* the main program first, then those that have frames */
 };
 
-/* 0, -ENOMEM, or -EBADMSG for a damaged ledger. */
+/* Returns 0, -ENOMEM, or -EBADMSG for a damaged ledger. */
 int snapshot_take(struct snapshot *snapshot, const struct ledger *ledger, struct arena *arena);
 
 struct snapshot_frame *snapshot_intern_frame(struct snapshot *snapshot, uint64_t frame);
 
-/* NULL only for a frame that is new, if the arena fails. */
+/* Returns NULL only for a frame that is new, if the arena fails. */
 static inline struct snapshot_frame *snapshot_frame(struct snapshot *snapshot, uint64_t frame) {
     struct snapshot_frame **recent =
         &snapshot->recent_frames[frame * HASH_MULTIPLIER >> (64 - SNAPSHOT_RECENT_BITS)];

@@ -36,7 +36,7 @@ static void sift_down(struct symbol_query *heap, size_t root, size_t count) {
     heap[root] = sinking;
 }
 
-/* Heapsort, because qsort allocates. */
+/* This is a heapsort, because qsort allocates. */
 void symbols_sort(struct symbol_query *queries, size_t count) {
     for (size_t root = count / 2; root-- > 0;) {
         sift_down(queries, root, count);

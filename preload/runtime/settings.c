@@ -45,7 +45,8 @@ static int signal_number(const char *text) {
                     number <= (uint64_t)(SIGRTMAX - SIGRTMIN)))) {
         return SIGRTMAX - (int)number;
     }
-    /* By number, on both processors. sigabbrev_np would need glibc 2.32. */
+    /* The names are in order of signal number, which is the same on both processors. sigabbrev_np
+     * would need glibc 2.32. */
     static const char names[][7] = {
         "HUP",  "INT",  "QUIT", "ILL",    "TRAP",   "ABRT",  "BUS",  "FPE",  "KILL", "USR1", "SEGV",
         "USR2", "PIPE", "ALRM", "TERM",   "STKFLT", "CHLD",  "CONT", "STOP", "TSTP", "TTIN", "TTOU",
@@ -165,7 +166,7 @@ static const struct variable {
     {"SEED", parse_seed, "random", "a whole number"},
 };
 
-/* What follows the equals sign if `entry` sets this variable, or NULL. */
+/* Returns what follows the equals sign if `entry` sets this variable, or NULL. */
 static const char *value_in(const char *entry, const struct variable *variable) {
     size_t length = strlen(variable->name);
     const char *name = entry + strlen(PREFIX);
@@ -179,7 +180,7 @@ static bool is_ours(const char *entry) {
 
 static void read_variable(const struct variable *variable, char *const *environment) {
     static const char spaces[] = " \t\r\n";
-    /* Static, since the first malloc may come on any stack. */
+    /* The buffer is static, since the first malloc may come on any stack. */
     static char text[PATH_MAX];
     const char *value = NULL;
     for (; !value && *environment; environment++) {

@@ -25,10 +25,10 @@ struct settings {
     char out[PATH_MAX];             /* the absolute path of the file that holds the latest dump */
 };
 
-/* Written once, at start-up. */
+/* This is written once, at start-up. */
 extern HIDDEN struct settings settings;
 
-/* Also starts the log, and reports bad values there. */
+/* Reads the settings. It also starts the log, and reports bad values there. */
 void settings_read(char *const *environment);
 
 #endif

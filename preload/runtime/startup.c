@@ -36,7 +36,8 @@ static void *no_more_memory(void *block, size_t size) {
     return no_memory(size);
 }
 
-/* The block comes from an allocator that the program called by another name. */
+/* A block that is freed before start-up came from an allocator that the program called by another
+ * name. */
 static void start_and_free(void *block) {
     if (block && (startup_ensure(), next.free != start_and_free)) {
         next.free(block);
@@ -53,8 +54,8 @@ static void advance(enum startup_state state) {
     atomic_store_explicit(&startup_state, state, memory_order_release);
 }
 
-/* Not getenv, which bash replaces. Before libc's own start-up even `environ` is empty, and the
- * variables are found where the kernel put them: after the argument count and the arguments. */
+/* This avoids getenv, which bash replaces. Before libc's own start-up even `environ` is empty, and
+ * the variables are found where the kernel put them: after the argument count and the arguments. */
 static char *const *find_environment(void) {
     if (environ) {
         return environ;
@@ -117,7 +118,8 @@ COLD bool startup_run(void) {
         image_start();
     }
     next_resolve(&next);
-    /* The first malloc has then not been ours, and may have been a dlopen's. */
+    /* If another malloc comes before ours, the first allocation did not reach us, and may have been
+     * a dlopen's. */
     if (exports_find_ahead("malloc").address) {
         image_keep_only_certain();
     }

@@ -31,7 +31,7 @@ static inline enum startup_state startup_progress(void) {
 
 bool startup_run(void);
 
-/* Whether we may sample and dump. */
+/* Starts the library if need be, and returns whether we may sample and dump. */
 static inline bool startup_ensure(void) {
     return LIKELY(startup_progress() == STARTUP_DONE) || startup_run();
 }

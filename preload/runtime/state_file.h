@@ -4,10 +4,11 @@
 
 #include "ledger/format.h"
 
-/* In each new process. Returns the path for its ledger, or NULL if none is wanted. */
+/* Call this in each new process. Returns the path for its ledger, or NULL if none is wanted. */
 const char *state_file_begin_process(const struct ledger_identity *identity);
 void state_file_remove(void);
-/* Removes it unless the next program will, which is better since the exec may fail. */
+/* Removes the state file unless the next program will. Leaving it to that program is better, since
+ * the exec may fail. */
 void state_file_before_exec(char *const *environment);
 
 #endif

@@ -9,7 +9,7 @@
 #include <signal.h>
 #include <string.h>
 
-/* Relaxed where it says so: each is a threshold that orders nothing. */
+/* Some accesses to these two are relaxed, since each is a threshold that orders nothing. */
 static _Atomic uint64_t next_peak;
 static _Atomic uint64_t next_time;
 static _Atomic uint32_t unanswered_signals;
@@ -44,7 +44,7 @@ static void answer_signals(void) {
 static void on_signal(int signal) {
     (void)signal;
     /* A cancellation, or a handler that jumps away, would leave the signals unanswered for good.
-     * The kernel has blocked them already, unless the host's own handler has called ours. */
+     * The kernel has blocked signals already, unless the host's own handler has called ours. */
     uint64_t mask = system_block_signals();
     answer_signals();
     system_restore_signals(mask);
@@ -64,13 +64,14 @@ void triggers_install_signal(void) {
     /* Go and other runtimes with small stacks insist on SA_ONSTACK. */
     action = (struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART | SA_ONSTACK};
     /* Since 2.41, glibc loses a cancellation that arrives in a handler over a waiting system call.
-     * So it must stay blocked until we have returned, and sigaddset refuses that signal. */
+     * So the cancellation signal must stay blocked until we have returned. The mask is copied in
+     * because sigaddset refuses that signal. */
     uint64_t mask = system_blockable_signals();
     memcpy(&action.sa_mask, &mask, sizeof mask);
     sigaction(settings.signal, &action, NULL);
 }
 
-/* True for the one thread that moves the threshold. */
+/* Returns true for the one thread that moves the threshold. */
 static bool passes(_Atomic uint64_t *threshold, uint64_t value, uint64_t step) {
     uint64_t due = atomic_load_explicit(threshold, memory_order_relaxed);
     if (step == 0 || value < due) {
@@ -83,7 +84,8 @@ static bool passes(_Atomic uint64_t *threshold, uint64_t value, uint64_t step) {
 }
 
 void triggers_check(uint64_t now) {
-    /* What is due stays due. One dump at a time holds up one thread, and needs one arena. */
+    /* A dump that is due can wait for a later sample. Running one dump at a time holds up only one
+     * thread, and needs only one arena. */
     if (dump_is_running()) {
         return;
     }

@@ -12,7 +12,7 @@
 
 extern HIDDEN THREAD_LOCAL volatile uint32_t busy_depth;
 
-/* Call it before process_ledger. Returns how many stretches this one lies within. */
+/* Call this before process_ledger. Returns how many stretches this one lies within. */
 static inline uint32_t busy_begin(void) {
     uint32_t outer = busy_depth++;
     atomic_signal_fence(memory_order_seq_cst);

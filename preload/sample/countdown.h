@@ -12,7 +12,7 @@
  * that has yet to allocate. */
 extern HIDDEN THREAD_LOCAL uint64_t countdown_bytes;
 
-/* Whether this allocation is due. If it is, countdown_restart must follow. */
+/* Returns whether this allocation is due. If it is, countdown_restart must follow. */
 static ALWAYS_INLINE bool countdown_take(uint64_t size) {
 #ifdef __x86_64__
     /* Compilers spend three more instructions on the plain form. */
@@ -33,10 +33,11 @@ uint32_t countdown_restart(uint64_t size);
 /* Makes this thread draw a fresh gap at its next allocation. */
 void countdown_reset(void);
 
-/* This thread follows at once, and the others at their next sample. 0 pauses. */
+/* Sets the rate. This thread follows at once, and the others at their next sample. A rate of 0
+ * pauses sampling. */
 void countdown_set_rate(uint32_t rate);
 
-/* From this thread's generator, which countdown_restart has seeded. */
+/* Returns a random number from this thread's generator, which countdown_restart has seeded. */
 uint64_t countdown_random(void);
 
 #endif

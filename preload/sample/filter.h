@@ -9,7 +9,7 @@
 #include "base/counter.h"
 
 #define FILTER_BITS 19
-/* A counter that gets here no longer knows its count, and stays. */
+/* A counter that reaches this value has lost its count, and never changes again. */
 #define FILTER_STUCK UINT8_MAX
 
 extern HIDDEN _Atomic uint8_t filter_counters[1 << FILTER_BITS];

@@ -22,12 +22,13 @@ static struct process_options options;
 static uint32_t last_generation;
 static _Atomic uint64_t seed;
 static _Atomic uint64_t forks;
-/* What the forking thread saw. A ledger made later stays mapped in the child, unused. */
+/* This is the ledger that the forking thread saw. A ledger made later stays mapped in the child,
+ * unused. */
 static THREAD_LOCAL struct ledger *parents_ledger;
 static char command[sizeof process_state.identity.command];
 
 void process_start(const struct process_options *chosen) {
-    /* Only other processes read it, so the linker would drop it. */
+    /* Only other processes read the beacon, so without this the linker would drop it. */
     (void)beacon.version;
     options = *chosen;
     atomic_init(&seed, options.seed);
@@ -72,7 +73,7 @@ void process_after_fork_in_parent(void) {
 
 void process_after_fork_in_child(void) {
     if (process_state.identity.pid != 0 && !process_is_own()) {
-        /* The kernel did not wipe. */
+        /* The kernel did not wipe this state on the fork, so we do. */
         memset(&process_state, 0, sizeof process_state);
         memset((void *)filter_counters, 0, sizeof filter_counters);
     }
@@ -103,7 +104,8 @@ uint64_t process_next_seed(void) {
     return hash_next_random(&state);
 }
 
-/* Sequentially consistent, with process_count_loss: one of the two sees the other's write. */
+/* This and process_count_loss are sequentially consistent, so one of the two sees the other's
+ * write. */
 static void move_early_losses(struct ledger *ledger) {
     for (unsigned kind = 0; kind < LEDGER_LOSS_KINDS; kind++) {
         ledger_count_loss(ledger, kind, atomic_exchange(&process_state.early_losses[kind], 0));
@@ -147,7 +149,8 @@ static struct ledger *make_ledger(void) {
 }
 
 struct ledger *process_require_ledger(void) {
-    /* Or a child that a handler forks would go on to adopt its parent's state file. */
+    /* Signals are blocked because a child that a handler forked here would go on to adopt its
+     * parent's state file. */
     uint64_t mask = system_block_signals();
     struct ledger *ledger = make_ledger();
     system_restore_signals(mask);

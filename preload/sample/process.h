@@ -33,35 +33,37 @@ extern HIDDEN struct process_state process_state;
 
 void process_start(const struct process_options *options);
 
-/* Fork handlers. */
+/* These three are the fork handlers. */
 void process_before_fork(void);
 void process_after_fork_in_parent(void);
 void process_after_fork_in_child(void);
 
 uint32_t process_begin(void);
 
-/* 1 in the process that loaded the library, 2 in its forked children, and so on. 0 for the moment
- * that another thread is beginning the process. */
+/* Returns 1 in the process that loaded the library, 2 in its forked children, and so on. Returns 0
+ * while another thread is in process_begin. */
 static inline uint32_t process_generation(void) {
     /* Pairs with the release in process_begin. */
     uint32_t generation = atomic_load_explicit(&process_state.generation, memory_order_acquire);
     return LIKELY(generation != 0) ? generation : process_begin();
 }
 
-/* NULL until the first sample or dump. Use it with signals blocked, or as busy.h says. */
+/* Returns NULL until the first sample or dump. Use the ledger with signals blocked, or as busy.h
+ * says. */
 static inline struct ledger *process_ledger(void) {
-    /* Pairs with the release in process_require_ledger. */
+    /* Pairs with the exchange in make_ledger. */
     return atomic_load_explicit(&process_state.ledger, memory_order_acquire);
 }
 
-/* NULL if there is no memory for one. */
+/* Returns the ledger, and makes it if need be. Returns NULL if there is no memory for it, or if
+ * another thread is still making its file or beginning the process. */
 struct ledger *process_require_ledger(void);
 
-/* The mean bytes between samples, or 0 during a pause. A forked child inherits it. */
+/* Returns the mean bytes between samples, or 0 during a pause. A forked child inherits it. */
 uint32_t process_rate(void);
 void process_set_rate(uint32_t rate);
 
-/* False in a vfork child, which runs in its parent's memory. */
+/* Returns false in a vfork child, which runs in its parent's memory. */
 bool process_is_own(void);
 
 uint64_t process_next_seed(void);

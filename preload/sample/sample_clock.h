@@ -4,12 +4,12 @@
 
 #include "base/clock.h"
 
-/* About a microsecond, where the finest thing that we tell is a millisecond. */
+/* This is about a microsecond, and the finest time that a profile reports is a millisecond. */
 #define SAMPLE_CLOCK_FRESH_TICKS 4096
 
-/* For samples that come all the time. The real clock waits for every earlier instruction, the
- * host's cache misses included, so a reading serves again while the processor's counter has barely
- * moved. */
+/* This clock is for samples that come all the time. The real clock waits for every earlier
+ * instruction, the host's cache misses included, so a reading serves again while the processor's
+ * counter has barely moved. */
 static inline uint64_t sample_clock_recent(void) {
 #ifdef __x86_64__
     static THREAD_LOCAL volatile uint64_t ticks, time;

@@ -17,7 +17,7 @@ static THREAD_LOCAL struct {
     uint32_t samples;
 } thread;
 
-/* Relaxed: it only chooses a message. */
+/* Access is relaxed, since this flag only chooses a message. */
 static _Atomic bool seen_any;
 
 bool sampler_seen_any(void) {
@@ -48,7 +48,7 @@ static uint64_t record(uint32_t rate, struct sampler_block block, uint64_t size,
                                  .bytes = weight.bytes,
                                  .objects = weight.objects,
                                  .site = attribution_find_site(ledger, size, rate, caller)};
-    /* After the walk, whose time is not part of the block's life. */
+    /* The time is read after the stack walk, which is not part of the block's life. */
     entry.born = time_now();
     bool was_there =
         filter_may_hold(block.address) && UNLIKELY(ledger_drop_stale_block(ledger, block.key));
@@ -98,7 +98,8 @@ void sampler_remove(struct sampler_block block, struct sampler_removal *removal)
     busy_end();
 }
 
-/* NULL also if a signal handler has forked meanwhile. The child's may have the same address. */
+/* Returns NULL if the block was no sample, or a signal handler has forked since its removal. Serial
+ * numbers are compared because the child's ledger may have the same address. */
 static struct ledger *ledger_of(const struct sampler_removal *removal) {
     struct ledger *ledger = process_ledger();
     return ledger && ledger->serial == removal->ledger_serial ? ledger : NULL;

@@ -6,7 +6,7 @@
 #include "ledger/ledger.h"
 #include "unwind/unwind.h"
 
-/* Taken before the allocator is called, and handed in after. */
+/* A ticket is taken before the allocator is called, and handed in after. */
 struct sampler_ticket {
     uint32_t rate; /* 0 if the allocation is no sample */
     uint32_t earlier_samples;
@@ -33,7 +33,7 @@ struct sampler_removal {
     struct ledger_block block;
 };
 
-/* Whether any allocation has come our way, other than our own at start-up. */
+/* Returns whether any allocation has come our way, other than our own at start-up. */
 bool sampler_seen_any(void);
 
 /* Call this for each allocation that countdown_take found due. */
@@ -42,7 +42,8 @@ struct sampler_ticket sampler_take_ticket(uint64_t size);
 uint64_t sampler_record(struct sampler_ticket ticket, struct sampler_block block, uint64_t size,
                         const struct unwind_registers *caller);
 
-/* Call it before the allocator can reuse the address. One of the next two must follow. */
+/* Call this before the allocator can reuse the address. Either sampler_count_free or
+ * sampler_restore must follow. */
 void sampler_remove(struct sampler_block block, struct sampler_removal *removal);
 void sampler_count_free(const struct sampler_removal *removal);
 void sampler_restore(const struct sampler_removal *removal);

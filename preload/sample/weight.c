@@ -2,7 +2,7 @@
 
 #include "base/compiler.h"
 
-/* Fixed-point ones. */
+/* These are the number 1 in two fixed-point formats. */
 #define ONE_32 (UINT64_C(1) << 32)
 #define ONE_63 (UINT64_C(1) << 63)
 #define LOG_OF_2 UINT64_C(2977044472) /* in units of 2^-32 */
@@ -10,7 +10,7 @@
 /* Blocks of this many times the rate are missed once in 10^14. */
 #define CERTAIN_SHIFT 5
 
-/* -ln(random / 2^64), in units of 2^-32. */
+/* Returns -ln(random / 2^64), in units of 2^-32. */
 static uint64_t negative_logarithm(uint64_t random) {
     /* random = m * 2^(63 - zeros) with m in [1, 2), and ln m = 2 atanh((m - 1) / (m + 1)). */
     unsigned zeros = (unsigned)__builtin_clzll(random | 1);
@@ -35,8 +35,8 @@ static uint64_t multiply(uint64_t one, uint64_t other) {
     return (uint64_t)((uint128)one * other >> 63);
 }
 
-/* 1 - exp(-size/rate), in units of 2^-63: a short series for a 32nd of the exponent, squared five
- * times. */
+/* Returns 1 - exp(-size/rate), in units of 2^-63: a short series for a 32nd of the exponent,
+ * squared five times. */
 static uint64_t probability(uint64_t size, uint32_t rate) {
     uint64_t exponent = (uint64_t)(((uint128)size << (63 - CERTAIN_SHIFT)) / rate);
     uint64_t missed = ONE_63;
@@ -55,7 +55,7 @@ struct weight weight_of_sample(uint64_t size, uint32_t rate, uint64_t random) {
         return (struct weight){size, 1};
     }
     uint64_t objects = (uint64_t)(((uint128)1 << (63 + 32)) / probability(size, rate));
-    /* Adding a uniform fraction before cutting rounds up just often enough. */
+    /* Adding a uniform fraction before truncating rounds up just often enough. */
     return (struct weight){(uint64_t)(((uint128)objects * size + (random >> 32)) >> 32),
                            (uint32_t)((objects + (uint32_t)random) >> 32)};
 }

@@ -7,7 +7,8 @@
 
 #include <stdint.h>
 
-/* A sample of one byte then stands for 2^31 objects, which a ledger entry can still hold. */
+/* At this rate, a sample of one byte stands for 2^31 objects, which a ledger entry can still
+ * hold. */
 #define WEIGHT_LARGEST_RATE (UINT32_C(1) << 31)
 
 struct weight {
@@ -15,11 +16,12 @@ struct weight {
     uint32_t objects;
 };
 
-/* Bytes to the next sample: exponential with mean `rate`, rounded up. `random` is uniform. */
+/* Returns the bytes to the next sample: exponential with mean `rate`, rounded up. `random` is
+ * uniform. */
 uint64_t weight_draw_gap(uint32_t rate, uint64_t random);
 
-/* What a sampled block stands for. The mean over `random` is 1/p objects and size/p bytes, where
- * p = 1 - exp(-size/rate). At rate 1, p is 1. */
+/* Returns what a sampled block stands for. The mean over `random` is 1/p objects and size/p bytes,
+ * where p = 1 - exp(-size/rate). At rate 1, p is 1. */
 struct weight weight_of_sample(uint64_t size, uint32_t rate, uint64_t random);
 
 #endif

@@ -4,7 +4,7 @@
 #include "base/counter.h"
 #include "base/system.h"
 
-/* It only grows, to the most samples that were ever in progress at once. */
+/* The pool only grows, to the most samples that were ever in progress at once. */
 static struct workspace *_Atomic pool;
 static THREAD_LOCAL struct workspace *last_used;
 
@@ -19,7 +19,7 @@ static bool try_to_borrow(struct workspace *workspace) {
     return false;
 }
 
-/* The first that is free, or a new one at the end. */
+/* Returns the first workspace that is free, or a new one at the end of the pool. */
 static COLD struct workspace *borrow_any(uint32_t frame_count) {
     struct workspace *_Atomic *link = &pool;
     struct workspace *workspace;

@@ -8,8 +8,9 @@
 
 #include <stdatomic.h>
 
-/* Only so many get a memo. Thousands of threads on a few processors may each be set aside while
- * they hold a workspace, and those beyond these are used only while that lasts. */
+/* Only this many workspaces get a memo. Thousands of threads on a few processors may each be
+ * preempted while they hold a workspace, and the further workspaces are used only while that
+ * lasts. */
 #define WORKSPACE_MOST_MEMOS 64
 
 struct workspace {
@@ -22,7 +23,7 @@ struct workspace {
     uint64_t frames[];
 };
 
-/* `frame_count` must be the same in every call. NULL if there is no memory. */
+/* `frame_count` must be the same in every call. Returns NULL if there is no memory. */
 struct workspace *workspace_borrow(uint32_t frame_count);
 void workspace_return(struct workspace *workspace);
 

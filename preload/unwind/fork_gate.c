@@ -8,12 +8,14 @@
 #include <stdatomic.h>
 
 #define NAP (CLOCK_MILLISECOND / 10)
-/* For all who wait on one fork: it may itself be waiting for a lock that one of them holds. */
+/* All threads that wait on one fork share this limit, since the fork may itself be waiting for a
+ * lock that one of them holds. */
 #define NAPS_TO_ENTER 500
 #define NAPS_TO_GIVE_WAY 100
 #define NAPS_TO_CLOSE 10000
 
-/* All sequentially consistent: this is rare. Forks in the high half, threads inside in the low. */
+/* All access is sequentially consistent, since it is rare. `gate` counts forks in its high half,
+ * and the threads inside libunwind in its low half. */
 #define ONE_FORK (UINT64_C(1) << 32)
 static _Atomic uint64_t gate;
 static _Atomic uint32_t waiting;
@@ -54,7 +56,7 @@ void fork_gate_leave(void) {
 }
 
 void fork_gate_close(void) {
-    /* Or threads that fork by turns would keep it closed. */
+    /* Waiting threads go first. Otherwise threads that fork by turns would keep the gate closed. */
     for (unsigned naps = 0; atomic_load(&waiting) != 0 && naps < NAPS_TO_GIVE_WAY; naps++) {
         system_sleep(NAP);
     }

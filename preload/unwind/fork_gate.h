@@ -5,14 +5,14 @@
 
 #include <stdbool.h>
 
-/* False if libunwind must not be used. Otherwise fork_gate_leave must follow. */
+/* Returns false if libunwind must not be used. Otherwise fork_gate_leave must follow. */
 bool fork_gate_enter(void);
 void fork_gate_leave(void);
 
-/* In the parent, before and after a fork. */
+/* Call these in the parent, before and after a fork. */
 void fork_gate_close(void);
 void fork_gate_open(void);
-/* In a child, however it was made, before it first enters. */
+/* Call this in a child, however it was made, before it first enters. */
 void fork_gate_inherit(void);
 
 #endif

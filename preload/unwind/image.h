@@ -21,13 +21,16 @@ struct image {
 };
 
 /* Lists the images that came with the program, which are never unloaded. Call it before the first
- * dlopen can finish; it takes the loader's lock. One that finds no room counts as transient. */
+ * dlopen can finish; it takes the loader's lock. An image that finds no room counts as
+ * transient. */
 void image_start(void);
 
-/* For when a dlopen may have come before image_start after all. */
+/* Drops the images that dlopen may have added. Call it if a dlopen may have come before image_start
+ * after all. */
 void image_keep_only_certain(void);
 
-/* Those images, in the order in which the loader searches them. The main program is first. */
+/* Returns the permanent images, in the order in which the loader searches them. The main program is
+ * first. */
 struct image *image_permanent_list(size_t *count);
 struct image *image_find_permanent(uintptr_t address);
 
@@ -37,7 +40,7 @@ bool image_find_transient(uintptr_t address, struct image *image);
 
 void image_describe(const struct dl_phdr_info *loaded, struct image *image);
 const Elf64_Phdr *image_header(const struct image *image, uint32_t type);
-/* How many bytes from `address` on lie in one readable segment that has all of `flags`. */
+/* Returns how many bytes from `address` on lie in one readable segment that has all of `flags`. */
 size_t image_readable_bytes(const struct image *image, uintptr_t address, uint32_t flags);
 
 static inline bool image_holds(const struct image *image, uintptr_t address) {

@@ -1,6 +1,7 @@
-/* libunwind takes one step from made-up registers. Each is a marker: an origin in the high bits
- * and an offset in the low ones. Arithmetic changes the offset, and a load from a marked address
- * gives a marker with a new origin, so the caller's registers come out as their own recipes. */
+/* libunwind takes one step from made-up registers. Each is a marker: an origin in the high bits and
+ * an offset in the low ones. Arithmetic changes the offset, and a load from a marked address gives
+ * a marker with a new origin, so each of the caller's registers comes out showing how it was
+ * computed. */
 #include "unwind/learn.h"
 
 #include "base/compiler.h"
@@ -12,7 +13,7 @@
 #include <libunwind.h>
 #include <string.h>
 
-/* Exported for perf and the like, but in no header. */
+/* libunwind exports this for perf and the like, but declares it in no header. */
 #define search_unwind_table UNW_OBJ(dwarf_search_unwind_table)
 extern int search_unwind_table(unw_addr_space_t space, unw_word_t address, unw_dyn_info_t *table,
                                unw_proc_info_t *procedure, int need_unwind_info, void *argument);
@@ -29,7 +30,7 @@ enum {
 
 #define ORIGIN_SHIFT 48
 #define MOST_LOADS 32
-/* Ends the loop that damaged data can hold. */
+/* This limit ends the endless loop that damaged unwind data can cause. */
 #define MOST_READS 2000000
 
 /* No address has these in its top bits. */
@@ -56,7 +57,7 @@ static unsigned origin_of(uint64_t value) {
     return (unsigned)((value + (UINT64_C(1) << (ORIGIN_SHIFT - 1))) >> ORIGIN_SHIFT);
 }
 
-/* The address that `value` was loaded from, or 0 if it is anything but a plain load. */
+/* Returns the address that `value` was loaded from, or 0 if it is anything but a plain load. */
 static uint64_t source_of(const struct trial *trial, uint64_t value) {
     unsigned index = origin_of(value) - FROM_FIRST_LOAD;
     return index < trial->load_count && value == marker(origin_of(value)) ? trial->loads[index] : 0;
@@ -69,7 +70,8 @@ static int access_memory(unw_addr_space_t unused, unw_word_t address, unw_word_t
     if (write || ++trial->reads > MOST_READS) {
         return -UNW_EINVAL;
     }
-    /* On Arm it first looks whether the code is a signal trampoline, which we know it is not. */
+    /* On Arm, libunwind first looks whether the code is a signal trampoline, which we know it is
+     * not. */
     if (trial->reads == 1 && address == trial->address) {
         *value = 0;
         return 0;
@@ -133,7 +135,7 @@ static bool find_table(const struct image *image, unw_dyn_info_t *table) {
 }
 
 static void note_instructions(struct trial *trial, const void *unwind_info) {
-    /* How libunwind's description of a function begins. */
+    /* This is how libunwind's description of a function begins. */
     struct {
         unw_word_t common_start, common_end, start, end;
     } bounds;

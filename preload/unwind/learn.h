@@ -10,7 +10,7 @@
  * libunwind, which calls calloc, pipe2 and mincore. */
 bool learn_start(void);
 
-/* RULE_NONE if libunwind cannot be used just now. */
+/* Returns RULE_NONE if libunwind cannot be used just now. */
 struct rule learn_rule(const struct image *image, uintptr_t address);
 
 #endif

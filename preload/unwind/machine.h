@@ -11,12 +11,13 @@ struct unwind_registers {
 
 #if defined(__x86_64__)
 
-/* Where a walk starts from: the function that called the one that this stands in. */
+/* Gives the registers that a walk starts from: those of the caller of the function that uses this
+ * macro. */
 #define UNWIND_CALLER()                                                                            \
     ((struct unwind_registers){(uintptr_t)__builtin_return_address(0),                             \
                                (uintptr_t)__builtin_dwarf_cfa(),                                   \
                                *(const uintptr_t *)__builtin_frame_address(0)})
-/* How many steps lead from there to that caller. */
+/* This is how many steps lead from those registers to that caller. */
 #define MACHINE_STEPS_TO_CALLER 0
 
 /* Whether a frame pointer also tells the caller's stack pointer. */
@@ -28,8 +29,8 @@ static inline uintptr_t machine_return_address(uintptr_t saved) {
 
 #elif defined(__aarch64__)
 
-/* Here it is this function itself, since clang's idea of the CFA is wrong. Naming the link register
- * keeps this behind the prologue. */
+/* Here a walk starts from the function that uses this macro, since clang's idea of the CFA is
+ * wrong. Naming the link register keeps this behind the prologue. */
 #define UNWIND_CALLER()                                                                            \
     __extension__({                                                                                \
         struct unwind_registers here;                                                              \
@@ -57,11 +58,11 @@ static inline uintptr_t machine_return_address(uintptr_t saved) {
 /* In a signal frame, the link register lies this far below IP. */
 #define MACHINE_LINK_BELOW_IP 16
 
-/* Whether a call instruction ends at `ip`, which may be any number. */
+/* Returns whether a call instruction ends at `ip`, which may be any number. */
 bool machine_follows_call(uintptr_t ip);
 
-/* The rule for the kernel's return from a signal handler, if `ip` is that and the processor has no
- * unwind data for it. Otherwise RULE_NONE. */
+/* If `ip` is the kernel's return from a signal handler and the processor has no unwind data for
+ * that, returns its rule. Otherwise returns RULE_NONE. */
 struct rule machine_signal_rule(uintptr_t ip);
 
 /* A function's unwind instructions, as libunwind is about to read them. */
@@ -70,8 +71,8 @@ struct machine_instructions {
     uintptr_t next; /* where one starts; kept between calls */
 };
 
-/* The aligned `word` at `address`, less any of the instructions that libunwind cannot follow and
- * we do not need. */
+/* Returns the aligned `word` at `address`, less any of the instructions that libunwind cannot
+ * follow and we do not need. */
 uint64_t machine_filter_word(struct machine_instructions *instructions, uintptr_t address,
                              uint64_t word);
 

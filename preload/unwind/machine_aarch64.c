@@ -2,7 +2,7 @@
 
 #include "base/system.h"
 
-/* 0, which is no instruction, if it cannot be read. */
+/* Returns 0, which is no instruction, if the address cannot be read. */
 static uint32_t instruction_at(uintptr_t address) {
     return address % 4 == 0 && system_is_readable(address) ? *(const uint32_t *)address : 0;
 }
@@ -10,7 +10,7 @@ static uint32_t instruction_at(uintptr_t address) {
 bool machine_follows_call(uintptr_t ip) {
     uint32_t instruction = instruction_at(ip - 4);
     bool is_direct = instruction >> 26 == 0x25;
-    /* blr, and its forms that authenticate. */
+    /* This matches blr, and its forms that authenticate. */
     bool is_indirect = (instruction & 0xfefff000) == 0xd63f0000;
     return is_direct || is_indirect;
 }
@@ -31,7 +31,8 @@ struct rule machine_signal_rule(uintptr_t ip) {
                          .fp_saved = true};
 }
 
-/* DWARF's operands: a digit is so many bytes, n a number of any length, and b a block. */
+/* Returns the operands of a DWARF instruction: a digit is so many bytes, n a number of any length,
+ * and b a block. */
 static const char *operands_of(uint8_t opcode) {
     enum { SAVE_AT_OFFSET = 2, ARGUMENTS_SIZE = 0x2e, NEGATIVE_OFFSET = 0x2f };
     static const char standard[][3] = {"",   "4",  "1",  "2", "4",  "nn", "n", "n",

@@ -2,7 +2,7 @@
 
 #include "base/system.h"
 
-/* A direct call, or an indirect one of any length. */
+/* Recognises a direct call, or an indirect call of any length. */
 bool machine_follows_call(uintptr_t ip) {
     enum { DIRECT = 0xe8, DIRECT_LENGTH = 5, INDIRECT = 0xff, LONGEST = 7 };
     if (!system_is_readable(ip - 1)) {

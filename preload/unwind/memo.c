@@ -15,7 +15,8 @@
 #define MOST_HOPS 8
 /* Words are compared so many at a time. A trail repeats its last one to fill up. */
 #define STRIDE 4
-/* When this is used up, everything is forgotten. It should fit a processor's second cache. */
+/* When this much room is used up, everything is forgotten. It should fit a processor's second-level
+ * cache. */
 #define ROOM ((size_t)1 << 20)
 
 struct entry {
@@ -36,7 +37,8 @@ struct memo {
 };
 
 struct memo *memo_create(uint32_t depth) {
-    /* A return address and a frame pointer for each, and some for our own frames. */
+    /* There is room for a return address and a frame pointer for each frame, and for our own
+     * frames. */
     uint32_t capacity = (2 * depth + 16) / STRIDE * STRIDE;
     struct memo *memo = system_map(sizeof *memo + capacity * sizeof(struct trail_word));
     if (memo) {
@@ -53,7 +55,7 @@ void memo_clear(struct memo *memo) {
 }
 
 /* With the same shape, a trail's offsets all lie in readable memory. One of them may be that of
- * `start->fp`, which is why its distance is a part. */
+ * `start->fp`, which is why its distance is part of the shape. */
 static uint64_t shape_of(const struct unwind_registers *start, uintptr_t height) {
     return height << 32 | (uint32_t)(start->sp - (uintptr_t)start);
 }

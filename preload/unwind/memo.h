@@ -15,15 +15,16 @@ struct memo_note {
     uint32_t words[9];
 };
 
-/* For stacks of up to `depth` frames. NULL if there is no memory. */
+/* Makes a memo for stacks of up to `depth` frames. Returns NULL if there is no memory. */
 struct memo *memo_create(uint32_t depth);
 void memo_clear(struct memo *memo);
 
-/* NULL if the stack is not known. The next two may then follow, around a walk from `start`. */
+/* Returns NULL if the stack is not known. memo_begin_trail and memo_keep_trail may then follow,
+ * around a walk from `start`. */
 struct memo_note *memo_recall(struct memo *memo, const struct unwind_registers *start);
-/* NULL if this stack cannot be remembered. */
+/* Returns NULL if this stack cannot be remembered. */
 struct trail *memo_begin_trail(struct memo *memo, const struct unwind_registers *start);
-/* Likewise. */
+/* Returns the stack's new note, or NULL if this stack cannot be remembered. */
 struct memo_note *memo_keep_trail(struct memo *memo, const struct unwind_registers *start);
 
 #endif

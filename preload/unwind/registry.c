@@ -25,7 +25,7 @@ static struct record main_program;
 static const struct record *_Atomic chains[CHAINS];
 static _Atomic uint32_t last_id = FRAME_MAIN_MODULE;
 
-/* The segment's contents, if it is all in memory. */
+/* Returns the segment's contents, or NULL if they are not all in memory. */
 static const void *contents(const struct image *image, const Elf64_Phdr *header) {
     uintptr_t address = image->bias + header->p_vaddr;
     return image_readable_bytes(image, address, 0) >= header->p_filesz ? (void *)address : NULL;
@@ -94,7 +94,7 @@ static size_t find_build_id_offset(const struct image *image, const struct modul
 }
 
 static COLD const struct record *add(const struct image *image, uint64_t hash) {
-    /* Relaxed: the counter only hands out numbers. */
+    /* Relaxed order is enough, since the counter only hands out numbers. */
     if (atomic_load_explicit(&last_id, memory_order_relaxed) >= FRAME_MARKER_MODULE) {
         return NULL;
     }

@@ -9,13 +9,13 @@
 /* Registers the main program as FRAME_MAIN_MODULE. Call it once, after image_start. */
 void registry_start(void);
 
-/* The image's module, or NULL if there is no memory or no id left. */
+/* Returns the image's module, or NULL if there is no memory or no id left. */
 const struct module *registry_identify(struct image *image);
 
-/* Whether the code at `address`, which is on the caller's stack, is still that module's. */
+/* Returns whether the code at `address`, which is on the caller's stack, is still that module's. */
 bool registry_is_loaded(const struct module *module, uintptr_t address, uintptr_t bias);
 
-/* The module and its path, which are never freed. */
+/* Returns the module and its path, which are never freed. */
 const struct module *registry_describe(uint32_t id, const char **path);
 
 #endif

@@ -19,7 +19,7 @@ enum rule_kind {
     /* A function that realigns its stack: the CFA is loaded from its address, and FP is saved
      * relative to the base. */
     RULE_CFA_LOADED,
-    RULE_SIGNAL,  /* the same, and IP is no return address */
+    RULE_SIGNAL,  /* like RULE_CFA_LOADED, but IP is no return address */
     RULE_IN_LINK, /* IP is still in the link register, which only a signal frame shows */
     /* The rest have no offsets. */
     RULE_OUTERMOST,

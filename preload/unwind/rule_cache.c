@@ -12,7 +12,8 @@ static struct rule_slot first_slots[FIRST_SLOTS];
 static struct rule_table first_table = {.slots = first_slots, .mask = FIRST_SLOTS - 1};
 struct rule_table *_Atomic rule_cache = &first_table;
 
-/* False if the table is full. Relaxed: see rule_cache_find. */
+/* Returns false if the table is full. Access is relaxed, for the reason that rule_cache_find
+ * gives. */
 static bool insert(struct rule_table *table, uint64_t frame, uint64_t rule) {
     /* Room is reserved first, so that no number of racing threads can fill the last slot. */
     if (atomic_load_explicit(&table->used, memory_order_relaxed) > table->mask / 2 ||
@@ -33,8 +34,8 @@ static bool insert(struct rule_table *table, uint64_t frame, uint64_t rule) {
     }
 }
 
-/* The old table stays mapped, since a walk may be in it. All of them together are a third of the
- * newest. */
+/* The old table stays mapped, since a walk may be in it. All the old tables together are a third of
+ * the newest. */
 static void grow(struct rule_table *old) {
     size_t count = 4 * ((size_t)old->mask + 1);
     size_t size = sizeof(struct rule_table) + count * sizeof(struct rule_slot);

@@ -13,7 +13,7 @@ struct rule_slot {
     _Atomic uint64_t rule; /* 0 for a moment after `frame` is claimed */
 };
 
-/* Open addressing, never more than half full. */
+/* The table uses open addressing, and is never more than half full. */
 struct rule_table {
     struct rule_slot *slots;
     uint32_t mask;
@@ -31,7 +31,8 @@ static inline uint32_t rule_cache_hash(uint64_t frame) {
     return (uint32_t)((frame * HASH_MULTIPLIER) >> 40);
 }
 
-/* RULE_NONE if there is none. Relaxed: a slot refers to no other memory. */
+/* Returns RULE_NONE if the frame has no rule yet. The loads are relaxed, since a slot refers to no
+ * other memory. */
 static inline struct rule rule_cache_find(const struct rule_table *table, uint64_t frame) {
     struct rule rule = {0};
     for (uint32_t index = rule_cache_hash(frame);; index++) {
@@ -48,7 +49,7 @@ static inline struct rule rule_cache_find(const struct rule_table *table, uint64
     }
 }
 
-/* May forget the rule, for want of memory or in a race. It is then learnt again. */
+/* This may forget the rule, for want of memory or in a race. It is then learnt again. */
 void rule_cache_add(uint64_t frame, struct rule rule);
 
 #endif

@@ -36,7 +36,7 @@ static COLD bool extend_own_stack(uintptr_t address) {
     if (address <= own_stack.hole || own_stack.top - 1 - address >= DEEPEST_OWN_STACK) {
         return false;
     }
-    /* Upwards, since a read just below the main stack would make it grow. */
+    /* Check the pages upwards, since a read just below the main stack would make it grow. */
     uintptr_t low = address & ~(PAGE - 1);
     for (uintptr_t page = low; page < own_stack.top - own_stack.checked_bytes; page += PAGE) {
         if (!system_is_readable(page)) {

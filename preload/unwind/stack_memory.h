@@ -21,7 +21,8 @@ extern HIDDEN THREAD_LOCAL struct own_stack {
     uintptr_t hole;          /* a page that may be no part of the stack, which is above it */
 } own_stack;
 
-/* The bytes from `sp` to the top of the thread's own stack, or 0 if it is not known to be in it. */
+/* Returns the bytes from `sp` to the top of the thread's own stack, or 0 if `sp` is not known to be
+ * in that stack. */
 static inline uintptr_t stack_memory_own_height(uintptr_t sp) {
     uintptr_t height = own_stack.top - sp;
     return height <= own_stack.proven_bytes ? height : 0;
@@ -30,13 +31,14 @@ static inline uintptr_t stack_memory_own_height(uintptr_t sp) {
 /* Call it once, on the main thread. */
 void stack_memory_start(void);
 
-/* The window around the running thread's stack pointer. */
+/* Returns the window around the running thread's stack pointer. */
 struct stack_window stack_memory_open(uintptr_t sp);
-/* After the walk. `was_own` is false if it ended in a way that a thread's own stack does not. */
+/* Call this after the walk. `was_own` is false if the walk ended in a way that a walk of a thread's
+ * own stack does not. */
 void stack_memory_close(uintptr_t sp, bool was_own);
-/* A window that holds `address`, or an empty one. It costs a system call or more. */
+/* Returns a window that holds `address`, or an empty one. It costs a system call or more. */
 struct stack_window stack_memory_move(uintptr_t address);
-/* Whether no frame can lie above this stack pointer, because the program's arguments do. */
+/* Returns whether no frame can lie above this stack pointer, because the program's arguments do. */
 bool stack_memory_is_at_arguments(uintptr_t sp);
 
 static ALWAYS_INLINE bool stack_memory_read(struct stack_window *window, uintptr_t address,

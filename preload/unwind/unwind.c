@@ -78,7 +78,7 @@ static COLD struct rule learn(const struct image *image, uintptr_t address, uint
     return rule;
 }
 
-/* RULE_NONE if the address is no code at all. */
+/* Returns RULE_NONE if the address is no code at all. */
 static NOINLINE struct rule guess_outside_images(uintptr_t address, enum step step) {
     if (frame_module(address) != FRAME_NO_MODULE) {
         return (struct rule){0};
@@ -89,7 +89,7 @@ static NOINLINE struct rule guess_outside_images(uintptr_t address, enum step st
                : machine_signal_rule(address + 1);
 }
 
-/* For code without unwind data, whose FP may be anything. */
+/* Takes a step in code that has no unwind data, where FP may hold anything. */
 static enum step follow_frame_pointer(struct walk *walk) {
     const uintptr_t largest_frame = 1 << 20;
     uintptr_t record = walk->at.fp;
@@ -124,7 +124,7 @@ static ALWAYS_INLINE bool read_word(struct walk *walk, uintptr_t address, uintpt
     return readable;
 }
 
-/* Most code keeps anything in FP, so it joins the trail only when a rule uses it. */
+/* Most code uses FP as an ordinary register, so FP joins the trail only when a rule uses it. */
 static ALWAYS_INLINE bool read_fp(struct walk *walk, uintptr_t address) {
     walk->fp_source = address;
     return stack_memory_read(&walk->window, address, &walk->at.fp);
@@ -203,7 +203,7 @@ static ALWAYS_INLINE enum step take_step(struct rule rule, struct walk *walk,
     }
     uintptr_t base = base_of(rule, walk, start);
     if (UNLIKELY(rule.kind != RULE_PLAIN)) {
-        /* A copy, so that the loop's variables can stay in registers. */
+        /* The step works on a copy, so that the loop's variables can stay in registers. */
         struct walk copy = *walk;
         enum step step = take_rare_step(rule, &copy, base, previous);
         *walk = copy;
@@ -271,8 +271,8 @@ uint32_t unwind_stack(const struct unwind_registers *start, uint64_t *frames, ui
     return count;
 }
 
-/* Whether libunwind's rules lead from here to `expected`, the return address of our caller. That
- * lies in the two words at its frame address. */
+/* Returns whether libunwind's rules lead from here to `expected`, the return address of our caller.
+ * That address lies in the two words at `callers_frame`. */
 static NOINLINE bool rules_lead_to(uintptr_t expected, uintptr_t callers_frame) {
     struct unwind_registers start = UNWIND_CALLER();
     struct walk walk = {.at = start,
@@ -287,8 +287,9 @@ static NOINLINE bool rules_lead_to(uintptr_t expected, uintptr_t callers_frame) 
 }
 
 /* learn.c hands libunwind a struct whose layout has changed between its releases, with no change of
- * soname. With the wrong layout every step fails, so one whose outcome we know is tried here. That
- * also makes libunwind bind its symbols now: binding needs more stack than a small fiber has. */
+ * soname. With the wrong layout every step fails, so a step whose outcome we know is tried here.
+ * That also makes libunwind bind its symbols now: binding needs more stack than a small fiber
+ * has. */
 NOINLINE void unwind_start(void) {
     stack_memory_start();
     registry_start();

@@ -10,7 +10,7 @@
  * pipe2 and mincore. */
 void unwind_start(void);
 
-/* A sentence for the user on why no stack can be trusted, or NULL if start-up went well. */
+/* Returns a sentence for the user on why no stack can be trusted, or NULL if start-up went well. */
 const char *unwind_trouble(void);
 
 /* Writes at most `depth` frames, innermost first, and a marker if the stack goes on or could not
