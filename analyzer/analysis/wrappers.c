@@ -25,8 +25,8 @@
     "^_*(IO_.*doallocate|IO_doallocbuf|(new|set)locale|nl_|tzset|tzfile_|localtime|mktime|nss_|"   \
     "get(pw|gr)(nam|uid|gid)|dl_|dlm?open|dlerror|libc_dlopen|pthread_create|"                     \
     "(cxa_(thread_)?)?atexit|register_atfork|gconv_|(bind)?textdomain|setenv|strerror|backtrace)"  \
-    "|^std::(ios_base::|locale::|io::stdio::|io::buffered::|sys::.*stack_overflow|thread::Thread:" \
-    ":new)"
+    "|^std::(ios_base::|locale::|io::stdio::|io::buffered::|sys::.*stack_overflow|"                \
+    "thread::Thread::new)"
 
 static bool is_builtin(const struct frame *frame) {
     static struct pattern functions;

@@ -53,8 +53,8 @@ static bool is_exact(const series_vector *processes) {
             exact &= row->probability == 1;
         }
         if (!exact) {
-            return FAIL("%s: --max-peak needs a profile made with HEAPPROF_RATE=1, since a sampled "
-                        "peak reads high",
+            return FAIL("%s: --max-peak needs a profile made with HEAPPROF_RATE=1, "
+                        "since a sampled peak reads high",
                         series_latest(process)->profile->title);
         }
     }
@@ -161,9 +161,9 @@ const struct verb VERB_CHECK = {
     .name = "check",
     .operands = "[FILE...]",
     .summary = "memory budgets for CI",
-    .details = "Exits with 1 if a budget is exceeded by more than sampling noise, and names the "
-               "sites that are "
-               "responsible. --max-increase applies to the sample type that --sample-index picks.",
+    .details = "Exits with 1 if a budget is exceeded by more than sampling noise, "
+               "and names the sites that are responsible. "
+               "--max-increase applies to the sample type that --sample-index picks.",
     .example = "--max-inuse 200M --base main.pb.gz --max-increase 10% new.pb.gz",
     .options = WITH(MAX_INUSE) | WITH(MAX_PEAK) | WITH(MAX_ALLOCS) | WITH(BASE) |
                WITH(MAX_INCREASE) | WITH(WRAPPER) | WITH(SAMPLE_INDEX) | WITH(JSON) | WITH_READING,

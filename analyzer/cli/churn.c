@@ -35,8 +35,8 @@ const struct verb VERB_CHURN = {
     .operands = "[FILE...]",
     .summary = "which sites keep the allocator busy",
     .details = "Lists sites by allocations a second, over the whole run or between two dumps of "
-               "one process, and "
-               "points out those that are worth fixing. Short-lived blocks are freed within 1 ms.",
+               "one process, and points out those that are worth fixing. "
+               "Short-lived blocks are freed within 1 ms.",
     .example = "heap.1234.0001.pb.gz heap.1234.0002.pb.gz",
     .options = WITH(WRAPPER) | WITH(SAMPLE_INDEX) | WITH(LIMIT) | WITH(JSON) | WITH_READING,
     .most_operands = SIZE_MAX,

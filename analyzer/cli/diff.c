@@ -45,8 +45,8 @@ const struct verb VERB_DIFF = {
     .name = "diff",
     .operands = "OLD NEW",
     .summary = "what changed between two profiles, even of different builds",
-    .details = "Compares two profiles by function name, and marks the changes that sampling noise "
-               "cannot explain.",
+    .details = "Compares two profiles by function name, "
+               "and marks the changes that sampling noise cannot explain.",
     .example = "--sample-index alloc_space before.pb.gz after.pb.gz",
     .options = WITH(NORMALIZE) | WITH(WRAPPER) | WITH(SAMPLE_INDEX) | WITH(LIMIT) | WITH(JSON) |
                WITH_READING,

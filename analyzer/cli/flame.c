@@ -39,10 +39,9 @@ const struct verb VERB_FLAME = {
     .name = "flame",
     .operands = "[FILE...]",
     .summary = "a flame graph as SVG, or folded stacks",
-    .details =
-        "Draws a flame graph that you can zoom and search in a browser. Without -o it goes to "
-        "flame.svg, "
-        "unless standard output is redirected. flamegraph.pl and speedscope read the folded form.",
+    .details = "Draws a flame graph that you can zoom and search in a browser. "
+               "Without -o it goes to flame.svg, unless standard output is redirected. "
+               "flamegraph.pl and speedscope read the folded form.",
     .example = "--base before.pb.gz -o change.svg after.pb.gz",
     .options = WITH(OUTPUT) | WITH(BASE) | WITH(FOLDED) | WITH(SAMPLE_INDEX) | WITH_READING,
     .most_operands = SIZE_MAX,

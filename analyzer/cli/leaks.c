@@ -68,9 +68,9 @@ const struct verb VERB_LEAKS = {
     .name = "leaks",
     .operands = "[FILE...]",
     .summary = "which sites are growing, from one dump or a series",
-    .details = "Judges each site that holds memory as growing, bounded or unclear, by when its "
-               "live blocks were "
-               "allocated. Several dumps of one process add its trend. " TABLES_NOT_PROOF,
+    .details = "Judges each site that holds memory as growing, bounded or unclear, "
+               "by when its live blocks were allocated. "
+               "Several dumps of one process add its trend. " TABLES_NOT_PROOF,
     .example = "--suppressions known.txt --fail heap.*.pb.gz",
     .options = WITH(SUPPRESSIONS) | WITH(FAIL) | WITH(WRAPPER) | WITH(SAMPLE_INDEX) | WITH(LIMIT) |
                WITH(JSON) | WITH_READING,

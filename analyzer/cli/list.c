@@ -62,8 +62,8 @@ const struct verb VERB_LIST = {
     .name = "list",
     .operands = "REGEX [FILE...]",
     .summary = "source code with values by line",
-    .details = "Shows the source of the functions whose names match, with what each line holds or "
-               "allocates. "
+    .details = "Shows the source of the functions whose names match, "
+               "with what each line holds or allocates. "
                "The program must have been built with -g.",
     .example = "open_session heap.pb.gz",
     .options = WITH(SOURCE_DIR) | WITH(SAMPLE_INDEX) | WITH(LIMIT) | WITH(JSON) | WITH_READING,

@@ -28,9 +28,8 @@ const struct verb VERB_REPORT = {
     .operands = "[FILE...]",
     .summary = "all of it as one HTML file",
     .details = "Writes findings, flame graphs, tables and charts into one page that works offline. "
-               "Several dumps of "
-               "one process add a timeline. Without -o it goes to report.html, unless standard "
-               "output is redirected.",
+               "Several dumps of one process add a timeline. "
+               "Without -o it goes to report.html, unless standard output is redirected.",
     .example = "-o report.html heap.*.pb.gz",
     .options = WITH(OUTPUT) | WITH(SUPPRESSIONS) | WITH(WRAPPER) | WITH(SAMPLE_INDEX) |
                WITH(LIMIT) | WITH_READING,

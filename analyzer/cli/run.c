@@ -78,9 +78,9 @@ const struct verb VERB_RUN = {
     .name = "run",
     .operands = "-- COMMAND...",
     .summary = "run a program, and write its profile however it ends",
-    .details = "Runs a program and its descendants profiled, and writes their profiles with source "
-               "lines, even after "
-               "a crash or a kill. The exit status is the program's.",
+    .details = "Runs a program and its descendants profiled, "
+               "and writes their profiles with source lines, even after a crash or a kill. "
+               "The exit status is the program's.",
     .example = "--every 10s --keep 30 -- ./server --port 8080",
     .options = WITH(RATE) | WITH(OUT) | WITH(EVERY) | WITH(KEEP) | WITH(HTTP) | WITH_SYMBOLS,
     .takes_command = true,

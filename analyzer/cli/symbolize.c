@@ -19,10 +19,9 @@ static bool symbolize(const struct request *request, struct profile *profile, co
     symbolizer_close(&symbolizer);
     if (profile->lines.count == lines_before && result.with_lines == 0 &&
         result.wanting_lines > 0) {
-        return FAIL(
-            "%s: found no debug information. Build with -g, or try --debug-dir, --sysroot or "
-            "DEBUGINFOD_URLS.",
-            profile->title);
+        return FAIL("%s: found no debug information. "
+                    "Build with -g, or try --debug-dir, --sysroot or DEBUGINFOD_URLS.",
+                    profile->title);
     }
     const char *output = options_value(request, OPTION_OUTPUT);
     if (!output_write_profile(profile, output ? output : input)) {
@@ -50,11 +49,10 @@ const struct verb VERB_SYMBOLIZE = {
     .name = "symbolize",
     .operands = "[FILE]",
     .summary = "add source lines and inlined frames to a profile",
-    .details =
-        "Adds source lines and inlined frames, so that the profile has them on any machine and for "
-        "go tool pprof -list. It works in place unless you give -o. Debug information comes from "
-        "the program, "
-        "from split debug files, or from the servers in DEBUGINFOD_URLS.",
+    .details = "Adds source lines and inlined frames, so that the profile has them on any machine "
+               "and for go tool pprof -list. It works in place unless you give -o. "
+               "Debug information comes from the program, from split debug files, "
+               "or from the servers in DEBUGINFOD_URLS.",
     .example = "--debug-dir build/ -o lines.pb.gz heap.pb.gz",
     .options = WITH(OUTPUT) | WITH_SYMBOLS,
     .most_operands = 1,

@@ -57,10 +57,9 @@ const struct verb VERB_TOP = {
     .name = "top",
     .operands = "[FILE...]",
     .summary = "functions by the memory that they hold or allocate",
-    .details = "Lists functions by their flat value, which is their own, and their cumulative "
-               "value, which "
-               "includes their callees. Several processes add up. Of several dumps of one process, "
-               "the last counts.",
+    .details = "Lists functions by their flat value, which is their own, "
+               "and their cumulative value, which includes their callees. "
+               "Several processes add up. Of several dumps of one process, the last counts.",
     .example = "--sample-index alloc_objects --by line heap.pb.gz",
     .options = WITH(CUM) | WITH(BY) | WITH(SAMPLE_INDEX) | WITH(LIMIT) | WITH(JSON) | WITH_READING,
     .most_operands = SIZE_MAX,

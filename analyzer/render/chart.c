@@ -47,8 +47,8 @@ static void begin(FILE *out, double width, double ceiling, const char *unit) {
         double value = ceiling * i / GRID_LINES;
         double y = height_of(value, ceiling);
         fprintf(out,
-                "<path class=\"grid\" d=\"M%.0f %.1fH%.0f\"/><text class=\"scale\" x=\"%.0f\" "
-                "y=\"%.1f\">%s</text>\n",
+                "<path class=\"grid\" d=\"M%.0f %.1fH%.0f\"/>"
+                "<text class=\"scale\" x=\"%.0f\" y=\"%.1f\">%s</text>\n",
                 LEFT, y, width - RIGHT, LEFT - 6, y + 4, format_value(value, unit));
     }
 }

@@ -93,8 +93,8 @@ struct http_server *http_listen(const char *address) {
     server->on_loopback = is_loopback(host);
     error_warn(strchr(host, ':') ? "serving http://[%s]:%s/" : "serving http://%s:%s/", host, port);
     if (!server->on_loopback) {
-        error_warn("warning: anyone who can reach that address can read the program's function "
-                   "names and paths. "
+        error_warn("warning: anyone who can reach that address "
+                   "can read the program's function names and paths. "
                    "There is no password.");
     }
     return server;

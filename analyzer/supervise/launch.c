@@ -125,13 +125,12 @@ const char *launch_preload_for(const char *program) {
     const char *path = find_program(program);
     struct traits traits = inspect(path);
     if (traits.is_static) {
-        error_warn("%s cannot be profiled: it is linked statically, so it loads no libraries. Link "
-                   "it dynamically.",
+        error_warn("%s cannot be profiled: it is linked statically, so it loads no libraries. "
+                   "Link it dynamically.",
                    path);
     } else if (changes_identity(path)) {
-        error_warn("%s cannot be profiled: it is setuid or setgid, so the loader ignores "
-                   "LD_PRELOAD. Run a copy "
-                   "without that bit.",
+        error_warn("%s cannot be profiled: it is setuid or setgid, "
+                   "so the loader ignores LD_PRELOAD. Run a copy without that bit.",
                    path);
     }
     const char *before = temp_copy(getenv("LD_PRELOAD"));

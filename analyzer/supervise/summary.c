@@ -53,9 +53,9 @@ void summary_print(const struct collector *collector) {
     const char *path = collector->archive.latest;
     struct dataset dataset = {0};
     if (collector->archive.best.count == 0) {
-        error_warn("there is no profile%s. A program leaves none if it cannot be profiled, ends in "
-                   "an exec, or "
-                   "allocates too little to be sampled (try --rate 1).",
+        error_warn("there is no profile%s. "
+                   "A program leaves none if it cannot be profiled, ends in an exec, "
+                   "or allocates too little to be sampled (try --rate 1).",
                    access(path, F_OK) == 0 ? temp_format(", and %s is an older one", path) : "");
     } else if (load(&dataset, path)) {
         print_summary(&dataset, path);

@@ -63,23 +63,23 @@ static bool is_same_build(const struct lookup *lookup, Elf *elf, const struct st
     const char *wanted = lookup->mapping->build_id;
     const char *found = build_id_of(elf);
     if (!*wanted && lookup->loaded == 0) {
-        error_warn("%s is not used: the profile has no build id and no date to check it by. If it "
-                   "is the same file, go tool pprof -proto adds its names.",
+        error_warn("%s is not used: the profile has no build id and no date to check it by. "
+                   "If it is the same file, go tool pprof -proto adds its names.",
                    path);
         return false;
     }
     if (!*wanted) {
         bool unchanged = (int64_t)clock_nanoseconds(status->st_mtim) <= lookup->loaded;
         if (!unchanged) {
-            error_warn("%s is not used: it has changed since the profile, which has no build id "
-                       "for it",
+            error_warn("%s is not used: it has changed since the profile, "
+                       "which has no build id for it",
                        path);
         }
         return unchanged;
     }
     if (!text_same_word(found, wanted)) {
-        error_warn("%s is not used: its build id is %s, and the profile's is %s. Give the right "
-                   "file with --debug-dir.",
+        error_warn("%s is not used: its build id is %s, and the profile's is %s. "
+                   "Give the right file with --debug-dir.",
                    path, *found ? found : "missing", wanted);
     }
     return text_same_word(found, wanted);

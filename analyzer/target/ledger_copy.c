@@ -24,9 +24,8 @@ struct source {
 
 bool ledger_copy_knows_version(uint64_t version) {
     return version == LEDGER_VERSION ||
-           FAIL("has format version %" PRIu64
-                ", and this heapprof reads version %d. Use the heapprof that came "
-                "with the library.",
+           FAIL("has format version %" PRIu64 ", and this heapprof reads version %d. "
+                "Use the heapprof that came with the library.",
                 version, LEDGER_VERSION);
 }
 
@@ -71,8 +70,8 @@ static bool check_beginning(const struct source *source, uint64_t position) {
     system_read_at(source->descriptor, &beginning, sizeof beginning, position);
     return beginning.magic == LEDGER_MAGIC
                ? ledger_copy_knows_version(beginning.version)
-               : FAIL("is no heapprof state file, or one that was never begun. They are "
-                      "called " LEDGER_FILE_PREFIX "PID.ID" LEDGER_FILE_SUFFIX ".");
+               : FAIL("is no heapprof state file, or one that was never begun. "
+                      "They are called " LEDGER_FILE_PREFIX "PID.ID" LEDGER_FILE_SUFFIX ".");
 }
 
 static bool copy_extents(struct ledger_copy *copy, const struct source *source) {
@@ -113,10 +112,9 @@ static bool sum_up(struct ledger_copy *copy) {
     copy->totals = snapshot.totals;
     arena_release(&arena);
     return error == 0 ||
-           FAIL(error == -ENOMEM
-                    ? "needs more memory than there is"
-                    : "is damaged or truncated: its records do not fit together. If it "
-                      "is a copy, make that again.");
+           FAIL(error == -ENOMEM ? "needs more memory than there is"
+                                 : "is damaged or truncated: its records do not fit together. "
+                                   "If it is a copy, make that again.");
 }
 
 static bool copy_from(struct ledger_copy *copy, const struct source *source, bool is_written) {

@@ -96,11 +96,11 @@ struct library_mappings {
 
 static bool refuse(int error) {
     return error == EACCES || error == EPERM
-               ? FAIL("no permission to read it. Run as root, or start it with HEAPPROF_STATE_DIR "
-                      "and run as its user.")
+               ? FAIL("no permission to read it. "
+                      "Run as root, or start it with HEAPPROF_STATE_DIR and run as its user.")
                : FAIL("%s", error == ENOENT || error == ESRCH
-                                ? "there is no such process. If it had a state file, "
-                                  "give that instead."
+                                ? "there is no such process. "
+                                  "If it had a state file, give that instead."
                                 : strerror(error));
 }
 

@@ -61,8 +61,8 @@ static const char *explain_bypass(char *buffer, size_t capacity) {
                     text_base_name(owner->name));
     } else {
         text_format(buffer, capacity,
-                    "the profile is empty because the program defines its own malloc. Link it "
-                    "to a shared allocator, or report its blocks with heapprof_track.");
+                    "the profile is empty because the program defines its own malloc. "
+                    "Link it to a shared allocator, or report its blocks with heapprof_track.");
     }
     log_line(LOG_ERROR, "%s", buffer);
     return buffer;

@@ -297,8 +297,8 @@ NOINLINE void unwind_start(void) {
         trouble = "stacks are incomplete: there was no memory to start the unwinder.";
     } else if (!rules_lead_to(machine_return_address((uintptr_t)__builtin_return_address(0)),
                               (uintptr_t)__builtin_frame_address(0))) {
-        trouble = "stacks are incomplete or wrong: this system's libunwind failed a test. Build "
-                  "libheapprof.so against the libunwind that it runs with.";
+        trouble = "stacks are incomplete or wrong: this system's libunwind failed a test. "
+                  "Build libheapprof.so against the libunwind that it runs with.";
     }
 }
 
