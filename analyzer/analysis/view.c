@@ -24,7 +24,7 @@ struct comparable {
     bool without_offsets; /* they are different builds */
 };
 
-struct building {
+struct builder {
     struct view *view;
     const struct view_options *options;
     struct keyed frame_numbers, symbol_numbers;
@@ -45,13 +45,13 @@ static struct comparable comparable_part(const struct profile *profile, uint32_t
     return (struct comparable){0};
 }
 
-static const char *demangled(struct building *building, const char *symbol) {
-    uint32_t number = keyed_add(&building->symbol_numbers, &symbol, sizeof symbol);
-    if (number == building->demangled.count) {
-        VECTOR_PUSH(building->demangled,
-                    (building->options->counterpart ? demangle_portable : demangle_short)(symbol));
+static const char *demangled(struct builder *builder, const char *symbol) {
+    uint32_t number = keyed_add(&builder->symbol_numbers, &symbol, sizeof symbol);
+    if (number == builder->demangled.count) {
+        VECTOR_PUSH(builder->demangled,
+                    (builder->options->counterpart ? demangle_portable : demangle_short)(symbol));
     }
-    return building->demangled.items[number];
+    return builder->demangled.items[number];
 }
 
 static bool matches(const struct pattern *pattern, const struct frame *frame) {
@@ -60,45 +60,45 @@ static bool matches(const struct pattern *pattern, const struct frame *frame) {
             pattern_matches(pattern, frame->library));
 }
 
-static void add_frame(struct building *building, struct span *span, struct frame frame) {
-    struct string_pool *strings = building->options->strings;
+static void add_frame(struct builder *builder, struct span *span, struct frame frame) {
+    struct string_pool *strings = builder->options->strings;
     frame.function = string_pool_add(strings, frame.function);
     frame.file = string_pool_add(strings, frame.file);
     frame.library = string_pool_add(strings, frame.library);
     frame.symbol = string_pool_add(strings, frame.symbol);
-    uint32_t number = keyed_add(&building->frame_numbers, &frame, sizeof frame);
-    if (number == building->view->frames.count) {
-        VECTOR_PUSH(building->view->frames, frame);
+    uint32_t number = keyed_add(&builder->frame_numbers, &frame, sizeof frame);
+    if (number == builder->view->frames.count) {
+        VECTOR_PUSH(builder->view->frames, frame);
     }
-    VECTOR_PUSH(building->location_frames, number);
+    VECTOR_PUSH(builder->location_frames, number);
     span->count++;
-    span->marks |= (matches(building->options->focus, &frame) ? IN_FOCUS : 0U) |
-                   (matches(building->options->ignore, &frame) ? IGNORED : 0U);
+    span->marks |= (matches(builder->options->focus, &frame) ? IN_FOCUS : 0U) |
+                   (matches(builder->options->ignore, &frame) ? IGNORED : 0U);
 }
 
 /* Returns the index of the line after the location's outermost dropped line, or 0 if none is
  * dropped. */
-static uint32_t after_dropped_lines(struct building *building, const struct location *location) {
-    const struct profile *profile = building->view->profile;
-    const struct dropped_frames *dropped = building->options->dropped;
+static uint32_t after_dropped_lines(struct builder *builder, const struct location *location) {
+    const struct profile *profile = builder->view->profile;
+    const struct dropped_frames *dropped = builder->options->dropped;
     for (uint32_t end = dropped ? location->line_count : 0; end > 0; end--) {
         const char *symbol = profile->lines.items[location->first_line + end - 1].function;
-        if (dropped_frames_include(dropped, demangled(building, symbol))) {
+        if (dropped_frames_include(dropped, demangled(builder, symbol))) {
             return end;
         }
     }
     return 0;
 }
 
-static struct span expand(struct building *building, const struct location *location,
+static struct span expand(struct builder *builder, const struct location *location,
                           struct comparable comparable) {
-    const struct profile *profile = building->view->profile;
+    const struct profile *profile = builder->view->profile;
     const struct mapping *mapping =
         location->mapping == PROFILE_NONE ? NULL : &profile->mappings.items[location->mapping];
     const char *library = mapping ? temp_printable(mapping->path) : EMPTY_STRING;
-    struct span span = {.first = (uint32_t)building->location_frames.count};
+    struct span span = {.first = (uint32_t)builder->location_frames.count};
     uint32_t count = location->line_count > 0 ? location->line_count : 1;
-    uint32_t first = after_dropped_lines(building, location);
+    uint32_t first = after_dropped_lines(builder, location);
     span.marks = first == count ? DROPPED : first > 0 ? CUT : 0;
     /* A dropped location keeps all its lines, for the stacks that begin with it. */
     first = comparable.without_source ? count - 1 : span.marks == DROPPED ? 0 : first;
@@ -118,44 +118,44 @@ static struct span expand(struct building *building, const struct location *loca
                                  location->mapping == 0 ? "the program" : text_base_name(library));
         }
         bool sourced = !comparable.without_source && *line.file;
-        add_frame(building, &span,
-                  (struct frame){demangled(building, symbol),
+        add_frame(builder, &span,
+                  (struct frame){demangled(builder, symbol),
                                  sourced ? temp_printable(line.file) : EMPTY_STRING, library,
                                  sourced ? line.number : 0, symbol});
     }
     return span;
 }
 
-static void expand_locations(struct building *building) {
-    const struct profile *profile = building->view->profile;
-    const struct profile *counterpart = building->options->counterpart;
+static void expand_locations(struct builder *builder) {
+    const struct profile *profile = builder->view->profile;
+    const struct profile *counterpart = builder->options->counterpart;
     struct comparable *comparables = NEW(struct comparable, profile->mappings.count);
     for (uint32_t i = 0; counterpart && i < profile->mappings.count; i++) {
         comparables[i] = comparable_part(profile, i, counterpart);
     }
-    building->spans = NEW(struct span, profile->locations.count + 1);
+    builder->spans = NEW(struct span, profile->locations.count + 1);
     for (size_t i = 0; i < profile->locations.count; i++) {
         const struct location *location = &profile->locations.items[i];
-        building->spans[i] =
-            expand(building, location,
+        builder->spans[i] =
+            expand(builder, location,
                    location->mapping == PROFILE_NONE ? (struct comparable){0}
                                                      : comparables[location->mapping]);
     }
     /* One more span is added, for samples that have no stack. */
-    struct span *last = &building->spans[profile->locations.count];
+    struct span *last = &builder->spans[profile->locations.count];
     const char *name = "[no stack]";
-    last->first = (uint32_t)building->location_frames.count;
-    add_frame(building, last, (struct frame){name, EMPTY_STRING, EMPTY_STRING, 0, name});
+    last->first = (uint32_t)builder->location_frames.count;
+    add_frame(builder, last, (struct frame){name, EMPTY_STRING, EMPTY_STRING, 0, name});
     free(comparables);
 }
 
 /* Returns the innermost location that stays. Dropping begins only below a location that is wholly
  * kept. */
-static uint32_t first_kept(const struct building *building, const struct sample *sample) {
-    const struct profile *profile = building->view->profile;
+static uint32_t first_kept(const struct builder *builder, const struct sample *sample) {
+    const struct profile *profile = builder->view->profile;
     bool below_kept = false;
     for (uint32_t i = *profile->header.drop_frames ? sample->depth : 0; i-- > 0;) {
-        unsigned marks = building->spans[profile->stacks.items[sample->first_location + i]].marks;
+        unsigned marks = builder->spans[profile->stacks.items[sample->first_location + i]].marks;
         if (below_kept && (marks & (DROPPED | CUT))) {
             return marks & CUT ? i : i + 1;
         }
@@ -165,23 +165,23 @@ static uint32_t first_kept(const struct building *building, const struct sample 
 }
 
 /* Returns the depth, or 0 if the filters leave the sample out. */
-static uint32_t add_stack(struct building *building, const struct sample *sample) {
-    struct view *view = building->view;
+static uint32_t add_stack(struct builder *builder, const struct sample *sample) {
+    struct view *view = builder->view;
     const struct profile *profile = view->profile;
     size_t first = view->stacks.count;
     unsigned marks = 0;
-    for (uint32_t i = first_kept(building, sample); i < sample->depth || i == 0; i++) {
+    for (uint32_t i = first_kept(builder, sample); i < sample->depth || i == 0; i++) {
         const struct span *span =
-            &building->spans[sample->depth > 0 ? profile->stacks.items[sample->first_location + i]
-                                               : profile->locations.count];
+            &builder->spans[sample->depth > 0 ? profile->stacks.items[sample->first_location + i]
+                                              : profile->locations.count];
         VECTOR_RESERVE(view->stacks, span->count);
         for (uint32_t j = 0; j < span->count; j++) {
             view->stacks.items[view->stacks.count++] =
-                building->location_frames.items[span->first + j];
+                builder->location_frames.items[span->first + j];
         }
         marks |= span->marks;
     }
-    const struct pattern *focus = building->options->focus;
+    const struct pattern *focus = builder->options->focus;
     if ((marks & IGNORED) || (focus && focus->alternatives.count > 0 && !(marks & IN_FOCUS))) {
         view->stacks.count = first;
     }
@@ -252,8 +252,8 @@ static void give_births_their_sizes(struct view *view) {
 void view_build(struct view *view, const struct profile *profile,
                 const struct view_options *options) {
     *view = (struct view){.profile = profile};
-    struct building building = {.view = view, .options = options};
-    expand_locations(&building);
+    struct builder builder = {.view = view, .options = options};
+    expand_locations(&builder);
     struct heap_facts facts = {{{profile_find_type(profile, sample_type_name(SAMPLE_ALLOC_OBJECTS)),
                                  profile_find_type(profile, sample_type_name(SAMPLE_ALLOC_SPACE))},
                                 {profile_find_type(profile, sample_type_name(SAMPLE_INUSE_OBJECTS)),
@@ -267,7 +267,7 @@ void view_build(struct view *view, const struct profile *profile,
     VECTOR_RESERVE(view->rows, profile->samples.count);
     for (size_t i = 0; i < profile->samples.count; i++) {
         const struct sample *sample = &profile->samples.items[i];
-        struct row row = {.depth = add_stack(&building, sample),
+        struct row row = {.depth = add_stack(&builder, sample),
                           .values = profile->values.items + i * profile->types.count,
                           .born = -1};
         if (row.depth > 0) {
@@ -287,11 +287,11 @@ void view_build(struct view *view, const struct profile *profile,
     if (has_births) {
         give_births_their_sizes(view);
     }
-    keyed_free(&building.frame_numbers);
-    keyed_free(&building.symbol_numbers);
-    free(building.demangled.items);
-    free(building.location_frames.items);
-    free(building.spans);
+    keyed_free(&builder.frame_numbers);
+    keyed_free(&builder.symbol_numbers);
+    free(builder.demangled.items);
+    free(builder.location_frames.items);
+    free(builder.spans);
 }
 
 void view_free(struct view *view) {

@@ -33,7 +33,7 @@ struct ids {
     struct keyed others;
 };
 
-struct reading {
+struct reader {
     struct profile *profile;
     struct wire_scratch scratch;
     VECTOR(const char *) strings;
@@ -68,11 +68,11 @@ static bool resolve(const struct ids *ids, uint64_t id, const char *kind, uint32
     return *index != PROFILE_NONE || FAIL("damaged: there is no %s %" PRIu64, kind, id);
 }
 
-static bool text_at(const struct reading *reading, int64_t index, const char **text) {
-    if ((uint64_t)index >= reading->strings.count) {
+static bool text_at(const struct reader *reader, int64_t index, const char **text) {
+    if ((uint64_t)index >= reader->strings.count) {
         return FAIL("damaged or truncated: there is no string %" PRId64, index);
     }
-    *text = reading->strings.items[index];
+    *text = reader->strings.items[index];
     return true;
 }
 
@@ -80,7 +80,7 @@ static bool within(size_t count, size_t limit, const char *kind) {
     return count <= limit || FAIL("has more %s than the limit of %zu", kind, limit);
 }
 
-static bool count_entry(struct reading *reading, const struct wire_field *field) {
+static bool count_entry(struct reader *reader, const struct wire_field *field) {
     static const char *const kinds[] = {
         [FIELD_SAMPLE_TYPE] = "sample types", [FIELD_SAMPLE] = "samples",
         [FIELD_MAPPING] = "mappings",         [FIELD_LOCATION] = "locations",
@@ -91,31 +91,30 @@ static bool count_entry(struct reading *reading, const struct wire_field *field)
     if (!field->is_bytes) {
         return FAIL("not a pprof profile: field %" PRIu64 " has the wrong type", field->number);
     }
-    return within(++reading->counts[field->number],
+    return within(++reader->counts[field->number],
                   field->number == FIELD_SAMPLE_TYPE ? PROFILE_MOST_TYPES : PROFILE_MOST_ENTRIES,
                   kinds[field->number]);
 }
 
-static bool read_string(struct reading *reading, const struct wire_field *field) {
+static bool read_string(struct reader *reader, const struct wire_field *field) {
     if (field->number == FIELD_STRING) {
-        VECTOR_PUSH(reading->strings, string_pool_add_bytes(&reading->profile->strings,
-                                                            field->bytes.next, field->value));
+        VECTOR_PUSH(reader->strings, string_pool_add_bytes(&reader->profile->strings,
+                                                           field->bytes.next, field->value));
     }
     return true;
 }
 
-static bool read_value_type(struct reading *reading, const struct wire_field *field,
+static bool read_value_type(struct reader *reader, const struct wire_field *field,
                             struct value_type *type) {
     const Pprof__ValueType *entry =
-        wire_decode(&pprof__value_type__descriptor, field, &reading->scratch);
-    return entry && text_at(reading, entry->type, &type->type) &&
-           text_at(reading, entry->unit, &type->unit);
+        wire_decode(&pprof__value_type__descriptor, field, &reader->scratch);
+    return entry && text_at(reader, entry->type, &type->type) &&
+           text_at(reader, entry->unit, &type->unit);
 }
 
-static bool read_mapping(struct reading *reading, const struct wire_field *field) {
-    const Pprof__Mapping *entry =
-        wire_decode(&pprof__mapping__descriptor, field, &reading->scratch);
-    if (!entry || !add_id(&reading->mapping_ids, entry->id, "mapping")) {
+static bool read_mapping(struct reader *reader, const struct wire_field *field) {
+    const Pprof__Mapping *entry = wire_decode(&pprof__mapping__descriptor, field, &reader->scratch);
+    if (!entry || !add_id(&reader->mapping_ids, entry->id, "mapping")) {
         return false;
     }
     struct mapping mapping = {.start = entry->memory_start,
@@ -125,40 +124,40 @@ static bool read_mapping(struct reading *reading, const struct wire_field *field
                               .has_files = entry->has_filenames,
                               .has_lines = entry->has_line_numbers,
                               .has_inlines = entry->has_inline_frames};
-    bool valid = text_at(reading, entry->filename, &mapping.path) &&
-                 text_at(reading, entry->build_id, &mapping.build_id);
-    VECTOR_PUSH(reading->profile->mappings, mapping);
+    bool valid = text_at(reader, entry->filename, &mapping.path) &&
+                 text_at(reader, entry->build_id, &mapping.build_id);
+    VECTOR_PUSH(reader->profile->mappings, mapping);
     return valid;
 }
 
-static bool read_function(struct reading *reading, const struct wire_field *field) {
+static bool read_function(struct reader *reader, const struct wire_field *field) {
     const Pprof__Function *entry =
-        wire_decode(&pprof__function__descriptor, field, &reading->scratch);
-    if (!entry || !add_id(&reading->function_ids, entry->id, "function")) {
+        wire_decode(&pprof__function__descriptor, field, &reader->scratch);
+    if (!entry || !add_id(&reader->function_ids, entry->id, "function")) {
         return false;
     }
     struct line function = {.function_start = entry->start_line};
-    bool valid = text_at(reading, entry->name, &function.function) &&
-                 text_at(reading, entry->system_name, &function.system_name) &&
-                 text_at(reading, entry->filename, &function.file);
-    VECTOR_PUSH(reading->functions, function);
+    bool valid = text_at(reader, entry->name, &function.function) &&
+                 text_at(reader, entry->system_name, &function.system_name) &&
+                 text_at(reader, entry->filename, &function.file);
+    VECTOR_PUSH(reader->functions, function);
     return valid;
 }
 
-static bool add_comment(struct reading *reading, uint64_t index) {
+static bool add_comment(struct reader *reader, uint64_t index) {
     const char *text = EMPTY_STRING;
-    bool valid = text_at(reading, (int64_t)index, &text);
-    VECTOR_PUSH(reading->profile->comments, text);
-    return valid && within(reading->profile->comments.count, PROFILE_MOST_ENTRIES, "comments");
+    bool valid = text_at(reader, (int64_t)index, &text);
+    VECTOR_PUSH(reader->profile->comments, text);
+    return valid && within(reader->profile->comments.count, PROFILE_MOST_ENTRIES, "comments");
 }
 
-static bool read_comments(struct reading *reading, const struct wire_field *field) {
+static bool read_comments(struct reader *reader, const struct wire_field *field) {
     if (!field->is_bytes) {
-        return add_comment(reading, field->value);
+        return add_comment(reader, field->value);
     }
     for (struct wire packed = field->bytes; packed.next < packed.end;) {
         uint64_t index;
-        if (!wire_read_varint(&packed, &index) || !add_comment(reading, index)) {
+        if (!wire_read_varint(&packed, &index) || !add_comment(reader, index)) {
             return false;
         }
     }
@@ -166,29 +165,29 @@ static bool read_comments(struct reading *reading, const struct wire_field *fiel
 }
 
 /* Reads the fields that refer to no table other than the strings. */
-static bool read_simple_field(struct reading *reading, const struct wire_field *field) {
-    struct profile *profile = reading->profile;
+static bool read_simple_field(struct reader *reader, const struct wire_field *field) {
+    struct profile *profile = reader->profile;
     int64_t value = (int64_t)field->value;
     switch (field->number) {
     case FIELD_SAMPLE_TYPE:
         VECTOR_EXTEND(profile->types, profile->types.count + 1);
-        return read_value_type(reading, field, &profile->types.items[profile->types.count - 1]);
+        return read_value_type(reader, field, &profile->types.items[profile->types.count - 1]);
     case FIELD_PERIOD_TYPE:
-        return read_value_type(reading, field, &profile->header.period_type);
+        return read_value_type(reader, field, &profile->header.period_type);
     case FIELD_MAPPING:
-        return read_mapping(reading, field);
+        return read_mapping(reader, field);
     case FIELD_FUNCTION:
-        return read_function(reading, field);
+        return read_function(reader, field);
     case FIELD_COMMENT:
-        return read_comments(reading, field);
+        return read_comments(reader, field);
     case FIELD_DROP_FRAMES:
-        return text_at(reading, value, &profile->header.drop_frames);
+        return text_at(reader, value, &profile->header.drop_frames);
     case FIELD_KEEP_FRAMES:
-        return text_at(reading, value, &profile->header.keep_frames);
+        return text_at(reader, value, &profile->header.keep_frames);
     case FIELD_DEFAULT_TYPE:
-        return text_at(reading, value, &profile->header.default_type);
+        return text_at(reader, value, &profile->header.default_type);
     case FIELD_DOCUMENTATION:
-        return text_at(reading, value, &profile->header.documentation);
+        return text_at(reader, value, &profile->header.documentation);
     case FIELD_TIME:
         profile->header.time = value;
         return true;
@@ -203,18 +202,18 @@ static bool read_simple_field(struct reading *reading, const struct wire_field *
     }
 }
 
-static bool read_location(struct reading *reading, const struct wire_field *field) {
+static bool read_location(struct reader *reader, const struct wire_field *field) {
     if (field->number != FIELD_LOCATION) {
         return true;
     }
-    struct profile *profile = reading->profile;
+    struct profile *profile = reader->profile;
     const Pprof__Location *entry =
-        wire_decode(&pprof__location__descriptor, field, &reading->scratch);
+        wire_decode(&pprof__location__descriptor, field, &reader->scratch);
     uint32_t mapping = PROFILE_NONE;
-    if (!entry || !add_id(&reading->location_ids, entry->id, "location") ||
+    if (!entry || !add_id(&reader->location_ids, entry->id, "location") ||
         !within(profile->lines.count + entry->n_line, 2 * PROFILE_MOST_ENTRIES, "lines") ||
         (entry->mapping_id != 0 &&
-         !resolve(&reading->mapping_ids, entry->mapping_id, "mapping", &mapping))) {
+         !resolve(&reader->mapping_ids, entry->mapping_id, "mapping", &mapping))) {
         return false;
     }
     VECTOR_PUSH(profile->locations, {entry->address, mapping, (uint32_t)profile->lines.count,
@@ -224,11 +223,11 @@ static bool read_location(struct reading *reading, const struct wire_field *fiel
             .function = EMPTY_STRING, .system_name = EMPTY_STRING, .file = EMPTY_STRING};
         uint32_t function;
         if (entry->line[i]->function_id != 0) {
-            if (!resolve(&reading->function_ids, entry->line[i]->function_id, "function",
+            if (!resolve(&reader->function_ids, entry->line[i]->function_id, "function",
                          &function)) {
                 return false;
             }
-            line = reading->functions.items[function];
+            line = reader->functions.items[function];
         }
         line.number = entry->line[i]->line;
         line.column = entry->line[i]->column;
@@ -237,13 +236,13 @@ static bool read_location(struct reading *reading, const struct wire_field *fiel
     return true;
 }
 
-static bool read_stack(struct reading *reading, const Pprof__Sample *entry) {
-    struct profile *profile = reading->profile;
+static bool read_stack(struct reader *reader, const Pprof__Sample *entry) {
+    struct profile *profile = reader->profile;
     size_t depth = 0;
     VECTOR_RESERVE(profile->stacks, entry->n_location_id);
     for (size_t i = 0; i < entry->n_location_id; i++) {
         uint32_t index;
-        if (!resolve(&reading->location_ids, entry->location_id[i], "location", &index)) {
+        if (!resolve(&reader->location_ids, entry->location_id[i], "location", &index)) {
             return false;
         }
         profile->stacks.items[profile->stacks.count++] = index;
@@ -251,15 +250,15 @@ static bool read_stack(struct reading *reading, const Pprof__Sample *entry) {
         depth += lines > 0 ? lines : 1;
     }
     return within(depth, PROFILE_DEEPEST_STACK, "frames in a stack") &&
-           within(reading->frames += depth, PROFILE_MOST_FRAMES, "frames");
+           within(reader->frames += depth, PROFILE_MOST_FRAMES, "frames");
 }
 
-static bool read_sample(struct reading *reading, const struct wire_field *field) {
+static bool read_sample(struct reader *reader, const struct wire_field *field) {
     if (field->number != FIELD_SAMPLE) {
         return true;
     }
-    struct profile *profile = reading->profile;
-    const Pprof__Sample *entry = wire_decode(&pprof__sample__descriptor, field, &reading->scratch);
+    struct profile *profile = reader->profile;
+    const Pprof__Sample *entry = wire_decode(&pprof__sample__descriptor, field, &reader->scratch);
     if (!entry ||
         !within(profile->labels.count + entry->n_label, 4 * PROFILE_MOST_ENTRIES, "labels")) {
         return false;
@@ -270,7 +269,7 @@ static bool read_sample(struct reading *reading, const struct wire_field *field)
     }
     if (profile->samples.count % 4096 == 0) {
         progress_show("Reading", profile->title, profile->samples.count,
-                      reading->counts[FIELD_SAMPLE]);
+                      reader->counts[FIELD_SAMPLE]);
     }
     VECTOR_PUSH(profile->samples, {(uint32_t)profile->stacks.count, (uint32_t)entry->n_location_id,
                                    (uint32_t)profile->labels.count, (uint32_t)entry->n_label});
@@ -279,43 +278,43 @@ static bool read_sample(struct reading *reading, const struct wire_field *field)
     }
     for (size_t i = 0; i < entry->n_label; i++) {
         struct label label = {.number = entry->label[i]->num};
-        if (!text_at(reading, entry->label[i]->key, &label.key) ||
-            !text_at(reading, entry->label[i]->str, &label.text) ||
-            !text_at(reading, entry->label[i]->num_unit, &label.unit)) {
+        if (!text_at(reader, entry->label[i]->key, &label.key) ||
+            !text_at(reader, entry->label[i]->str, &label.text) ||
+            !text_at(reader, entry->label[i]->num_unit, &label.unit)) {
             return false;
         }
         VECTOR_PUSH(profile->labels, label);
     }
-    return read_stack(reading, entry);
+    return read_stack(reader, entry);
 }
 
-static bool pass(struct reading *reading, const byte_vector *bytes,
-                 bool (*visit)(struct reading *, const struct wire_field *)) {
+static bool pass(struct reader *reader, const byte_vector *bytes,
+                 bool (*visit)(struct reader *, const struct wire_field *)) {
     for (struct wire wire = {bytes->items, bytes->items + bytes->count}; wire.next < wire.end;) {
         struct wire_field field;
-        if (!wire_read_field(&wire, &field) || !visit(reading, &field)) {
+        if (!wire_read_field(&wire, &field) || !visit(reader, &field)) {
             return false;
         }
     }
     return true;
 }
 
-static bool has_essentials(const struct reading *reading) {
-    return (reading->counts[FIELD_SAMPLE_TYPE] > 0 && reading->strings.count > 0 &&
-            reading->strings.items[0] == EMPTY_STRING) ||
+static bool has_essentials(const struct reader *reader) {
+    return (reader->counts[FIELD_SAMPLE_TYPE] > 0 && reader->strings.count > 0 &&
+            reader->strings.items[0] == EMPTY_STRING) ||
            FAIL("not a pprof profile, or a truncated one: it lacks its sample types or strings");
 }
 
 bool pprof_read(struct profile *profile, const byte_vector *bytes) {
-    struct reading reading = {.profile = profile};
-    bool valid = pass(&reading, bytes, count_entry) && pass(&reading, bytes, read_string) &&
-                 has_essentials(&reading) && pass(&reading, bytes, read_simple_field) &&
-                 pass(&reading, bytes, read_location) && pass(&reading, bytes, read_sample);
-    free(reading.scratch.memory);
-    free(reading.strings.items);
-    free(reading.functions.items);
-    keyed_free(&reading.mapping_ids.others);
-    keyed_free(&reading.function_ids.others);
-    keyed_free(&reading.location_ids.others);
+    struct reader reader = {.profile = profile};
+    bool valid = pass(&reader, bytes, count_entry) && pass(&reader, bytes, read_string) &&
+                 has_essentials(&reader) && pass(&reader, bytes, read_simple_field) &&
+                 pass(&reader, bytes, read_location) && pass(&reader, bytes, read_sample);
+    free(reader.scratch.memory);
+    free(reader.strings.items);
+    free(reader.functions.items);
+    keyed_free(&reader.mapping_ids.others);
+    keyed_free(&reader.function_ids.others);
+    keyed_free(&reader.location_ids.others);
     return valid;
 }

@@ -53,7 +53,7 @@ static void *allocate(void *context, size_t size) {
     return memory;
 }
 
-static void keep(void *context, void *memory) {
+static void free_nothing(void *context, void *memory) {
     (void)context, (void)memory;
 }
 
@@ -63,7 +63,7 @@ const void *wire_decode(const ProtobufCMessageDescriptor *type, const struct wir
         memory_exhausted();
     }
     scratch->used = 0;
-    ProtobufCAllocator allocator = {allocate, keep, scratch};
+    ProtobufCAllocator allocator = {allocate, free_nothing, scratch};
     const void *message =
         field->is_bytes
             ? protobuf_c_message_unpack(type, &allocator, field->value, field->bytes.next)

@@ -37,7 +37,7 @@ static double ceiling_of(const struct chart *chart, const char *unit) {
     return GRID_LINES * ceil(step / magnitude) * magnitude;
 }
 
-static double height_of(double value, double ceiling) {
+static double y_of(double value, double ceiling) {
     return BOTTOM - (BOTTOM - TOP) * value / ceiling;
 }
 
@@ -45,7 +45,7 @@ static void begin(FILE *out, double width, double ceiling, const char *unit) {
     fprintf(out, "<svg class=\"chart\" role=\"img\" viewBox=\"0 0 %.0f %.0f\">\n", width, HEIGHT);
     for (int i = 0; i <= GRID_LINES; i++) {
         double value = ceiling * i / GRID_LINES;
-        double y = height_of(value, ceiling);
+        double y = y_of(value, ceiling);
         fprintf(out,
                 "<path class=\"grid\" d=\"M%.0f %.1fH%.0f\"/>"
                 "<text class=\"scale\" x=\"%.0f\" y=\"%.1f\">%s</text>\n",
@@ -67,14 +67,13 @@ void chart_write_bars(FILE *out, struct chart chart, const char *(*label)(double
         double pitch = (BARS_WIDTH - LEFT - RIGHT) / (double)count;
         double x = LEFT + pitch * (double)i;
         for (size_t layer = 0; layer < CHART_LAYERS; layer++) {
-            double top = height_of(sum_of_layers(column, layer + 1), ceiling);
+            double top = y_of(sum_of_layers(column, layer + 1), ceiling);
             if (column->layers[layer] > 0) {
                 fprintf(
                     out,
                     "<rect class=\"layer%zu\" x=\"%.1f\" y=\"%.1f\" width=\"%.1f\" height=\"%.1f\">"
                     "<title>%s, %s: %s</title></rect>\n",
-                    layer, x + 1, top, pitch - 2,
-                    height_of(sum_of_layers(column, layer), ceiling) - top,
+                    layer, x + 1, top, pitch - 2, y_of(sum_of_layers(column, layer), ceiling) - top,
                     markup_text(chart.layer_names[layer]), label(column->position),
                     format_value(column->layers[layer], unit));
             }
@@ -87,7 +86,7 @@ void chart_write_bars(FILE *out, struct chart chart, const char *(*label)(double
     free(chart.columns.items);
 }
 
-static double across(const struct chart *chart, double position) {
+static double x_of(const struct chart *chart, double position) {
     double first = chart->columns.items[0].position;
     double span = chart->columns.items[chart->columns.count - 1].position - first;
     return LEFT + (span > 0 ? (AREAS_WIDTH - LEFT - RIGHT) * (position - first) / span : 0);
@@ -106,16 +105,15 @@ void chart_write_areas(FILE *out, struct chart chart, const char *line_name) {
         /* The outline runs along the top of the layer, and back along its bottom. */
         for (size_t i = 0; i < 2 * count; i++) {
             const struct chart_column *column = &columns[i < count ? i : 2 * count - 1 - i];
-            fprintf(out, "%.1f,%.1f ", across(&chart, column->position),
-                    height_of(sum_of_layers(column, layer + (i < count)), ceiling));
+            fprintf(out, "%.1f,%.1f ", x_of(&chart, column->position),
+                    y_of(sum_of_layers(column, layer + (i < count)), ceiling));
         }
         fprintf(out, "\"><title>%s</title></polygon>\n", markup_text(chart.layer_names[layer]));
     }
     fputs("<polyline class=\"line\" points=\"", out);
     FOR_EACH (column, chart.columns) {
         if (column->line > 0) {
-            fprintf(out, "%.1f,%.1f ", across(&chart, column->position),
-                    height_of(column->line, ceiling));
+            fprintf(out, "%.1f,%.1f ", x_of(&chart, column->position), y_of(column->line, ceiling));
         }
     }
     fprintf(out, "\"><title>%s</title></polyline>\n", line_name);
@@ -123,7 +121,7 @@ void chart_write_areas(FILE *out, struct chart chart, const char *line_name) {
         double position =
             columns[0].position +
             (columns[count - 1].position - columns[0].position) * i / (MOST_LABELS - 1);
-        write_label(out, across(&chart, position), format_seconds(position));
+        write_label(out, x_of(&chart, position), format_seconds(position));
     }
     fputs("</svg>\n", out);
     free(chart.columns.items);

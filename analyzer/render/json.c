@@ -5,7 +5,7 @@
 #include <jansson.h>
 #include <math.h>
 
-static json_t *whole(double value) {
+static json_t *rounded_integer(double value) {
     return json_integer(estimate_round(value));
 }
 
@@ -15,7 +15,7 @@ static json_t *real(double value) {
 
 static json_t *interval(const struct estimate *estimate) {
     struct interval bounds = estimate_interval(estimate, ESTIMATE_Z_95);
-    return json_pack("[oo]", whole(bounds.low), whole(bounds.high));
+    return json_pack("[oo]", rounded_integer(bounds.low), rounded_integer(bounds.high));
 }
 
 static json_t *frame_object(const struct frame *frame) {
@@ -82,12 +82,13 @@ void json_print_leaks(const struct leaks *leaks, size_t limit) {
             sites, &leak->where,
             json_pack("{ss sI so so so ss so sI so}", "verdict", verdict_name(judgement->verdict),
                       "live_bytes", (json_int_t)leak->history.live.value, "live_interval",
-                      interval(&leak->history.live), "samples", whole(leak->history.live.samples),
-                      "bytes_per_minute",
-                      judgement->verdict == VERDICT_UNCLEAR ? json_null()
-                                                            : whole(judgement->bytes_per_minute),
+                      interval(&leak->history.live), "samples",
+                      rounded_integer(leak->history.live.samples), "bytes_per_minute",
+                      judgement->verdict == VERDICT_UNCLEAR
+                          ? json_null()
+                          : rounded_integer(judgement->bytes_per_minute),
                       "evidence", judgement->evidence, "settling_rate",
-                      judgement->settling_rate ? whole((double)judgement->settling_rate)
+                      judgement->settling_rate ? rounded_integer((double)judgement->settling_rate)
                                                : json_null(),
                       "never_freed_bytes", (json_int_t)leak->never_freed, "stack",
                       stack(&leak->example)));
@@ -103,17 +104,18 @@ void json_print_churn(const struct churn *churn, size_t limit) {
     for (size_t i = 0; i < churn->sites.count && i < limit; i++) {
         const struct churn_site *site = &churn->sites.items[i];
         add_site(sites, &site->where,
-                 json_pack("{so so so so so so ss ss so}", "allocations", whole(site->objects),
-                           "bytes", whole(site->bytes), "allocations_per_second",
-                           real(timed * site->objects_per_second), "bytes_per_second",
-                           real(timed * site->bytes_per_second), "mean_size",
+                 json_pack("{so so so so so so ss ss so}", "allocations",
+                           rounded_integer(site->objects), "bytes", rounded_integer(site->bytes),
+                           "allocations_per_second", real(timed * site->objects_per_second),
+                           "bytes_per_second", real(timed * site->bytes_per_second), "mean_size",
                            real(site->bytes / site->objects), "short_lived_share",
                            real(churn->knows_lifetimes ? site->short_lived / site->objects : NAN),
                            "kind", churn_kind_name(site->kind), "advice", site->advice, "stack",
                            stack(&site->example)));
     }
     print(json_pack("{sosososo}", "seconds", real(timed * churn->seconds), "allocations",
-                    whole(churn->objects), "bytes", whole(churn->bytes), "sites", sites));
+                    rounded_integer(churn->objects), "bytes", rounded_integer(churn->bytes),
+                    "sites", sites));
 }
 
 void json_print_diff(const struct diff *diff, size_t limit) {
@@ -121,7 +123,7 @@ void json_print_diff(const struct diff *diff, size_t limit) {
     for (size_t i = 0; i < diff->sites.count && i < limit; i++) {
         const struct change *change = &diff->sites.items[i];
         add_site(sites, &change->where,
-                 json_pack("{sosbsIsI}", "delta", whole(change->delta), "significant",
+                 json_pack("{sosbsIsI}", "delta", rounded_integer(change->delta), "significant",
                            change->significant, "old", (json_int_t)change->old.value, "new",
                            (json_int_t)change->new.value));
     }
@@ -138,13 +140,13 @@ void json_print_budgets(const struct budget *budgets, size_t count) {
         json_t *sites = json_array();
         for (size_t i = 0; i < budget->culprit_count; i++) {
             add_site(sites, &budget->culprits[i].where,
-                     json_pack("{so}", "value", whole(budget->culprits[i].value)));
+                     json_pack("{so}", "value", rounded_integer(budget->culprits[i].value)));
         }
         passed &= budget->outcome != BUDGET_EXCEEDED;
         json_array_append_new(list, json_pack("{sssssososbso}", "budget", budget->name,
                                               "sample_type", temp_printable(budget->type.type),
-                                              "limit", whole(budget->limit), "actual",
-                                              whole(budget->actual), "exceeded",
+                                              "limit", rounded_integer(budget->limit), "actual",
+                                              rounded_integer(budget->actual), "exceeded",
                                               budget->outcome == BUDGET_EXCEEDED, "sites", sites));
     }
     print(json_pack("{sbso}", "passed", passed, "budgets", list));

@@ -55,7 +55,7 @@ static struct cell frame_cell(const struct frame *where) {
 }
 
 /* Returns whether there is room for another row. If not, counts the row as left out. */
-static bool admit(struct table *table, size_t limit) {
+static bool has_room_for_row(struct table *table, size_t limit) {
     table->left_out += table->rows.count >= limit;
     return table->rows.count < limit;
 }
@@ -75,7 +75,7 @@ struct table tables_of_top(const struct top *top, bool by_cum, size_t limit) {
     FOR_EACH (entry, top->entries) {
         double flat = (double)entry->flat.value;
         double cum = (double)entry->cum.value;
-        if (admit(&table, limit)) {
+        if (has_room_for_row(&table, limit)) {
             VECTOR_PUSH(table.rows, {.cells = {value_cell(flat, unit), share_cell(flat, total),
                                                interval_cell(by_cum ? &exact : &entry->flat, unit),
                                                value_cell(cum, unit), share_cell(cum, total),
@@ -121,7 +121,7 @@ struct table tables_of_leaks(const struct leaks *leaks, size_t limit) {
                                       {"site", .is_text = true}}};
     for (unsigned verdict = 0; verdict < COUNT_OF(styles); verdict++) {
         FOR_EACH (leak, leaks->sites) {
-            if (leak->judgement.verdict != verdict || !admit(&table, limit)) {
+            if (leak->judgement.verdict != verdict || !has_room_for_row(&table, limit)) {
                 continue;
             }
             double growth = leak->judgement.bytes_per_minute;
@@ -143,7 +143,7 @@ struct table tables_of_leaks(const struct leaks *leaks, size_t limit) {
 struct table tables_of_never_freed(const struct leaks *leaks, size_t limit) {
     struct table table = {.columns = {{"never freed"}, {"site", .is_text = true}}};
     FOR_EACH (leak, leaks->sites) {
-        if (leak->never_freed > 0 && admit(&table, limit)) {
+        if (leak->never_freed > 0 && has_room_for_row(&table, limit)) {
             VECTOR_PUSH(table.rows, {.cells = {value_cell((double)leak->never_freed, "bytes"),
                                                frame_cell(&leak->where)}});
         }
@@ -160,7 +160,7 @@ struct table tables_of_churn(const struct churn *churn, size_t limit) {
                                       {"short-lived"},
                                       {"site", .is_text = true}}};
     FOR_EACH (site, churn->sites) {
-        if (!admit(&table, limit)) {
+        if (!has_room_for_row(&table, limit)) {
             continue;
         }
         double objects = timed ? site->objects_per_second : site->objects;
@@ -191,7 +191,7 @@ struct table tables_of_diff(const struct diff *diff, size_t limit) {
     const char *unit = diff->type.unit;
     for (int significant = 1; significant >= 0; significant--) {
         FOR_EACH (change, diff->sites) {
-            if (change->significant != significant || !admit(&table, limit)) {
+            if (change->significant != significant || !has_room_for_row(&table, limit)) {
                 continue;
             }
             double old = (double)change->old.value;

@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 /* The witness waits this long, because the kernel signals a group's members one after another. */
-#define WITNESS_PATIENCE (10 * CLOCK_MILLISECOND)
+#define WITNESS_TIMEOUT (10 * CLOCK_MILLISECOND)
 
 static struct timespec as_timespec(uint64_t nanoseconds) {
     return (struct timespec){(time_t)(nanoseconds / CLOCK_SECOND),
@@ -35,12 +35,12 @@ static _Noreturn void be_witness(int socket) {
         close(descriptor);
     }
 #endif
-    struct timespec patience = as_timespec(WITNESS_PATIENCE);
+    struct timespec timeout = as_timespec(WITNESS_TIMEOUT);
     for (int signal; read(STDIN_FILENO, &signal, sizeof signal) == sizeof signal;) {
         sigset_t one;
         sigemptyset(&one);
         sigaddset(&one, signal);
-        bool seen = sigtimedwait(&one, NULL, &patience) == signal;
+        bool seen = sigtimedwait(&one, NULL, &timeout) == signal;
         send(STDIN_FILENO, &seen, sizeof seen, MSG_NOSIGNAL);
     }
     _exit(0);

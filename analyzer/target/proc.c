@@ -94,7 +94,7 @@ struct library_mappings {
     uint64_t data_start, data_end; /* the library's */
 };
 
-static bool refuse(int error) {
+static bool fail_with_errno(int error) {
     return error == EACCES || error == EPERM
                ? FAIL("no permission to read it. "
                       "Run as root, or start it with HEAPPROF_STATE_DIR and run as its user.")
@@ -107,7 +107,7 @@ static bool refuse(int error) {
 static bool read_map(struct library_mappings *mappings, pid_t own_pid) {
     FILE *map = fopen(temp_format("%s/maps", mappings->directory), "re");
     if (!map) {
-        return refuse(errno);
+        return fail_with_errno(errno);
     }
     /* The name must hold this pid, because a child may still have its parent's state file
      * mapped. */
@@ -156,7 +156,7 @@ static bool copy_from_memory(const struct library_mappings *mappings,
                              struct ledger_copy *copy) {
     int memory = open(temp_format("%s/mem", mappings->directory), O_RDONLY | O_CLOEXEC);
     if (memory < 0) {
-        return refuse(errno);
+        return fail_with_errno(errno);
     }
     struct beacon beacon;
     uint64_t handle = 0;
@@ -176,7 +176,7 @@ static bool copy_from_memory(const struct library_mappings *mappings,
 }
 
 /* Once the first thread has left, only the others have a map. */
-static const char *living_directory(pid_t pid, const struct proc_status *status) {
+static const char *live_thread_directory(pid_t pid, const struct proc_status *status) {
     const char *path = temp_format("/proc/%d", pid);
     DIR *threads = status->mapped_bytes == 0 ? opendir(temp_format("%s/task", path)) : NULL;
     pid_t thread;
@@ -192,10 +192,10 @@ static const char *living_directory(pid_t pid, const struct proc_status *status)
 static enum proc_outcome copy_ledger(pid_t pid, bool with_blocks, struct ledger_copy *copy) {
     struct proc_status status;
     if (!proc_read_status(pid, &status)) {
-        refuse(ESRCH);
+        fail_with_errno(ESRCH);
         return PROC_FAILED;
     }
-    struct library_mappings mappings = {.directory = living_directory(pid, &status)};
+    struct library_mappings mappings = {.directory = live_thread_directory(pid, &status)};
     if (!read_map(&mappings, status.own_pid)) {
         return PROC_FAILED;
     }

@@ -27,14 +27,14 @@ EXPORT xallocx_function xallocx;
 EXPORT dallocx_function dallocx;
 EXPORT sdallocx_function sdallocx;
 
-static void *stand_in_mallocx(size_t size, int flags) {
+static void *fallback_mallocx(size_t size, int flags) {
     size_t alignment = (size_t)1 << (flags & FLAG_LOG_ALIGNMENT);
     void *block = next.memalign(alignment > 16 ? alignment : 16, size);
     return block && (flags & FLAG_ZERO) ? memset(block, 0, malloc_usable_size(block)) : block;
 }
 
-static void *stand_in_rallocx(void *old, size_t size, int flags) {
-    void *block = stand_in_mallocx(size, flags);
+static void *fallback_rallocx(void *old, size_t size, int flags) {
+    void *block = fallback_mallocx(size, flags);
     if (block) {
         size_t old_size = malloc_usable_size(old);
         memcpy(block, old, old_size < size ? old_size : size);
@@ -43,34 +43,34 @@ static void *stand_in_rallocx(void *old, size_t size, int flags) {
     return block;
 }
 
-static size_t stand_in_xallocx(void *block, size_t size, size_t extra, int flags) {
+static size_t fallback_xallocx(void *block, size_t size, size_t extra, int flags) {
     (void)size, (void)extra, (void)flags;
     return malloc_usable_size(block);
 }
 
-static void stand_in_dallocx(void *block, int flags) {
+static void fallback_dallocx(void *block, int flags) {
     (void)flags;
     next.free(block);
 }
 
-static void stand_in_sdallocx(void *block, size_t size, int flags) {
+static void fallback_sdallocx(void *block, size_t size, int flags) {
     (void)size;
-    stand_in_dallocx(block, flags);
+    fallback_dallocx(block, flags);
 }
 
 /* Relaxed order is enough, since threads that race to look a function up store the same address. */
-static COLD void *look_up(void *_Atomic *known, const char *name, void *stand_in) {
+static COLD void *look_up(void *_Atomic *known, const char *name, void *fallback) {
     startup_ensure();
     void *address = exports_find_behind(name).address;
-    atomic_store_explicit(known, address ? address : stand_in, memory_order_relaxed);
-    return address ? address : stand_in;
+    atomic_store_explicit(known, address ? address : fallback, memory_order_relaxed);
+    return address ? address : fallback;
 }
 
 #define DEFINE_NEXT(name)                                                                          \
     static inline name##_function *next_##name(void) {                                             \
         static void *_Atomic known;                                                                \
         void *address = atomic_load_explicit(&known, memory_order_relaxed);                        \
-        return LIKELY(address) ? address : look_up(&known, #name, stand_in_##name);                \
+        return LIKELY(address) ? address : look_up(&known, #name, fallback_##name);                \
     }
 
 DEFINE_NEXT(mallocx)

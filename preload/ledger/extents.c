@@ -16,7 +16,7 @@ static uint64_t total_size(uint64_t extents) {
 }
 
 /* Charges the extent to the cap, once, however many threads race for it. */
-static bool grant(struct ledger_header *header, unsigned extent) {
+static bool charge_to_cap(struct ledger_header *header, unsigned extent) {
     /* Relaxed order is enough, since the set of granted extents publishes no memory. */
     uint64_t granted = atomic_load_explicit(&header->granted_extents, memory_order_relaxed);
     uint64_t wanted;
@@ -32,7 +32,7 @@ static bool grant(struct ledger_header *header, unsigned extent) {
 
 char *extents_require(struct ledger *ledger, unsigned extent) {
     char *present = ledger_extent(ledger, extent);
-    if (present || (extent != 0 && !grant(ledger_header(ledger), extent))) {
+    if (present || (extent != 0 && !charge_to_cap(ledger_header(ledger), extent))) {
         return present;
     }
     LEDGER_ASSERT(ledger, extent == 0 || total_size(ledger_header(ledger)->granted_extents) <=

@@ -24,7 +24,7 @@ static void *allocate(void *arena, unsigned count, unsigned size) {
     return arena_allocate(arena, count, size);
 }
 
-static void keep(void *arena, void *memory) {
+static void free_nothing(void *arena, void *memory) {
     (void)arena, (void)memory;
 }
 
@@ -74,7 +74,7 @@ ProtobufCBuffer *gzip_stream_begin(ProtobufCBinaryData extra, struct arena *aren
     }
     encoder->buffer.append = append;
     encoder->arena = arena;
-    encoder->stream = (z_stream){.zalloc = allocate, .zfree = keep, .opaque = arena};
+    encoder->stream = (z_stream){.zalloc = allocate, .zfree = free_nothing, .opaque = arena};
     encoder->header =
         (gz_header){.os = UNIX_SYSTEM, .extra = extra.data, .extra_len = (unsigned)extra.len};
     /* Use the fastest level, since a thread of the host is waiting. */

@@ -18,10 +18,10 @@ struct search {
     struct match *matches;
     size_t count;
     char *name_buffer;
-    /* Most symbols match nothing. So the queries' range is cut into equal stretches, and this gives
+    /* Most symbols match nothing. So the queries' range is cut into equal buckets, and this gives
      * the first query in or after each. */
-    uint32_t *stretches;
-    unsigned stretch_shift;
+    uint32_t *buckets;
+    unsigned bucket_shift;
 };
 
 static void sift_down(struct symbol_query *heap, size_t root, size_t count) {
@@ -49,19 +49,19 @@ void symbols_sort(struct symbol_query *queries, size_t count) {
     }
 }
 
-static uint64_t stretch_of(const struct search *search, uint64_t address) {
-    return (address - search->queries[0].address) >> search->stretch_shift;
+static uint64_t bucket_of(const struct search *search, uint64_t address) {
+    return (address - search->queries[0].address) >> search->bucket_shift;
 }
 
 static void index_queries(struct search *search) {
     uint64_t last = search->queries[search->count - 1].address;
-    while (stretch_of(search, last) > 16 * search->count) {
-        search->stretch_shift++;
+    while (bucket_of(search, last) > 16 * search->count) {
+        search->bucket_shift++;
     }
-    search->stretches = ARENA_NEW(search->file->arena, uint32_t, stretch_of(search, last) + 1);
-    for (size_t i = 0, next = 0; search->stretches && i < search->count; i++) {
-        while (next <= stretch_of(search, search->queries[i].address)) {
-            search->stretches[next++] = (uint32_t)i;
+    search->buckets = ARENA_NEW(search->file->arena, uint32_t, bucket_of(search, last) + 1);
+    for (size_t i = 0, next = 0; search->buckets && i < search->count; i++) {
+        while (next <= bucket_of(search, search->queries[i].address)) {
+            search->buckets[next++] = (uint32_t)i;
         }
     }
 }
@@ -71,7 +71,7 @@ static size_t first_query_from(const struct search *search, uint64_t address) {
         return search->count;
     }
     size_t first =
-        address > search->queries[0].address ? search->stretches[stretch_of(search, address)] : 0;
+        address > search->queries[0].address ? search->buckets[bucket_of(search, address)] : 0;
     while (search->queries[first].address < address) {
         first++;
     }
@@ -97,7 +97,7 @@ static const char *read_name(const struct search *search, uint32_t offset) {
 
 /* Of several names for one function, people know `strdup` rather than `__strdup`. The last test
  * makes the choice independent of the linker's order. */
-static bool is_plainer(const char *name, const char *rival) {
+static bool is_preferred_name(const char *name, const char *rival) {
     size_t underscores = strspn(name, "_");
     size_t rival_underscores = strspn(rival, "_");
     if (underscores != rival_underscores) {
@@ -120,7 +120,7 @@ static void offer_symbol(const struct search *search, const Elf64_Sym *symbol) {
         }
         struct match *match = &search->matches[i];
         if (!match->name || symbol->st_size < match->size ||
-            (symbol->st_size == match->size && is_plainer(name, match->name))) {
+            (symbol->st_size == match->size && is_preferred_name(name, match->name))) {
             *match = (struct match){symbol->st_size, name};
         }
     }

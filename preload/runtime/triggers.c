@@ -72,7 +72,7 @@ void triggers_install_signal(void) {
 }
 
 /* Returns true for the one thread that moves the threshold. */
-static bool passes(_Atomic uint64_t *threshold, uint64_t value, uint64_t step) {
+static bool advance_threshold(_Atomic uint64_t *threshold, uint64_t value, uint64_t step) {
     uint64_t due = atomic_load_explicit(threshold, memory_order_relaxed);
     if (step == 0 || value < due) {
         return false;
@@ -91,9 +91,10 @@ void triggers_check(uint64_t now) {
     }
     busy_begin();
     const struct ledger *ledger = process_ledger();
-    bool grown = ledger && passes(&next_peak, ledger_peak_bytes(ledger), settings.growth);
+    bool grown =
+        ledger && advance_threshold(&next_peak, ledger_peak_bytes(ledger), settings.growth);
     busy_end();
-    bool late = passes(&next_time, now, settings.interval);
+    bool late = advance_threshold(&next_time, now, settings.interval);
     if (!grown && !late) {
         return;
     }

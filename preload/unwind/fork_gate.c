@@ -7,20 +7,20 @@
 
 #include <stdatomic.h>
 
-#define NAP (CLOCK_MILLISECOND / 10)
+#define POLL_INTERVAL (CLOCK_MILLISECOND / 10)
 /* All threads that wait on one fork share this limit, since the fork may itself be waiting for a
  * lock that one of them holds. */
-#define NAPS_TO_ENTER 500
-#define NAPS_TO_GIVE_WAY 100
-#define NAPS_TO_CLOSE 10000
+#define POLLS_TO_ENTER 500
+#define POLLS_TO_YIELD 100
+#define POLLS_TO_CLOSE 10000
 
 /* All access is sequentially consistent, since it is rare. `gate` counts forks in its high half,
  * and the threads inside libunwind in its low half. */
 #define ONE_FORK (UINT64_C(1) << 32)
 static _Atomic uint64_t gate;
 static _Atomic uint32_t waiting;
-static _Atomic uint32_t naps_taken;
-static bool barred;
+static _Atomic uint32_t polls_made;
+static bool disabled;
 /* Other libraries' fork handlers allocate on the forking thread, which is then not yet forking. */
 static THREAD_LOCAL bool closed_by_us;
 
@@ -35,15 +35,15 @@ static bool try_to_enter(void) {
 }
 
 bool fork_gate_enter(void) {
-    if (barred || try_to_enter()) {
-        return !barred;
+    if (disabled || try_to_enter()) {
+        return !disabled;
     }
     bool entered = false;
     atomic_fetch_add(&waiting, 1);
-    for (unsigned naps = 0;
-         !entered && naps < NAPS_TO_ENTER && atomic_load(&naps_taken) < NAPS_TO_ENTER; naps++) {
-        atomic_fetch_add(&naps_taken, 1);
-        system_sleep(NAP);
+    for (unsigned polls = 0;
+         !entered && polls < POLLS_TO_ENTER && atomic_load(&polls_made) < POLLS_TO_ENTER; polls++) {
+        atomic_fetch_add(&polls_made, 1);
+        system_sleep(POLL_INTERVAL);
         entered = try_to_enter();
     }
     atomic_fetch_sub(&waiting, 1);
@@ -57,25 +57,26 @@ void fork_gate_leave(void) {
 
 void fork_gate_close(void) {
     /* Waiting threads go first. Otherwise threads that fork by turns would keep the gate closed. */
-    for (unsigned naps = 0; atomic_load(&waiting) != 0 && naps < NAPS_TO_GIVE_WAY; naps++) {
-        system_sleep(NAP);
+    for (unsigned polls = 0; atomic_load(&waiting) != 0 && polls < POLLS_TO_YIELD; polls++) {
+        system_sleep(POLL_INTERVAL);
     }
     closed_by_us = true;
     atomic_fetch_add(&gate, ONE_FORK);
-    for (unsigned naps = 0; atomic_load(&gate) % ONE_FORK != 0 && naps < NAPS_TO_CLOSE; naps++) {
-        system_sleep(NAP);
+    for (unsigned polls = 0; atomic_load(&gate) % ONE_FORK != 0 && polls < POLLS_TO_CLOSE;
+         polls++) {
+        system_sleep(POLL_INTERVAL);
     }
 }
 
 void fork_gate_open(void) {
     atomic_fetch_sub(&gate, ONE_FORK);
-    atomic_store(&naps_taken, 0);
+    atomic_store(&polls_made, 0);
     closed_by_us = false;
 }
 
 void fork_gate_inherit(void) {
-    barred |= atomic_exchange(&gate, 0) % ONE_FORK != 0;
+    disabled |= atomic_exchange(&gate, 0) % ONE_FORK != 0;
     atomic_store(&waiting, 0);
-    atomic_store(&naps_taken, 0);
+    atomic_store(&polls_made, 0);
     closed_by_us = false;
 }

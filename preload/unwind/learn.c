@@ -172,8 +172,8 @@ static int find_dynamic_list(unw_addr_space_t unused, unw_word_t *address, void 
     return -UNW_ENOINFO;
 }
 
-static struct rule read_recipes(const struct trial *trial, struct unwind_registers caller,
-                                bool signal, bool saves_at_base) {
+static struct rule derive_rule(const struct trial *trial, struct unwind_registers caller,
+                               bool signal, bool saves_at_base) {
     bool loaded = source_of(trial, caller.sp) != 0;
     bool in_link = caller.ip == marker(FROM_LINK);
     bool fp_saved = caller.fp != marker(FROM_FP);
@@ -227,8 +227,8 @@ static struct rule step_once(struct trial *trial) {
     }
     /* Arm's libunwind would answer for the caller, and read its code. */
     bool signal = REGISTER_LINK < 0 && unw_is_signal_frame(cursor) > 0;
-    struct rule rule = read_recipes(trial, caller, signal, false);
-    return rule.kind != RULE_UNUSABLE ? rule : read_recipes(trial, caller, signal, true);
+    struct rule rule = derive_rule(trial, caller, signal, false);
+    return rule.kind != RULE_UNUSABLE ? rule : derive_rule(trial, caller, signal, true);
 }
 
 static struct rule interpret(const struct image *image, uintptr_t address) {

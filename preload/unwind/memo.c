@@ -28,7 +28,7 @@ struct entry {
 };
 
 struct memo {
-    uint32_t *vacancy; /* where the stack that was not recalled would go */
+    uint32_t *free_slot; /* where the stack that was not recalled would go */
     size_t used;
     struct trail trail;
     uint32_t slots[1 << SLOT_BITS]; /* offsets into `room`, or 0 */
@@ -101,9 +101,9 @@ struct memo_note *memo_recall(struct memo *memo, const struct unwind_registers *
     uintptr_t height = stack_memory_own_height(sp);
     uint64_t shape = shape_of(start, height);
     uint64_t hash = (ip + height * 0x10001) * HASH_MULTIPLIER;
-    memo->vacancy = NULL;
+    memo->free_slot = NULL;
     for (unsigned hop = 0; hop < MOST_HOPS && LIKELY(height != 0); hop++) {
-        uint32_t *slot = memo->vacancy = &memo->slots[hash >> (64 - SLOT_BITS)];
+        uint32_t *slot = memo->free_slot = &memo->slots[hash >> (64 - SLOT_BITS)];
         if (*slot == 0) {
             break;
         }
@@ -125,7 +125,7 @@ struct trail *memo_begin_trail(struct memo *memo, const struct unwind_registers 
     struct trail *trail = &memo->trail;
     trail->sp = start->sp;
     trail->height = stack_memory_own_height(start->sp);
-    trail->repeatable = memo->vacancy != NULL;
+    trail->repeatable = memo->free_slot != NULL;
     trail->word_count = trail->plugin_count = 0;
     return trail->repeatable ? trail : NULL;
 }
@@ -155,7 +155,7 @@ struct memo_note *memo_keep_trail(struct memo *memo, const struct unwind_registe
                             (uint16_t)trail->plugin_count};
     memcpy(entry->words, trail->words, trail->word_count * sizeof *trail->words);
     memcpy((char *)entry + size - plugins_size, trail->plugins, plugins_size);
-    *memo->vacancy = (uint32_t)offset;
+    *memo->free_slot = (uint32_t)offset;
     memo->used += size;
     return &entry->note;
 }

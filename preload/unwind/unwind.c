@@ -34,7 +34,7 @@ struct walk {
  * signal interrupted, or nowhere. */
 enum step { STEP_TAKEN, STEP_VERIFIED, STEP_INTERRUPTED, STEP_LAST, STEP_FIBER_ENTRY, STEP_FAILED };
 
-static const char *trouble;
+static const char *startup_error;
 
 static struct image *find_transient(struct visited *seen, uintptr_t address) {
     for (unsigned i = 0; i < seen->found && i < COUNT_OF(seen->transients); i++) {
@@ -294,14 +294,14 @@ NOINLINE void unwind_start(void) {
     stack_memory_start();
     registry_start();
     if (!learn_start()) {
-        trouble = "stacks are incomplete: there was no memory to start the unwinder.";
+        startup_error = "stacks are incomplete: there was no memory to start the unwinder.";
     } else if (!rules_lead_to(machine_return_address((uintptr_t)__builtin_return_address(0)),
                               (uintptr_t)__builtin_frame_address(0))) {
-        trouble = "stacks are incomplete or wrong: this system's libunwind failed a test. "
-                  "Build libheapprof.so against the libunwind that it runs with.";
+        startup_error = "stacks are incomplete or wrong: this system's libunwind failed a test. "
+                        "Build libheapprof.so against the libunwind that it runs with.";
     }
 }
 
 const char *unwind_trouble(void) {
-    return trouble;
+    return startup_error;
 }
