@@ -102,7 +102,7 @@ def ratios(values: Sequence[Usage], bases: Sequence[Usage], what: str) -> list[f
 
 
 def print_table(title: str, rows: Sequence[Sequence[str]]) -> None:
-    """Formats the rows as a Markdown table. The first row is the heading."""
+    """Prints the rows as a Markdown table. The first row is the heading."""
     widths = [max(len(cell) for cell in column) for column in zip(*rows)]
     print(f"\n{title}\n")
     for row in [rows[0], ["-" * width for width in widths], *rows[1:]]:

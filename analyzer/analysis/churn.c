@@ -123,8 +123,7 @@ struct churn churn_find(const series_vector *processes, const struct pattern *wr
             add_dump(&finding, &process->dumps[0], -1);
         }
     }
-    /* The span is rounded to the microsecond, which is all that a calendar time in a double
-     * holds. */
+    /* Round to the microsecond, which is all that a calendar time in a double holds. */
     churn->seconds = round(1e6 * (span.to - span.from)) / 1e6;
     FOR_EACH (site, churn->sites) {
         churn->objects += fmax(site->objects, 0);

@@ -76,8 +76,7 @@ static void add_frame(struct builder *builder, struct span *span, struct frame f
                    (matches(builder->options->ignore, &frame) ? IGNORED : 0U);
 }
 
-/* Returns the index of the line after the location's outermost dropped line, or 0 if none is
- * dropped. */
+/* Returns the index that follows the location's outermost dropped line, or 0 if it has none. */
 static uint32_t after_dropped_lines(struct builder *builder, const struct location *location) {
     const struct profile *profile = builder->view->profile;
     const struct dropped_frames *dropped = builder->options->dropped;
@@ -188,7 +187,7 @@ static uint32_t add_stack(struct builder *builder, const struct sample *sample) 
     return (uint32_t)(view->stacks.count - first);
 }
 
-/* What a row's sizes and odds are worked out from. */
+/* A row's block size and sampling probability are worked out from these. */
 struct heap_facts {
     int pairs[2][2];
     const char *labels[LABEL_COUNT]; /* the profile's own copies of their keys, or NULL */

@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* How often the files of processes that have ended are cleared away. */
+/* The files of processes that have ended are cleared away this often. */
 #define COLLECTING_PERIOD CLOCK_SECOND
 
 bool supervisor_open(struct supervisor *supervisor, const struct supervisor_options *options) {

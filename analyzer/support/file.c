@@ -52,8 +52,7 @@ static bool abandon(struct draft *draft, int error) {
 
 bool file_begin(struct draft *draft, const char *path) {
     progress_clear();
-    /* With SIGXFSZ ignored, a file size limit is an error like any other, and we get to clean
-     * up. */
+    /* Ignoring SIGXFSZ makes a file size limit an ordinary error, so we get to clean up. */
     signal(SIGXFSZ, SIG_IGN);
     *draft = (struct draft){.title = is_standard(path) ? "standard output" : path};
     struct stat status;

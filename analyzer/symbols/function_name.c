@@ -42,8 +42,7 @@ static Dwarf_Die declaration_of(Dwarf_Die die) {
 }
 
 /* Finds the entry that encloses `die`, or returns false at the top of the unit. Entries have no
- * link to their parents, but each lies before its children and after its elder siblings'
- * children. */
+ * link to their parents, but each comes just before its own children. */
 static bool find_scope(Dwarf_Die *die, Dwarf_Die *scope) {
     Dwarf_Off wanted = dwarf_dieoffset(die);
     Dwarf_Die child;

@@ -23,7 +23,7 @@ _heapprof_complete_value() {
     esac
 }
 
-# Finds the position of the command that `run` is to start, if the line has reached it.
+# Prints the position of the command that `run` is to start, if the line has reached it.
 _heapprof_command_position() {
     local i
     for ((i = 2; i <= COMP_CWORD; i++)); do

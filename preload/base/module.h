@@ -10,7 +10,7 @@
 
 #define MODULE_MAX_SEGMENTS 8
 #define MODULE_MAX_BUILD_ID 64
-/* How much of .eh_frame_hdr goes into a fingerprint. */
+/* This many bytes of .eh_frame_hdr go into a fingerprint. */
 #define MODULE_FINGERPRINT_BYTES 1024
 
 struct module_build {

@@ -30,7 +30,7 @@
 #define LEDGER_FILE_SUFFIX ".state"
 #define LEDGER_FILE_ALIGNMENT (UINT64_C(64) << 10)
 
-/* Where a record is: extent << 24 | offset / 8. Zero, where the header is, means none. */
+/* A reference locates a record: extent << 24 | offset / 8. Zero, the header's, means none. */
 typedef uint32_t ledger_ref;
 #define LEDGER_REF_EXTENT_SHIFT 24
 #define LEDGER_REF_UNIT 8

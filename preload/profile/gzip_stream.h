@@ -6,7 +6,7 @@
 
 #include <protobuf-c/protobuf-c.h>
 
-/* Where the `extra` bytes lie in the file. */
+/* This is where the `extra` bytes lie in the file. */
 #define GZIP_STREAM_EXTRA_OFFSET 12
 
 /* Returns a buffer to pack a profile into, or NULL if the arena fails. `extra` goes into the gzip

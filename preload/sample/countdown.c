@@ -4,7 +4,7 @@
 #include "sample/process.h"
 #include "sample/weight.h"
 
-/* How often a thread looks whether a pause has ended. */
+/* A thread checks whether a pause has ended each time it has allocated this many bytes. */
 #define PAUSED_GAP ((uint64_t)64 << 10)
 
 THREAD_LOCAL uint64_t countdown_bytes;

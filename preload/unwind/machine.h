@@ -20,7 +20,7 @@ struct unwind_registers {
 /* This is how many steps lead from those registers to that caller. */
 #define MACHINE_STEPS_TO_CALLER 0
 
-/* Whether a frame pointer also tells the caller's stack pointer. */
+/* This is true if a frame pointer also tells the caller's stack pointer. */
 #define MACHINE_FP_GIVES_SP true
 
 static inline uintptr_t machine_return_address(uintptr_t saved) {
