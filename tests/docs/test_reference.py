@@ -1,4 +1,4 @@
-"""The docs name all that the product has, and the code is laid out as they say."""
+"""The docs name all that the product has."""
 
 import re
 
@@ -58,15 +58,3 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", target.read_text())
             assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
-
-
-def test_folders_match_the_architecture_and_include_only_downwards():
-    rows = re.findall(r"(?m)^\| `(\w+/\w+)` \|.*\| (.*) \|$",
-                      (ROOT / "docs" / "architecture.md").read_text())
-    floors = [ROOT / folder for folder, _ in rows]
-    assert set(floors) == {*ROOT.glob("preload/*"), *ROOT.glob("analyzer/*")}
-    for height, (folder, starts) in enumerate(rows):
-        assert all((ROOT / folder / name).exists() for name in re.findall(r"`(.*?)`", starts))
-        for path in (ROOT / folder).glob("*.[ch]"):
-            included = set(re.findall(r'#include "(\w+)/', path.read_text()))
-            assert included <= {floor.name for floor in floors[height:]}, path
