@@ -43,6 +43,13 @@ static void check_block(void *unused, const struct ledger_block *block) {
     assert_int_equal(block->bytes, size_of(block->key));
 }
 
+/* Every block here is short-lived, so the short-lived figures are all that was freed. The reader
+ * clamps the live figures at zero, and this sum shows when it has had to. */
+static void check_balance(const struct site_values *values) {
+    assert_int_equal(values->live_bytes + values->short_lived_bytes, values->allocated_bytes);
+    assert_int_equal(values->live_objects + values->short_lived_objects, values->allocated_objects);
+}
+
 static struct site_values read_snapshot(size_t *site_count) {
     struct arena arena = {0};
     struct snapshot snapshot;
@@ -50,9 +57,7 @@ static struct site_values read_snapshot(size_t *site_count) {
     *site_count = 0;
     for (const struct snapshot_site *site = snapshot.sites; site;
          site = site->next, ++*site_count) {
-        const struct site_values *values = &site->reading.values;
-        assert_true(values->live_bytes <= values->allocated_bytes);
-        assert_true(values->live_objects <= values->allocated_objects);
+        check_balance(&site->reading.values);
     }
 
     arena_release(&arena);
@@ -104,6 +109,33 @@ TEST(writers_and_a_reader_lose_nothing) {
     ledger_destroy(ledger);
 }
 
+/* With next to nothing live, one free that is read too early is enough to upset the balance. */
+static void *free_at_once(void *index) {
+    uint64_t key = 16 * (1 + (uintptr_t)index);
+    ledger_ref site = site_in_lane(ledger, 1, 4, (uintptr_t)index % LEDGER_LANES);
+    for (int i = 0; i < OPERATIONS; i++) {
+        struct ledger_block block = {key, size_of(key), 0, site, 1};
+        faults += !ledger_add_block(ledger, &block) || !ledger_take_block(ledger, key, &block);
+        ledger_count_free(ledger, &block, 0);
+    }
+    writing--;
+    return NULL;
+}
+
+TEST(a_reader_never_sees_a_free_before_its_allocation) {
+    ledger = new_ledger(UINT64_C(1) << 30);
+    writing = WRITERS;
+    pthread_t threads[WRITERS];
+    start(threads, free_at_once);
+    do {
+        struct site_values totals = reader_totals(ledger);
+        check_balance(&totals);
+    } while (writing > 0);
+    finish(threads);
+    assert_int_equal(reader_totals(ledger).short_lived_objects, WRITERS * OPERATIONS);
+    ledger_destroy(ledger);
+}
+
 static void *learn_rules(void *unused) {
     for (int32_t frame = 1; frame <= 20000; frame++) {
         struct rule rule = rule_cache_find(rule_cache_table(), (uint64_t)frame);
@@ -130,6 +162,7 @@ TEST(the_rule_cache_grows_and_never_gives_a_wrong_rule) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(writers_and_a_reader_lose_nothing),
+        cmocka_unit_test(a_reader_never_sees_a_free_before_its_allocation),
         cmocka_unit_test(the_rule_cache_grows_and_never_gives_a_wrong_rule),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
