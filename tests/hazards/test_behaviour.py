@@ -80,7 +80,7 @@ def test_sampling_makes_only_the_documented_system_calls(rate):
     profile = unharmed(program("sandbox.c"), "sample_with_only",
                        *numbers_of(documented_calls("A sample") + hosts), rate=rate)
     assert profile.flat("inuse_space")["held"] == CERTAIN
-    assert "[incomplete]" not in profile.cum("alloc_space")
+    assert profile.lacks("[incomplete]")
 
 
 def test_a_dump_makes_only_the_documented_system_calls(rate):

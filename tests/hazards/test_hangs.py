@@ -39,8 +39,11 @@ def test_blocks_from_before_our_constructor_can_be_freed_and_resized(first, rate
     assert profile.period == rate
     assert profile.counts("in_constructor") == (3, 3 * CERTAIN, 1, CERTAIN)
     assert profile.counts("resized") == (1, 2 * CERTAIN, 1, 2 * CERTAIN)
-    assert profile.flat("inuse_objects")["before_libc"] == (first == "preinit")
-    assert "[incomplete]" not in profile.cum("alloc_space")
+    if first == "preinit":
+        assert profile.flat("inuse_objects")["before_libc"] == 1
+    else:
+        assert profile.lacks("before_libc")
+    assert profile.lacks("[incomplete]")
 
 
 def test_a_threads_first_allocation_may_be_inside_a_libc_lock(rate):
@@ -56,7 +59,7 @@ def test_every_child_of_a_busy_parent_samples_and_dumps(rate):
         assert +profile.flat("inuse_space") == {"only_in_children": CERTAIN}
         assert profile.flat("alloc_objects")["in_fork_handler"] == 1
         assert profile.stack("only_in_children")[-1] == "_start"
-    assert "[incomplete]" not in Profile("heap.pb.gz").cum("alloc_space")
+    assert Profile("heap.pb.gz").lacks("[incomplete]")
 
 
 def test_a_child_made_without_fork_handlers_starts_empty(rate):

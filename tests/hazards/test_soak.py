@@ -21,8 +21,10 @@ def test_the_live_set_stays_right_and_the_profilers_memory_flat(rate):
     assert len(numbered_dumps(result.pid)) == 3
 
     profile = Profile("end.pb.gz")
-    assert profile.losses == {} and profile.flat("inuse_space")["pass_blocks"] == 0
-    assert profile.flat("inuse_space")["numbered_site"] == 0
+    assert profile.losses == {}
+    for site in ["pass_blocks", "numbered_site"]:
+        # On a slow machine, sampling may miss all of these small blocks.
+        assert (rate > 1 and profile.lacks(site)) or profile.flat("inuse_space")[site] == 0
     if rate == 1:
         for kind, truth in {"alloc_objects": made, "inuse_objects": left}.items():
             assert sum(profile.flat(kind)[site] for site in ["passed", "leak_a", "leak_b"]) == truth

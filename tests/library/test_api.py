@@ -52,7 +52,7 @@ def test_the_rate_can_change_and_pause():
     profile = profile_of(program("api.c"), "change_rate", seed=1)
     assert profile.period == 4096
     assert profile.counts("while_exact") == (2, 20, 1, 10)
-    assert profile.counts("while_paused") == (0, 0, 0, 0)
+    assert profile.lacks("while_paused")
     error = profile.flat("alloc_space")["while_sampled"] - 10**8
     assert error**2 < 25 * variances({1000: 100_000}, 4096)[1]
     assert {row.labels["rate"] for row in profile.rows_of("while_exact")} == {1}
@@ -62,7 +62,7 @@ def test_the_rate_can_change_and_pause():
 def test_other_threads_follow_a_change_of_rate():
     profile = profile_of(program("api.c"), "other_thread_follows", rate=0)
     assert profile.counts("while_exact") == (100, 1000, 100, 1000)
-    assert profile.counts("while_paused") == (0, 0, 0, 0)
+    assert profile.lacks("while_paused")
 
 
 def test_stats_agree_with_the_profile():

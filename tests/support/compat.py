@@ -20,7 +20,7 @@ def check_profiles(*expected, directory=".", generated_code=False):
     leaves = {name for profile in profiles for name in profile.flat("alloc_space")}
     assert not leaves & {"malloc", "calloc", "realloc", "_Znwm", "_Znam"}
     if not generated_code:
-        assert "[incomplete]" not in names
+        assert all(profile.lacks("[incomplete]") for profile in profiles)
     assert top("-sample_index=alloc_space", Path(directory, "heap.pb.gz"))
     return profiles
 

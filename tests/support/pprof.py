@@ -1,8 +1,8 @@
 """The real go tool pprof."""
 
 import re
-from collections import Counter
 
+from support.by_name import ByName
 from support.process import run_plain
 
 
@@ -12,8 +12,8 @@ def pprof(*arguments):
 
 
 def top(*arguments, column="flat", unit="B"):
-    """Values by function, unrounded."""
+    """Returns the unrounded value of each function."""
     report = pprof("-top", f"-unit={unit}", "-nodefraction=0", "-nodecount=100000", *arguments)
     rows = re.findall(r"^ *(-?\d+)[Bns]* +\S+% +\S+% +(-?\d+)[Bns]* +\S+% +(.*?)"
                       r"(?: \((?:partial-)?inline\))?$", report, re.MULTILINE)
-    return Counter({name: int(flat if column == "flat" else cum) for flat, cum, name in rows})
+    return ByName({name: int(flat if column == "flat" else cum) for flat, cum, name in rows})

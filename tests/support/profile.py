@@ -1,13 +1,21 @@
 """A pprof reader that shares no code with the product, and is stricter than pprof."""
 
+import functools
 import gzip
+import re
+import subprocess
 from collections import Counter, defaultdict, namedtuple
 from pathlib import Path
+
+from support.by_name import ByName, unknown_name
 
 Frame = namedtuple("Frame", "function address module")
 Mapping = namedtuple("Mapping", "start limit offset path build_id has_functions")
 Row = namedtuple("Row", "frames values labels")
 LOSSES = ["lost_samples", "lost_stacks", "lost_blocks", "lost_frees", "lost_dumps"]
+COUNTS = ["alloc_objects", "alloc_space", "inuse_objects", "inuse_space"]
+# The profiler makes up these frames.
+MARKERS = ["[incomplete]", "[truncated]", "[overflow]", "[generated code]", "[signal]"]
 
 
 def varint(data, at):
@@ -20,15 +28,20 @@ def varint(data, at):
 
 
 def fields(data):
-    result, at = defaultdict(list), 0
-    while at < len(data):
-        tag, at = varint(data, at)
-        value, at = varint(data, at)
-        assert tag & 7 in (0, 2)
-        if tag & 7 == 2:
+    """Most tags and values are one byte long, and reading those in place saves much time."""
+    result, at, end = defaultdict(list), 0, len(data)
+    while at < end:
+        tag, value = data[at], data[at + 1]
+        if (tag | value) < 0x80:
+            at += 2
+        else:
+            tag, at = varint(data, at)
+            value, at = varint(data, at)
+        if tag & 7:
+            assert tag & 7 == 2
             value, at = data[at:at + value], at + value
         result[tag >> 3].append(value)
-    assert at == len(data)
+    assert at == end
     return result
 
 
@@ -36,23 +49,59 @@ def one(message, number):
     return message[number][-1] if message[number] else 0
 
 
+def unpack(data):
+    result, value, shift = [], 0, 0
+    for byte in data:
+        if byte < 0x80:
+            result.append(value | byte << shift)
+            value = shift = 0
+        else:
+            value |= (byte & 0x7F) << shift
+            shift += 7
+    assert shift == 0
+    return result
+
+
 def numbers(message, number):
     result = []
     for item in message[number]:
-        at = 0
-        while isinstance(item, bytes) and at < len(item):
-            value, at = varint(item, at)
-            result.append(value)
-        if isinstance(item, int):
-            result.append(item)
-    return [value - (value >> 63 << 64) for value in result]
+        result += unpack(item) if isinstance(item, bytes) else [item]
+    if result and max(result) >> 63:
+        return [value - (value >> 63 << 64) for value in result]
+    return result
+
+
+def functions_in(path):
+    listing = subprocess.run(["nm", "--defined-only", path], capture_output=True, text=True).stdout
+    return re.findall(r"(?m)^\w+ [tTW] (.*)", listing)
 
 
 def table(profile, number):
+    return by_id([(one(entry, 1), entry) for entry in map(fields, profile[number])])
+
+
+def by_id(pairs):
     """Parca wants ids to be 1 to N, in order."""
-    entries = [fields(entry) for entry in profile[number]]
-    assert [one(entry, 1) for entry in entries] == list(range(1, len(entries) + 1))
-    return dict(enumerate(entries, 1))
+    assert [key for key, _ in pairs] == list(range(1, len(pairs) + 1))
+    return dict(pairs)
+
+
+# The dumps of one process have most of their entries in common, so these two remember them.
+
+@functools.lru_cache(1 << 14)
+def read_location(data):
+    """Returns its id, and then its mapping's id, its address and the ids of its functions."""
+    location = fields(data)
+    functions = [one(fields(line), 1) for line in location[4]]
+    return one(location, 1), (one(location, 2), one(location, 3), functions)
+
+
+@functools.lru_cache(1 << 14)
+def read_sample(data):
+    """Returns the ids of its locations, its values, and the key and the number of each label."""
+    sample = fields(data)
+    labels = [(one(label, 1), one(label, 3)) for label in map(fields, sample[3])]
+    return numbers(sample, 1), numbers(sample, 2), labels
 
 
 class Profile:
@@ -69,49 +118,62 @@ class Profile:
         self.mappings = [Mapping(one(m, 2), one(m, 3), one(m, 4), text[one(m, 5)], text[one(m, 6)],
                                  one(m, 7)) for m in table(raw, 3).values()]
         self.functions = table(raw, 5)
-        locations = {key: self.frames_at(location) for key, location in table(raw, 4).items()}
-        self.rows = [self.row(sample, locations) for sample in map(fields, raw[2])]
+        self.names = {key: text[one(function, 2)] for key, function in self.functions.items()}
+        locations = {key: self.frames_at(*location)
+                     for key, location in by_id(list(map(read_location, raw[4]))).items()}
+        self.rows = [self.row(*read_sample(sample), locations) for sample in raw[2]]
 
-    def frames_at(self, location):
-        address, module = one(location, 3), ""
-        if one(location, 2):
-            mapping = self.mappings[one(location, 2) - 1]
+    def frames_at(self, mapping_id, address, function_ids):
+        module = ""
+        if mapping_id:
+            mapping = self.mappings[mapping_id - 1]
             assert mapping.start <= address < mapping.limit
-            module = Path(mapping.path).name
-        return [Frame(self.strings[one(self.functions[one(line, 1)], 2)], address, module)
-                for line in map(fields, location[4])]
+            module = mapping.path.rpartition("/")[2]
+        return [Frame(self.names[key], address, module) for key in function_ids]
 
-    def row(self, sample, locations):
-        values = numbers(sample, 2)
+    def row(self, location_ids, values, labels, locations):
         assert len(values) == len(self.units)
-        return Row([frame for key in numbers(sample, 1) for frame in locations[key]],
+        return Row([frame for key in location_ids for frame in locations[key]],
                    dict(zip(self.units, values)),
-                   {self.strings[one(label, 1)]: one(label, 3) for label in map(fields, sample[3])})
+                   {self.strings[key]: number for key, number in labels})
 
     def flat(self, sample_type):
-        """By innermost function; 0 for any other."""
+        """Adds up the rows by their innermost function."""
         result = Counter()
         for row in self.rows:
             result[row.frames[0].function] += row.values[sample_type]
-        return result
+        return ByName(result)
 
     def cum(self, sample_type):
+        """Adds up the rows under each function of their stacks."""
         result = Counter()
         for row in self.rows:
             for function in {frame.function for frame in row.frames}:
                 result[function] += row.values[sample_type]
-        return result
+        return ByName(result)
 
     def total(self, sample_type):
         return sum(row.values[sample_type] for row in self.rows)
 
     def counts(self, function):
-        """Objects and bytes allocated, then objects and bytes live."""
-        return tuple(self.flat(kind)[function]
-                     for kind in ["alloc_objects", "alloc_space", "inuse_objects", "inuse_space"])
+        """Returns the objects and bytes allocated, and then the objects and bytes live."""
+        rows = self.rows_of(function)
+        return tuple(sum(row.values[kind] for row in rows) for kind in COUNTS)
+
+    def lacks(self, function):
+        """Whether no stack has this function. So that a misspelt name cannot pass, it must be one
+        of MARKERS, or be defined by a file that the profile maps."""
+        assert function in MARKERS or any(
+            function in functions_in(mapping.path) for mapping in self.mappings), (
+            f"the program defines no function {function!r}")
+        return not any(frame.function == function for row in self.rows for frame in row.frames)
 
     def rows_of(self, function):
-        return [row for row in self.rows if row.frames[0].function == function]
+        """The rows whose innermost function this is. It is an error if there are none."""
+        rows = [row for row in self.rows if row.frames[0].function == function]
+        if not rows:
+            raise unknown_name(function, {row.frames[0].function for row in self.rows})
+        return rows
 
     def stacks(self, function):
         return {tuple(frame.function for frame in row.frames) for row in self.rows_of(function)}
