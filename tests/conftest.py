@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 
@@ -5,8 +6,28 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
+from support.expected import PLANS  # noqa: E402
 from support.machine import ARM_MACHINES, EMULATED  # noqa: E402
 from support.process import DEFAULT_RATE  # noqa: E402
+
+
+def pytest_configure():
+    """`nohup` and a shell's `&` make us ignore these signals, and the programs that we start would
+    inherit that. A handler that does nothing is not inherited."""
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
+
+
+def pytest_collection_modifyitems(items):
+    """A long test that came last would keep one worker busy while the others have nothing to do."""
+    items.sort(key=lambda item: item.get_closest_marker("long") is None)
+
+
+def pytest_collection_finish():
+    """Reading profiles makes many objects. Each collection of them would scan pytest's own too."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(autouse=True)
@@ -28,6 +49,12 @@ def machine(request, monkeypatch):
 @pytest.fixture(params=[1, DEFAULT_RATE], ids=["exact", "sampled"])
 def rate(request):
     return request.param
+
+
+@pytest.fixture(params=list(PLANS))
+def plan(request):
+    """Takes the place of `rate` in a test whose point is that something is counted rightly."""
+    return PLANS[request.param]
 
 
 @pytest.fixture(autouse=True)

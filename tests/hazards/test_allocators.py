@@ -2,8 +2,8 @@
 
 import pytest
 from support.build import BUILD, program, shared_library, system_library
-from support.expected import (CERTAIN, FORMS, check_entry_points, check_estimate, check_every_form,
-                              check_known, check_traded_blocks)
+from support.expected import (CERTAIN, FORMS, check_counts, check_entry_points, check_estimate,
+                              check_every_form, check_known, check_traded_blocks)
 from support.hazard import unharmed
 from support.process import profile_of
 from support.profile import Profile
@@ -21,9 +21,9 @@ def over(request):
     name, way = request.param
     library = system_library(ALLOCATORS[name])
 
-    def profile(source, *arguments, **options):
+    def profile(source, *arguments, env=(), **options):
         flags = ["-Wl,--no-as-needed", str(library)] if way == "linked" else []
-        return unharmed(program(source, *flags), *arguments, env=QUIET,
+        return unharmed(program(source, *flags), *arguments, env=dict(env, **QUIET),
                         behind=[] if flags else [library], **options)
 
     profile.name = name
@@ -38,15 +38,14 @@ def test_threads_that_trade_blocks_are_exact(over):
     check_traded_blocks(over("counts.c", "threads_trade_blocks", rate=1))
 
 
-def test_each_c_entry_point_counts_once(over, rate):
+def test_each_c_entry_point_counts_once(over, plan):
     without = ["pvalloc"] if over.name == "jemalloc" else []
-    check_entry_points(over("counts.c", "entry_points", CERTAIN, *without, rate=rate), CERTAIN,
-                       *without)
+    profile = over("counts.c", "entry_points", plan.size, *without, **plan.options())
+    check_entry_points(profile, plan, *without)
 
 
-def test_each_form_of_new_counts_once(over, rate):
-    size = 4096 if rate == 1 else CERTAIN
-    check_every_form(over("operators.cc", "every_form", size, rate=rate), size)
+def test_each_form_of_new_counts_once(over, plan):
+    check_every_form(over("operators.cc", "every_form", plan.size, **plan.options()), plan)
 
 
 def test_no_form_of_new_gets_two_chances_to_be_sampled(over):
@@ -74,40 +73,49 @@ def test_a_c_host_that_loads_libstdcxx_privately_keeps_new_handler_and_bad_alloc
     profile = unharmed(*host, "exhaust_memory", 1, rate=rate)
     assert profile.stdout.count("bad_alloc after 3 calls") == 3
     assert profile.stdout.count("null after 3 calls") == 2
-    check_every_form(unharmed(*host, "use_every_form", CERTAIN, rate=rate), CERTAIN)
+
+
+def test_each_form_of_new_counts_once_in_a_c_host_that_loads_libstdcxx_privately(plan):
+    host = [program("loader.c"), "call_cxx_plugin", shared_library("operators.cc")]
+    check_every_form(unharmed(*host, "use_every_form", plan.size, **plan.options()), plan)
 
 
 def test_the_plain_library_does_not_fool_a_probe_for_jemalloc():
     assert unharmed(program("jemalloc.c"), "probe").stdout == "0\n"
 
 
-def check_mix(profile):
-    assert profile.counts("by_mallocx") == (5, 5 * CERTAIN, 1, CERTAIN)
-    assert profile.counts("by_malloc") == (2, 2 * CERTAIN, 0, 0)
-    assert profile.counts("by_rallocx") == (1, 2 * CERTAIN, 1, 2 * CERTAIN)
+def check_mix(profile, plan):
+    check_counts(profile, "by_mallocx", plan.size, made=5 * plan.rounds, live=plan.rounds)
+    check_counts(profile, "by_malloc", plan.size, made=2 * plan.rounds, live=0)
+    check_counts(profile, "by_rallocx", 2 * plan.size, made=plan.rounds, live=plan.rounds)
     assert profile.losses == {}
 
 
-def over_jemalloc(scenario, rate):
-    return unharmed(program("jemalloc.c"), scenario, library=JEMALLOC_VARIANT,
-                    behind=[system_library(ALLOCATORS["jemalloc"])], rate=rate)
+def over_jemalloc(scenario, plan):
+    return unharmed(program("jemalloc.c"), scenario, plan.size, library=JEMALLOC_VARIANT,
+                    behind=[system_library(ALLOCATORS["jemalloc"])], **plan.options())
 
 
-def test_the_variant_counts_jemallocs_own_entry_points(rate):
-    check_mix(over_jemalloc("mix", rate))
+def test_the_variant_counts_jemallocs_own_entry_points(plan):
+    check_mix(over_jemalloc("mix", plan), plan)
 
 
-def test_the_variant_counts_a_resize_in_place_only_if_it_happens(rate):
-    profile = over_jemalloc("resize_in_place", rate)
-    assert Profile("refused.pb.gz").counts("by_malloc")[2:] == (1, 2 * CERTAIN)
-    assert profile.counts("by_malloc") == (1, 2 * CERTAIN, 0, 0)
-    assert profile.counts("by_xallocx") == (1, CERTAIN, 1, CERTAIN)
+def test_the_variant_counts_a_resize_in_place_only_if_it_happens(plan):
+    # jemalloc resizes in place only blocks of 16 KiB or more.
+    size, rounds = max(plan.size, 16 << 10), plan.rounds
+    profile = over_jemalloc("resize_in_place", plan._replace(size=size))
+    refused = Profile("refused.pb.gz")
+    check_counts(refused, "by_malloc", 2 * size, made=rounds, live=rounds)
+    assert refused.lacks("by_xallocx")
+    check_counts(profile, "by_malloc", 2 * size, made=rounds, live=0)
+    check_counts(profile, "by_xallocx", size, made=rounds, live=rounds)
 
 
 def test_the_variant_without_jemalloc_does_no_harm():
-    # As happens to the children of a program that has jemalloc linked in.
+    # This happens to the children of a program that has jemalloc linked in.
     check_known(unharmed(program("counts.c"), "known", library=JEMALLOC_VARIANT, rate=1))
 
 
-def test_a_program_that_the_variant_fools_still_gets_its_blocks(rate):
-    check_mix(profile_of(program("jemalloc.c"), "mix", preload=[JEMALLOC_VARIANT], rate=rate))
+def test_a_program_that_the_variant_fools_still_gets_its_blocks(plan):
+    check_mix(profile_of(program("jemalloc.c"), "mix", plan.size, preload=[JEMALLOC_VARIANT],
+                         **plan.options()), plan)

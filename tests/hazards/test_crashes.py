@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from support.build import LIBRARY, program, shared_library, system_library
-from support.expected import CERTAIN, check_estimate
+from support.expected import CERTAIN, check_counts, check_estimate
 from support.hazard import compare, plugin, unharmed
 from support.machine import is_for_arm
 from support.process import run, run_plain, without_randomisation
@@ -81,7 +81,7 @@ def test_a_fibers_stack_ends_at_its_entry(rate):
 
 @pytest.mark.emulated
 def test_a_sample_and_a_dump_fit_in_the_documented_stack(rate):
-    # Bound at load, so that the depth is ours and not that of the loader's resolver.
+    # Symbols are bound at load, so that the depth is ours and not that of the loader's resolver.
     profile = unharmed(program("stacks.c", "-Wl,-z,now"), "on_small_fiber", "fiber.pb.gz",
                        rate=rate, growth="1M")
     assert profile.stack("leaf") == ("leaf", "small_entry")
@@ -103,18 +103,20 @@ def test_a_block_freed_behind_our_back_is_replaced_when_its_address_returns(rate
 
 
 @pytest.mark.parametrize("flags", [[], ["-static-libstdc++", "-rdynamic"]])
-def test_a_programs_own_operator_new_gets_the_other_forms(flags, rate):
-    profile = unharmed(program("own_operators.cc", *flags), "use_other_forms", rate=rate)
-    assert profile.stdout == "0 3\n"
-    assert profile.counts("use_forms") == (3, 3 * (CERTAIN + 16), 0, 0)
+def test_a_programs_own_operator_new_gets_the_other_forms(flags, plan):
+    profile = unharmed(program("own_operators.cc", *flags), "use_other_forms", plan.size,
+                       **plan.options())
+    assert profile.stdout == f"0 {3 * plan.rounds}\n"
+    check_counts(profile, "use_forms", plan.size + 16, made=3 * plan.rounds, live=0)
 
 
 @pytest.mark.parametrize("flags", [[], ["-fno-semantic-interposition"]])
-def test_a_plugin_in_a_c_host_keeps_its_own_operators(flags, rate):
+def test_a_plugin_in_a_c_host_keeps_its_own_operators(flags, plan):
     profile = unharmed(program("loader.c"), "call_cxx_plugin",
-                       shared_library("own_operators.cc", *flags), "use_forms", 0, rate=rate)
-    assert profile.stdout == "0 3\n"
-    assert profile.counts("use_forms") == (3, 3 * (CERTAIN + 16), 0, 0)
+                       shared_library("own_operators.cc", *flags), "use_forms", plan.size,
+                       **plan.options())
+    assert profile.stdout == f"0 {3 * plan.rounds}\n"
+    check_counts(profile, "use_forms", plan.size + 16, made=3 * plan.rounds, live=0)
 
 
 @pytest.mark.emulated

@@ -2,7 +2,8 @@
 
 import pytest
 from support.build import program, system_library
-from support.expected import CERTAIN, check_entry_points, check_estimate, check_traded_blocks
+from support.expected import (CERTAIN, check_counts, check_entry_points, check_estimate,
+                              check_traded_blocks)
 from support.hazard import compare, unharmed
 from support.process import DEFAULT_RATE, numbered_dumps, profile_of
 from support.profile import Profile
@@ -26,23 +27,27 @@ def test_tiny_and_huge_blocks_at_one_site_are_both_right(rate):
 
 def test_addresses_that_return_at_once_in_another_thread_are_kept_apart(rate):
     one_arena = {"GLIBC_TUNABLES": "glibc.malloc.arena_max=1:glibc.malloc.tcache_count=0"}
-    profile = unharmed(program("counts.c"), "threads_trade_blocks", env=one_arena, rate=rate)
-    assert profile.losses == {} and profile.flat("inuse_space")["resized"] == 0
+    profile = unharmed(program("counts.c"), "threads_trade_blocks", env=one_arena, rate=rate,
+                       seed=1)
+    assert profile.losses == {}
+    check_counts(profile, "resized", 200, made=8 * 40_000, live=0)
     if rate == 1:
         check_traded_blocks(profile)
 
 
-def test_the_edges_of_realloc_and_calloc_are_exact(rate):
-    size = 100 if rate == 1 else CERTAIN
-    profile = unharmed(program("counts.c"), "realloc_edges", size, rate=rate)
-    assert profile.counts("survivor") == (2, 2 * size, 1, size)
-    assert profile.counts("shrunk_to_nothing") == profile.counts("outgrown") == (1, size, 0, 0)
-    assert profile.counts("resized") == (1, 2 * size, 1, 2 * size)
-    assert profile.counts("refused") == (0, 0, 0, 0)
+def test_the_edges_of_realloc_and_calloc_are_counted(plan):
+    size, rounds = 100 if plan.rate == 1 else plan.size, plan.rounds
+    profile = unharmed(program("counts.c"), "realloc_edges", size, **plan.options())
+    check_counts(profile, "survivor", size, made=2 * rounds, live=rounds)
+    check_counts(profile, "shrunk_to_nothing", size, made=rounds, live=0)
+    check_counts(profile, "outgrown", size, made=rounds, live=0)
+    check_counts(profile, "resized", 2 * size, made=rounds, live=rounds)
+    assert profile.lacks("refused") and profile.losses == {}
 
 
-def test_each_entry_point_counts_once(rate):
-    check_entry_points(unharmed(program("counts.c"), "entry_points", CERTAIN, rate=rate), CERTAIN)
+def test_each_entry_point_counts_once(plan):
+    profile = unharmed(program("counts.c"), "entry_points", plan.size, **plan.options())
+    check_entry_points(profile, plan)
 
 
 def test_a_program_with_its_own_malloc_is_told_why_the_profile_is_empty(rate):

@@ -2,7 +2,7 @@
 
 import pytest
 from support.build import program
-from support.expected import (check_entry_points, check_every_form, check_known,
+from support.expected import (Plan, check_entry_points, check_every_form, check_known,
                               check_traded_blocks)
 from support.process import profile_of, run
 
@@ -19,12 +19,14 @@ def test_eight_threads_that_free_each_others_blocks_are_exact():
 
 @pytest.mark.emulated
 def test_every_c_entry_point_counts_once():
-    check_entry_points(profile_of(program("counts.c"), "entry_points", 4096, rate=1), 4096)
+    profile = profile_of(program("counts.c"), "entry_points", 4096, rate=1)
+    check_entry_points(profile, Plan(rate=1, size=4096, rounds=1))
 
 
 @pytest.mark.emulated
 def test_every_form_of_new_and_delete_counts_once():
-    check_every_form(profile_of(program("operators.cc"), "every_form", 512, rate=1), 512)
+    profile = profile_of(program("operators.cc"), "every_form", 512, rate=1)
+    check_every_form(profile, Plan(rate=1, size=512, rounds=1))
 
 
 @pytest.mark.emulated

@@ -140,7 +140,7 @@ def test_a_setuid_program_is_told_why_it_has_no_profile():
 
 def test_a_program_with_jemalloc_gets_the_variant():
     linked = program("jemalloc.c", "-Wl,--no-as-needed", "-ljemalloc")
-    heapprof("run", linked, "mix")
+    heapprof("run", linked, "mix", CERTAIN)
     assert Profile("heap.pb.gz").flat("alloc_objects")["by_mallocx"] == 5
 
 

@@ -4,7 +4,7 @@
 #include <malloc.h>
 #include <stdatomic.h>
 
-/* Not in every libc. */
+/* Not every libc has these. */
 __attribute__((weak)) void free_sized(void *block, size_t size);
 __attribute__((weak)) void free_aligned_sized(void *block, size_t alignment, size_t size);
 
@@ -64,13 +64,13 @@ SCENARIO(peak) {
     after_peak(3 * MIB);
 }
 
-/* Defines a site that makes two blocks by `expression` and frees one by `release`. */
+/* Defines a site that makes two blocks a round by `expression` and frees one by `release`. */
 #define ENTRY_POINT(name, expression, release)                                                     \
     SITE void name(void) {                                                                         \
-        for (int i = 0; i < 2; i++) {                                                              \
+        for (long i = 2 * rounds_asked_for(); i > 0; i--) {                                        \
             void *block = NULL;                                                                    \
             CHECK(expression);                                                                     \
-            if (i == 1) {                                                                          \
+            if (i % 2) {                                                                           \
                 release;                                                                           \
             }                                                                                      \
         }                                                                                          \
@@ -86,7 +86,7 @@ ENTRY_POINT(by_posix_memalign, posix_memalign(&block, 64, size) == 0, free(block
 ENTRY_POINT(by_aligned_alloc, block = aligned_alloc(64, size), free(block))
 ENTRY_POINT(by_memalign, block = memalign(256, size), free(block))
 ENTRY_POINT(by_valloc, block = valloc(size), free(block))
-/* jemalloc has none, and glibc's blocks must not go to its free. */
+/* jemalloc has no pvalloc, and glibc's blocks must not go to its free. */
 ENTRY_POINT(by_pvalloc, block = pvalloc(size), free(block))
 ENTRY_POINT(by_free_sized, block = malloc(size), free_sized ? free_sized(block, size) : free(block))
 ENTRY_POINT(by_free_aligned_sized, block = aligned_alloc(64, size),
@@ -125,12 +125,14 @@ SITE void refused(void *block) {
 
 SCENARIO(realloc_edges) {
     size = (size_t)number_argument(0);
-    refused(survivor(size));
-    void *freed_later = survivor(size);
-    refused(freed_later);
-    free(freed_later);
-    free(resized(shrunk_to_nothing(size), 0));
-    resized(outgrown(size), 2 * size);
+    for (long round = rounds_asked_for(); round > 0; round--) {
+        refused(survivor(size));
+        void *freed_later = survivor(size);
+        refused(freed_later);
+        free(freed_later);
+        free(resized(shrunk_to_nothing(size), 0));
+        resized(outgrown(size), 2 * size);
+    }
 }
 
 SCENARIO(five_gibibytes) {

@@ -8,13 +8,13 @@ static size_t size;
 static const std::align_val_t ALIGNED{256};
 using std::nothrow;
 
-// Defines a site that makes two blocks and frees one.
+// Defines a site that makes two blocks a round and frees one.
 #define FORM(name, allocate, release, alignment)                                                   \
     SITE void name() {                                                                             \
-        for (int i = 0; i < 2; i++) {                                                              \
+        for (long i = 2 * rounds_asked_for(); i > 0; i--) {                                        \
             void *block = allocate;                                                                \
             CHECK(block && (uintptr_t)block % (alignment) == 0);                                   \
-            if (i == 1) {                                                                          \
+            if (i % 2) {                                                                           \
                 release;                                                                           \
             }                                                                                      \
         }                                                                                          \

@@ -15,13 +15,15 @@ void operator delete(void *block) noexcept {
     free((char *)block - 16);
 }
 
-SITE void use_forms(size_t) {
-    operator delete[](operator new[](CERTAIN), CERTAIN);
-    operator delete(operator new(CERTAIN), CERTAIN);
-    operator delete(operator new(CERTAIN, std::nothrow), std::nothrow);
+SITE void use_forms(size_t size) {
+    for (long round = rounds_asked_for(); round > 0; round--) {
+        operator delete[](operator new[](size), size);
+        operator delete(operator new(size), size);
+        operator delete(operator new(size, std::nothrow), std::nothrow);
+    }
     printf("%d %d\n", balance, calls);
 }
 
 SCENARIO(use_other_forms) {
-    use_forms(0);
+    use_forms((size_t)number_argument(0));
 }

@@ -26,7 +26,7 @@ struct scenario {
 };
 
 static struct scenario *scenarios;
-/* What follows the scenario's name. */
+/* These are the words that follow the scenario's name. */
 static char **arguments;
 
 #define SCENARIO(name)                                                                             \
@@ -42,12 +42,18 @@ static inline long number_argument(int index) {
     return strtol(arguments[index], NULL, 0);
 }
 
-/* Without stdio, which allocates. */
+/* A scenario that counts repeats itself this often, so that small blocks get sampled. */
+static inline long rounds_asked_for(void) {
+    const char *text = getenv("ROUNDS");
+    return text ? strtol(text, NULL, 0) : 1;
+}
+
+/* Prints a line without stdio, which allocates. */
 static inline void say(const char *line) {
     CHECK(write(STDOUT_FILENO, line, strlen(line)) >= 0 && write(STDOUT_FILENO, "\n", 1) == 1);
 }
 
-/* Says "ready" and waits for a line. False once the input has ended. */
+/* Says "ready" and waits for a line. Returns false once the input has ended. */
 static inline int pause_for_test(void) {
     char byte;
     say("ready");
@@ -68,7 +74,7 @@ static inline void *join_thread(pthread_t thread) {
     return result;
 }
 
-/* Each gets its index. */
+/* Each thread gets its index as its argument. */
 static inline void run_threads(int count, void *(*body)(void *)) {
     pthread_t threads[64];
     for (long i = 0; i < count; i++) {
