@@ -102,13 +102,14 @@ def test_the_report_opens_with_its_findings_and_needs_no_network(report):
         "functions"]
     findings = every(report, "#findings")[0].text
     assert "steady_leak" in findings and "startup_table" not in findings
+    assert "startup_table" in every(report, "#leaks")[0].text
     assert len(every(report, "#timeline polygon")) == 7
     assert len(every(report, "#timeline polyline")[0].get_attribute("points").split()) == 6
     assert report.execute_script("return performance.getEntriesByType('resource').length") == 0
 
 
 def test_the_sample_type_switches_the_graph_and_the_table(report):
-    assert "pure_churn" not in boxes(report)
+    assert "pure_churn" not in boxes(report) and "queue" in boxes(report)
     next(button for button in every(report, "nav button") if button.text == "alloc_space").click()
     boxes(report)["pure_churn"].click()
     assert shares(report)["pure_churn"] == 100 and "queue" not in boxes(report)

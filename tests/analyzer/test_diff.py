@@ -20,7 +20,9 @@ def test_few_pairs_of_runs_of_one_program_show_any_significant_site():
     alarms = failures = 0
     for pair in range(100):
         old, new = (hundred_sites(name, seed=2 * pair + i) for i, name in enumerate(["old", "new"]))
-        alarms += any(by_function("diff", "significant", ALLOCATED, old, new).values())
+        significant = by_function("diff", "significant", ALLOCATED, old, new)
+        assert len(significant) > 50
+        alarms += any(significant.values())
         failures += heapprof("check", ALLOCATED, "--base", old, "--max-increase", "0%", new,
                              status=None).returncode
     print(f"{alarms} of 100 pairs show a significant site; {failures} fail a budget of 0%")

@@ -45,6 +45,7 @@ def test_each_site_has_its_growth_its_evidence_and_its_stack():
     for name, words in {"steady_leak": "all through", "startup_table": "start-up",
                         "filling_cache": "filled in the first", "queue": "turns over"}.items():
         assert words in sites[name]["evidence"]
+    assert by_function("churn", "allocations")["pure_churn"] > 0
     assert "pure_churn" not in sites and sites["faint_leak"]["verdict"] == "growing"
     assert "not proof" in heapprof("leaks").stdout
 
@@ -160,3 +161,4 @@ def test_churn_between_two_dumps_leaves_out_what_came_before():
     counts = {site["function"]: site["allocations"] for site in between["sites"]}
     assert between["seconds"] == 5 and counts["tiny_temporaries"] == 500_000
     assert "first_half_only" not in counts
+    assert by_function("churn", "allocations", "heap.pb.gz")["first_half_only"] == 25_000

@@ -59,7 +59,7 @@ def test_a_rebuild_with_the_same_layout_is_known_by_its_build_id(rate):
 
 
 def profile_after(change, build_id, rate):
-    """Of a host and a plugin whose files change while they run."""
+    """Changes the files of a running host and plugin, and returns the name that each gets."""
     shutil.copy(program("loader.c", build_id), "host")
     shutil.copy(plugin("leak_a", build_id), "p.so")
     with started("./host", "leak_and_wait", "./p.so", rate=rate) as process:
@@ -113,8 +113,8 @@ def test_a_linked_debug_file_gives_names_unless_it_is_of_another_build(rate):
     app = split_program()
     assert unharmed(app, "hold", 50, rate=rate).stack("held")[:3] == ("held", "hold", "main")
     run_plain("objcopy", "--only-keep-debug", program("dumps.c", "-Dheld=hild"), "app.debug")
-    assert all(is_offset(name, "app") for name in unharmed(app, "hold", 50, rate=rate).flat(
-        "alloc_space"))
+    names = unharmed(app, "hold", 50, rate=rate).flat("alloc_space")
+    assert names and all(is_offset(name, "app") for name in names)
 
 
 def test_a_debug_file_is_found_by_build_id(rate):

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from support.build import program
 from support.pprof import pprof, top
-from support.process import DEFAULT_RATE, profile_of, run, run_plain
+from support.process import DEFAULT_RATE, TIME_LIMIT, profile_of, run, run_plain
 from support.profile import LOSSES, fields, one
 
 TYPES = {"alloc_objects": "count", "alloc_space": "bytes", "inuse_objects": "count",
@@ -73,6 +73,7 @@ def test_the_header_is_as_scrapers_need_it():
     assert one(profile.raw, 10) == 0, "a duration would make it a delta"
     assert all(isinstance(comment, int) for comment in profile.raw[13]), "comments are packed"
     assert all(one(function, 2) == one(function, 3) for function in profile.functions.values())
+    assert profile.rows
     assert all("bytes" in row.labels and "rate" not in row.labels for row in profile.rows)
 
 
@@ -108,6 +109,7 @@ def test_comments_describe_the_process_and_hold_no_secret():
     assert Path(f"heap.{facts['pid']}.0001.pb.gz").exists()
     assert re.fullmatch(r"\d+\.\d+\.\d+", facts["heapprof_version"])
     assert int(facts["resident_bytes"]) > 100_000 and int(facts["profiler_bytes"]) > 100_000
-    assert int(facts["uptime_ms"]) >= 0 and all(facts[loss] == "0" for loss in LOSSES)
+    assert 0 <= int(facts["uptime_ms"]) <= 1000 * TIME_LIMIT
+    assert all(facts[loss] == "0" for loss in LOSSES)
     assert profile.warnings == []
     assert not [text for text in profile.strings if "hunter2" in text]

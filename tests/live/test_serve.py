@@ -41,7 +41,7 @@ def test_profiles_are_as_scrapers_need_them(path, default, server):
     profile = server.profile(f"/debug/pprof/{path}")
     assert list(profile.units) == ["alloc_objects", "alloc_space", "inuse_objects", "inuse_space"]
     assert profile.default_type == default and one(profile.raw, 10) == 0
-    assert all("born" not in row.labels for row in profile.rows)
+    assert profile.rows and all("born" not in row.labels for row in profile.rows)
     assert +top(f"{server.url}/debug/pprof/{path}") == {"held": CERTAIN, "in_child": 2 * CERTAIN}
 
 
@@ -128,7 +128,7 @@ def test_slow_and_waiting_clients_hold_up_no_other(server):
 
 
 def test_an_address_beyond_the_loopback_gets_a_warning():
-    # In a network of its own, where no one can reach it.
+    # The server is in a network of its own, where no one can reach it.
     command = [COMMAND, "run", "--http", "0.0.0.0:6060", "true"]
     assert "There is no password" in run_plain(*in_namespaces("--net"), *command).stderr
 

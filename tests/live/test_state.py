@@ -30,6 +30,7 @@ def dump(source):
     return Profile("dumped")
 
 
+@pytest.mark.long
 def test_two_hundred_kills_lose_no_more_than_the_operations_in_flight():
     chance, worst = random.Random(1), 0
     for _ in range(200):
@@ -142,7 +143,7 @@ def test_a_busy_process_is_read_while_its_ledger_grows(state):
             for _ in range(3):
                 heapprof("dump", process.pid, "-o", "dumped")
                 totals.append(answer("top", "--sample-index=alloc_objects", "dumped")["total"])
-            assert totals == sorted(totals)
+            assert totals == sorted(totals) and totals[-1] > 0
             assert answer("top", "--sample-index=inuse_objects", "dumped")["total"] < 13_000
 
 
