@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
-from support.build import PROGRAMS, program
+from support.build import GO_CACHE, PROGRAMS, program
 from support.command import answer, by_function, heapprof, made_up_profile, refusal
 from support.pprof import pprof, top
 from support.process import numbered_dumps, run, run_plain
@@ -17,7 +17,7 @@ from support.process import numbered_dumps, run, run_plain
 def check_equals_pprof(path, *options, unit="B"):
     for column in ["flat", "cum"]:
         ours = Counter(by_function("top", column, "--no-symbolize", *options, path))
-        assert ours and +ours == +top(*options, path, column=column, unit=unit)
+        assert +ours and +ours == +top(*options, path, column=column, unit=unit)
 
 
 @pytest.mark.parametrize("sample_type",
@@ -78,7 +78,7 @@ def test_an_expression_that_could_take_any_time_drops_nothing_and_says_so(which,
 
 def test_gos_profiles_are_read_and_judged():
     run_plain("go", "build", "-o", "profiles", PROGRAMS / "profiles.go",
-              env={"GOCACHE": str(Path.cwd().parent / "go-cache")})
+              env={"GOCACHE": str(GO_CACHE)})
     run_plain("./profiles")
     check_equals_pprof("heap.pb.gz")
     for kind in ["cpu", "mutex", "block"]:

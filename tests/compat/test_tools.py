@@ -5,7 +5,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from support.build import ROOT
+from support.build import GO_CACHE, ROOT
 from support.compat import check_profiles
 from support.hazard import compare
 from support.process import dump_by_signal, run_plain, started
@@ -93,7 +93,7 @@ def test_rust(rate):
 
 def test_go_with_cgo(rate):
     run_plain("go", "build", "-o", "hoard", SOURCES / "hoard.go",
-              env={"GOCACHE": str(Path.cwd().parent / "go-cache"), "GOFLAGS": "-buildvcs=false"})
+              env={"GOCACHE": str(GO_CACHE), "GOFLAGS": "-buildvcs=false"})
     same(Path.cwd() / "hoard", rate=rate, growth="40M")
     profiles = check_profiles("hoard_in_c", generated_code=True)
     assert {profile.facts["reason"] for profile in profiles} == {"growth"}

@@ -60,6 +60,7 @@ def test_every_stack_equals_libgccs(name):
     assert len(differing) == 0
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", WORKLOADS)
 def test_totals_are_within_one_percent_of_valgrinds(name):
     command, work = WORKLOADS[name]

@@ -3,7 +3,8 @@
 import math
 import statistics
 
-from support.build import program
+import pytest
+from support.build import LIBRARY, program, shared_library
 from support.expected import variances
 from support.process import DEFAULT_RATE, profile_of, run
 
@@ -11,13 +12,15 @@ SEEDS = 100
 SIZES = [16, 200, 4096, 100_000, 524_288, 614_400, 2_097_152, 8_388_608]
 
 
+@pytest.mark.long
 def test_mean_error_is_under_one_percent_and_the_spread_is_as_derived():
-    # Enough blocks for 80,000 samples a site over all seeds: a standard error of 0.35% at most.
+    # Each site gets 80,000 samples over all seeds, which makes the standard error 0.35% at most.
     sites = {f"size_{size}": {size: math.ceil(800 / -math.expm1(-size / DEFAULT_RATE))}
              for size in SIZES}
     sites["mixed"] = {16: 20_000_000, 8 << 20: 40}
     counts = [count for blocks in sites.values() for count in blocks.values()]
-    profiles = [profile_of(program("sampling.c"), "sizes", *counts, seed=seed)
+    preload = [LIBRARY, shared_library("one_block.c")]
+    profiles = [profile_of(program("sampling.c"), "sizes", *counts, seed=seed, preload=preload)
                 for seed in range(SEEDS)]
 
     for site, blocks in sites.items():

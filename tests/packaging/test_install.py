@@ -4,7 +4,8 @@ import re
 import shutil
 from pathlib import Path
 
-from support.build import program
+import pytest
+from support.build import BUILD, program
 from support.checkout import clone, make, on_scratch_system
 from support.command import heapprof
 from support.expected import check_known
@@ -18,7 +19,7 @@ def version():
 
 
 def main_job():
-    """By bare names, as the README has it."""
+    """Returns a script that uses the product by its bare names, as the README does."""
     return f"""
         HEAPPROF_RATE=1 HEAPPROF_OUT=preloaded.pb.gz LD_PRELOAD=libheapprof.so \
             {program("counts.c")} known
@@ -38,6 +39,7 @@ def files_under(folder):
     return {str(path.relative_to(folder)) for path in Path(folder).rglob("*") if not path.is_dir()}
 
 
+@pytest.mark.long
 def test_an_archive_installs_into_a_prefix_that_can_be_moved():
     source = clone()
     make(source, "dist")
@@ -51,6 +53,7 @@ def test_an_archive_installs_into_a_prefix_that_can_be_moved():
     assert not Path(source, "build/analyzer").exists()
     assert "opt/heap/lib64/libheapprof.so" in files_under("a stage")
     make(source, "install", *staged)
+    assert Path(source, "build/analyzer").exists()
     shutil.copytree("a stage/opt/heap", "moved", symlinks=True)
     Path("a stage/opt/heap/bin/another").touch()
     make(source, "uninstall", *staged)
@@ -73,11 +76,16 @@ def test_an_archive_installs_into_a_prefix_that_can_be_moved():
 
 
 def test_a_clone_installs_for_the_whole_system_and_uninstalls():
+    # The other two tests build from nothing. This one is about where the files go, so it takes
+    # those that are built already, and `-o all` keeps make from building them again.
     source = clone()
+    shutil.copytree(BUILD / "man", source / "build" / "man")
+    for path in [BUILD / "heapprof", *BUILD.glob("*.so")]:
+        shutil.copy(path, source / "build")
     result = on_scratch_system(f"""
         unset BUILD
         PATH=/usr/local/bin:$PATH
-        make -s -j"$(nproc)" -C {source} install
+        make -s -o all -C {source} install
         rm -r {source}/build
         {main_job()}
         make -s -C {source} uninstall
@@ -88,6 +96,7 @@ def test_a_clone_installs_for_the_whole_system_and_uninstalls():
     check_main_job()
 
 
+@pytest.mark.long
 def test_the_debian_package_names_what_it_needs_and_installs():
     source = clone()
     make(source, "deb")

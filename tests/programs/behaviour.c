@@ -1,4 +1,5 @@
 /* Programs that would notice a profiler that changed anything. */
+#define QUICK_TO_LEARN
 #include "many_sites.h"
 #include "scenario.h"
 

@@ -16,8 +16,16 @@
     "ldr x30, [sp], 16\n.cfi_restore 30\n.cfi_def_cfa_offset 0\n"
 #endif
 
-/* A table of 16-byte stubs, each a call of malloc. Assembly, since a compiler would take long. */
-ASSEMBLY_FUNCTION(numbered_site, ".rept 4096\n" CALL_MALLOC "ret\n.balign 16\n.endr")
+/* With one unwind entry for all the stubs, each takes long to learn, which gives a race time to
+ * happen. A program that looks for no race can define QUICK_TO_LEARN, for an entry to each stub. */
+#ifdef QUICK_TO_LEARN
+#define END_OF_STUB "ret\n.balign 16\n.cfi_endproc\n.cfi_startproc\n"
+#else
+#define END_OF_STUB "ret\n.balign 16\n"
+#endif
+
+/* Each stub is 16 bytes long and calls malloc. A compiler would take long to make so many. */
+ASSEMBLY_FUNCTION(numbered_site, ".rept 4096\n" CALL_MALLOC END_OF_STUB ".endr\nret")
 extern __attribute__((visibility("hidden"))) char numbered_site[];
 
 static inline void *allocate_at(unsigned site, size_t size) {

@@ -1,4 +1,5 @@
 /* Programs under a seccomp filter. The arguments are numbers of system calls. */
+#define QUICK_TO_LEARN
 #include "many_sites.h"
 #include "scenario.h"
 

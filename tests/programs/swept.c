@@ -1,5 +1,6 @@
 /* Takes the profiler through everything that it maps, opens, writes or renames, and then dumps
  * twice more. Takes a plugin. */
+#define QUICK_TO_LEARN
 #include "many_sites.h"
 #include "scenario.h"
 

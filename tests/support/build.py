@@ -12,10 +12,13 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("BUILD", ROOT / "build"))
 ARM_BUILD = BUILD / "aarch64"
 TARGET_BUILD = ARM_BUILD if EMULATED else BUILD
+# What does not depend on how the product was built is kept here, for all its builds to share.
+SHARED_BUILD = ARM_BUILD if EMULATED else Path(os.environ.get("SHARED_BUILD", BUILD))
+GO_CACHE = SHARED_BUILD / "go-cache"
 LIBRARY = TARGET_BUILD / "libheapprof.so"
 PROGRAMS = ROOT / "tests" / "programs"
 
-# Optimised and without frame pointers, like real programs, but with every call left in place.
+# Like real programs, ours are optimised and have no frame pointers. Every call is left in place.
 FLAGS = ["-O2", "-g", "-fomit-frame-pointer", "-fno-builtin", "-fno-optimize-sibling-calls",
          "-pthread", "-D_GNU_SOURCE", f"-I{ROOT}/include"]
 
@@ -36,7 +39,7 @@ def program(source, *flags):
     for path in inputs:
         digest.update(path.read_bytes())
     name = Path(source).stem + (".so" if "-shared" in flags else "")
-    output = TARGET_BUILD / "programs" / digest.hexdigest()[:12] / name
+    output = SHARED_BUILD / "programs" / digest.hexdigest()[:12] / name
     output.parent.mkdir(parents=True, exist_ok=True)
     # A second build would have another build id, and replace the file under whoever runs it.
     with open(f"{output}.lock", "w") as lock:

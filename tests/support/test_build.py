@@ -8,7 +8,7 @@ from support import build
 
 
 def test_a_program_that_several_ask_for_at_once_is_never_replaced(monkeypatch):
-    monkeypatch.setattr(build, "TARGET_BUILD", Path.cwd())
+    monkeypatch.setattr(build, "SHARED_BUILD", Path.cwd())
     with ThreadPoolExecutor(4) as pool:
         files = list(pool.map(lambda _: build.shared_library("plugin.c", "-DNAME=a").open("rb"),
                               range(4)))
