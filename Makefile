@@ -15,16 +15,22 @@ LANGUAGE := -std=c11 -D_GNU_SOURCE -Iinclude -Ipreload -Ianalyzer -I$(BUILD)/gen
 
 ifneq ($(filter deps,$(MAKECMDGOALS)),)
 # The other rules ask the compiler questions as they are read, and it may not be installed yet. So
-# `make deps GOAL...` installs what the goals need, and then starts afresh for each.
+# `make deps GOAL...` installs what the goals need, and then starts make afresh.
 GOALS := $(filter-out deps,$(MAKECMDGOALS))
+# Checks do not disturb each other, so they are made side by side and keep every core busy. Other
+# goals, such as clean, format and bench, need to be alone, and are made in the order given.
+CHECKS := test test-variants test-clang test-hardened test-old-glibc test-aarch64 lint
+SIDE_BY_SIDE := $(if $(filter-out $(CHECKS),$(GOALS)),,$(word 2,$(GOALS)))
+BATCHES := $(if $(SIDE_BY_SIDE),'$(GOALS)',$(GOALS))
 .PHONY: $(GOALS)
 $(GOALS): deps
 	@:
 deps:
 	@scripts/install-packages $(or $(GOALS),all demo test lint bench)
-	@for goal in $(GOALS); do \
-		echo "Making $$goal"; \
-		$(MAKE) --silent $(if $(filter -j%,$(MAKEFLAGS)),,-j"$$(nproc)") "$$goal" || exit; \
+	@for goals in $(BATCHES); do \
+		echo "Making $$goals"; \
+		$(MAKE) --silent $(if $(filter -j%,$(MAKEFLAGS)),,-j"$$(nproc)") \
+			$(if $(SIDE_BY_SIDE),--output-sync=target) $$goals || exit; \
 	done
 else
 

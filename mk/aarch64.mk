@@ -1,4 +1,4 @@
-# Cross-builds for aarch64, and runs the tests marked `emulated` under qemu.
+# These rules cross-build for aarch64, and run the tests marked `emulated` under qemu.
 
 .PHONY: test-aarch64 aarch64
 ARM_BUILD := $(BUILD)/aarch64
@@ -11,11 +11,12 @@ $(ARM_BUILD)/root.done: scripts/fetch-arm64-libraries
 	$< $(ARM_ROOT)
 	@touch $@
 
-# With return addresses signed, as distributions now build everything.
+# Return addresses are signed, because that is how distributions now build everything.
 aarch64: $(ARM_BUILD)/root.done
 	$(MAKE) BUILD=$(ARM_BUILD) CC='$(ARM_CC)' SANITIZERS=undefined \
 		CFLAGS='$(CFLAGS) -Werror -mbranch-protection=standard' \
 		LDFLAGS='-L$(subst :, -L,$(ARM_LIBRARIES)) -Wl,-rpath-link,$(ARM_LIBRARIES)' all units
 
 test-aarch64: all aarch64
+	@echo 'Testing the aarch64 build'
 	EMULATE=aarch64 $(PYTEST) -n auto -m 'emulated or only_emulated' $(TESTS)

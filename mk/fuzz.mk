@@ -1,4 +1,4 @@
-# libFuzzer on whatever reads a file. `make test` runs each fuzzer briefly, with a fixed seed.
+# libFuzzer runs on whatever reads a file. `make test` runs each fuzzer briefly, with a fixed seed.
 
 .PHONY: fuzz fuzzers
 FUZZ_SECONDS ?= 120

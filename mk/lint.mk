@@ -1,18 +1,26 @@
-# Formatting and static checks. `make format` mends what clang-format finds.
+# `make lint` checks formatting and runs static checks. `make format` mends what
+# clang-format finds.
 
-.PHONY: lint format
+.PHONY: lint lint-format lint-tidy lint-scripts format
 CODE := $(shell find include preload analyzer demo bench tests -name '*.[ch]' -o -name '*.cc')
 SCRIPTS := .ci/run demo/run $(wildcard scripts/*) packaging/install packaging/make-deb \
 	packaging/completion/heapprof.bash
 PAGE_SCRIPTS := $(wildcard analyzer/render/assets/*.js)
 TIDY = xargs -P "$$(nproc)" -I FILE clang-tidy --quiet FILE --
 
-lint: $(PROTO_H)
+# The two builds are those of variants.mk. They make warnings errors, and between them they compile
+# every source file for this processor.
+lint: lint-format lint-scripts build-hardened build-old-glibc lint-tidy
+
+lint-format:
 	@clang-format --dry-run --Werror $(CODE)
-	$(MAKE) --silent BUILD=$(BUILD)/strict CFLAGS='$(CFLAGS) -Werror' all $(BUILD)/strict/demo/leaky
+
+lint-tidy: $(PROTO_H)
 	@printf '%s\n' $(filter %.c,$(CODE)) | $(TIDY) $(LANGUAGE) -fno-caret-diagnostics
 	@printf '%s\n' $(filter %.cc,$(CODE)) | $(TIDY) -std=c++17 -fsized-deallocation -Iinclude \
 		-fno-caret-diagnostics
+
+lint-scripts:
 	$(PYTHON) -m flake8 --max-line-length 100 bench tests
 	$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy bench
 	NODE_PATH=/usr/share/nodejs eslint --format unix $(PAGE_SCRIPTS)

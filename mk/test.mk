@@ -2,12 +2,12 @@
 
 .PHONY: test units compat soak test-fresh
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
-# The floors that work without the hooks, which would fight a sanitizer for malloc.
+# Unit tests link only code that works without the hooks, which would fight a sanitizer for malloc.
 UNIT_SUBJECTS := $(wildcard preload/base/*.c preload/ledger/*.c preload/profile/*.c) \
 	preload/sample/weight.c preload/unwind/rule_cache.c
 SANITIZE_address := -fsanitize=address,undefined -fno-sanitize-recover=all
 SANITIZE_thread := -fsanitize=thread
-# The only one that works under an emulator.
+# This is the only sanitizer that works under an emulator.
 SANITIZE_undefined := -fsanitize=undefined -fno-sanitize-recover=all
 SANITIZERS := address thread
 
@@ -34,7 +34,7 @@ PYTEST = BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest
 test: all fuzzers units $(BUILD)/demo/leaky
 	$(PYTEST) -n auto $(TESTS)
 
-# Also the tests marked `full`, whose programs are slow to install.
+# This also runs the tests marked `full`, whose programs are slow to install.
 compat: all
 	@scripts/install-packages compat
 	$(PYTEST) -n auto -k 'compat or full' -m ''
@@ -42,7 +42,7 @@ compat: all
 soak: all
 	SOAK_SECONDS=600 $(PYTEST) -n 2 -rP tests/hazards/test_soak.py
 
-# The README's two commands, on a Debian that has only make and git. Needs root.
+# This runs the README's two commands on a Debian that has only make and git. It needs root.
 SUITE ?= bookworm
 test-fresh:
 	scripts/test-fresh-machine $(BUILD)/fresh $(SUITE) 'make deps demo' 'make deps test'

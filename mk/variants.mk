@@ -1,12 +1,12 @@
-# Builds the product in other ways, and runs on each the tests that a build can break.
+# These rules build the product in other ways, and run on each the tests that a build can break.
 
 VARIANT_NAMES := clang hardened old-glibc
-.PHONY: test-variants $(VARIANT_NAMES:%=test-%)
+.PHONY: test-variants $(VARIANT_NAMES:%=test-%) $(VARIANT_NAMES:%=build-%)
 VARIANT_TESTS := tests/library/test_counts.py tests/library/test_short_cuts.py \
 	tests/hazards/test_crashes.py tests/hazards/test_names.py tests/analyzer/test_top.py \
 	-k 'not fifty_thousand and not any_one_frame and not interval'
 
-# What Debian, Ubuntu and Fedora use, taken together.
+# These are the flags that Debian, Ubuntu and Fedora use, taken together.
 HARDENING := -fstack-protector-strong -fstack-clash-protection -Wformat -Werror=format-security \
 	-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3 -fexceptions \
 	$(if $(filter x86_64,$(MACHINE)),-fcf-protection,-mbranch-protection=standard)
@@ -17,7 +17,12 @@ VARIANT_hardened := $(HARDENED_LINK) \
 	CFLAGS='$(CFLAGS) -Werror $(HARDENING) -fno-omit-frame-pointer -flto=auto -ffat-lto-objects'
 VARIANT_old-glibc := OLD_GLIBC=1 CFLAGS='$(CFLAGS) -Werror'
 
+$(VARIANT_NAMES:%=build-%): build-%:
+	$(MAKE) --silent BUILD=$(BUILD)/$* $(VARIANT_$*) all $(BUILD)/$*/demo/leaky
+
+# The test programs do not depend on how the product is built, so all variants share them.
 test-variants: $(VARIANT_NAMES:%=test-%)
-$(VARIANT_NAMES:%=test-%): test-%:
-	$(MAKE) --silent BUILD=$(BUILD)/$* $(VARIANT_$*) all
-	BUILD=$(abspath $(BUILD)/$*) $(PYTHON) -m pytest -n auto $(or $(TESTS),$(VARIANT_TESTS))
+$(VARIANT_NAMES:%=test-%): test-%: build-%
+	@echo 'Testing the $* build'
+	BUILD=$(abspath $(BUILD)/$*) SHARED_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -n auto \
+		$(or $(TESTS),$(VARIANT_TESTS))
