@@ -71,7 +71,7 @@ def test_symbolize_changes_nothing_else():
 
 @pytest.fixture
 def build_id():
-    """Of a stripped program that has been profiled. Its debug half is hidden/app.debug."""
+    """Profiles a stripped program and returns its build id. Its debug half is hidden/app.debug."""
     original = program("inlined.cc", "-Wl,--build-id")
     os.mkdir("hidden")
     run_plain("objcopy", "--only-keep-debug", original, "hidden/app.debug")

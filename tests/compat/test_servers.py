@@ -74,7 +74,7 @@ def test_pprof_reads_redis_under_load_over_http():
 
 @contextlib.contextmanager
 def open_directory():
-    """For servers that will not work as root, and have to reach the library too."""
+    """Makes a directory with the library in it, for a server that will not work as root."""
     with tempfile.TemporaryDirectory() as directory:
         os.chmod(directory, 0o777)
         shutil.copy(LIBRARY, directory)

@@ -55,7 +55,7 @@ def test_the_readmes_verbs_work():
 
 
 def gist(output):
-    """Its lines, less figures, units and folders. Source positions stay."""
+    """Returns the lines without figures, units and folders. Source positions stay."""
     output = re.sub(r"\S*/(?=leaky\.c)", "", output)
     output = re.sub(r"(?<![\w:])[-+]?\d[\d.]*(%|[kMG]\b| ([KMG]iB|B|m?s)\b)?", "", output)
     return [line.split() for line in output.splitlines()]

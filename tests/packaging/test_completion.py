@@ -17,7 +17,7 @@ SHELLS = {
                         f". {COMPLETION}/heapprof.bash"),
     "zsh": ("zsh -fi", f"bindkey -e; fpath+={COMPLETION}; autoload compinit; compinit -uD"),
 }
-# What is typed, and what Tab adds.
+# Each case gives what is typed and what Tab adds.
 CASES = [("lea", "ks"), ("help sym", "bolize"), ("leaks --supp", "ressions"), ("top --cu", "m"),
          ("top --max", ""), ("check --max-inu", "se"), ("top --by lib", "rary"),
          ("top --by=lib", "rary"), ("top --sample-index alloc_o", "bjects"),

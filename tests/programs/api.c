@@ -68,7 +68,7 @@ SCENARIO(stats) {
     heapprof_stats_t stats = current_stats();
     CHECK(stats.profiler_bytes > 0);
 
-    /* As programs built against an older and a newer header would ask. */
+    /* Asks as programs that were built against an older and a newer header would. */
     uint64_t fields[40];
     memset(fields, 0xff, sizeof fields);
     CHECK(heapprof_stats((heapprof_stats_t *)fields, 16) == 0);

@@ -17,7 +17,7 @@ static const uint8_t CODE_WITH_JUNK[] = {0x55, 0x48, 0x89, 0xd5, 0xff, 0xd6, 0x5
 static const uint8_t CODE_WITH_FRAME_POINTER[] = {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd6, 0x5d, 0xc3};
 
 #define WITH_JUNK(claim) "push %rbp\nmov %rdx, %rbp\n" claim "\ncall *%rsi\npop %rbp\nret"
-/* DWARF's numbers for the registers. */
+/* These are DWARF's numbers for the registers. */
 #define FP "6"
 #define RETURN_ADDRESS "16"
 #define TRAP "int3"
@@ -27,7 +27,7 @@ static const uint8_t CODE_WITH_FRAME_POINTER[] = {0x55, 0x48, 0x89, 0xe5, 0xff, 
 /* stp x29, x30, [sp, -48]!; mov x29, x2; blr x1; ldp x29, x30, [sp], 48; ret */
 static const uint32_t CODE_WITH_JUNK[] = {0xa9bd7bfd, 0xaa0203fd, 0xd63f0020, 0xa8c37bfd,
                                           0xd65f03c0};
-/* The same, with mov x29, sp. */
+/* This is the same code, with mov x29, sp. */
 static const uint32_t CODE_WITH_FRAME_POINTER[] = {0xa9bd7bfd, 0x910003fd, 0xd63f0020, 0xa8c37bfd,
                                                    0xd65f03c0};
 

@@ -36,7 +36,7 @@ MALLOC_SITE(table)
 MALLOC_SITE(queue)
 MALLOC_SITE(leak)
 
-/* Ten minutes of a service: a table from start-up, a queue that turns over and a small leak. */
+/* Runs for ten minutes, with a table from start-up, a queue that turns over and a small leak. */
 SCENARIO(service) {
     enum { QUEUE_LENGTH = 2000 };
     static void *waiting[QUEUE_LENGTH];

@@ -61,7 +61,7 @@ __attribute__((constructor)) static void start(void) {
     } else if (starts_with("signal")) {
         signal(SIGUSR2, count_signal);
     }
-    /* Enough to make libc allocate for their lists, which it does under a lock. */
+    /* These are enough to make libc allocate for their lists, which it does under a lock. */
     for (int i = 0; i < 100; i++) {
         if (starts_with("atexit")) {
             atexit(nothing);

@@ -14,7 +14,7 @@
     TEN(X, 5) TEN(X, 6) TEN(X, 7) TEN(X, 8) TEN(X, 9)
 /* clang-format on */
 
-/* Static, with an argument that is always the same, so that gcc makes a clone with a suffix. */
+/* A site is static and one argument never varies, so that gcc makes a clone with a suffix. */
 #define DEFINE(number)                                                                             \
     static __attribute__((noinline)) void site_##number(size_t size, long count, int flag) {       \
         while (count-- > 0) {                                                                      \

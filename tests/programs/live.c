@@ -13,7 +13,7 @@ MALLOC_SITE(in_child)
 
 enum { WORKERS = 4, RING = 3000 };
 
-/* Each worker's finished mallocs and frees, in the file `tally`, which outlives a kill too. */
+/* Each worker counts its finished mallocs and frees in the file `tally`, which outlives a kill. */
 static _Atomic long (*tally)[8];
 
 static void *allocate_and_count(void *index) {
@@ -82,7 +82,8 @@ SCENARIO(supervise) {
         pid_t worker = fork();
         if (worker == 0) {
             in_child(2 * CERTAIN);
-            /* Not dprintf, whose buffer would now and then be sampled and spoil the totals. */
+            /* dprintf would allocate a buffer, which would sometimes be sampled and spoil the
+             * totals. */
             char pid[16];
             snprintf(pid, sizeof pid, "%d", getpid());
             say(pid);

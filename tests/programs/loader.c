@@ -160,7 +160,7 @@ static void *use_plugin(void *unused) {
     return unused;
 }
 
-/* With the heap that held the loader's records of them given back to the kernel. */
+/* The heap that held the loader's records of these plugins is given back to the kernel. */
 static void load_and_unload(int count, void (*meanwhile)(void)) {
     void *padding[30];
     for (int i = 0; i < count; i++) {

@@ -63,7 +63,7 @@ SITE void *enlarged_buffer(void *old, size_t size) {
     return realloc(old, size);
 }
 
-/* What one dump cannot settle. Dumps five times. */
+/* One dump cannot settle whether these sites leak. Dumps five times. */
 SCENARIO(ambiguous) {
     static void *waiting[TICKS * 6 / 10];
     void *buffer = NULL;
@@ -82,7 +82,7 @@ SCENARIO(ambiguous) {
 MALLOC_SITE(full_cache)
 MALLOC_SITE(session_table)
 
-/* What looks like growth or like its end, and is not. Dumps ten times. */
+/* These sites only seem to grow, or to have stopped growing. Dumps ten times. */
 SCENARIO(deceptive) {
     static void *sessions[1500];
     unsigned long random = 1;
@@ -102,7 +102,7 @@ SCENARIO(deceptive) {
     }
 }
 
-/* Ten workers, one after another, each leaking 100 MiB in a second. */
+/* Ten workers run one after another, and each leaks 100 MiB in a second. */
 SCENARIO(relay) {
     for (; elapsed < 10 * SECOND; elapsed += SECOND) {
         pid_t worker = fork();
@@ -167,7 +167,7 @@ SITE void doubling_buffer(void) {
     free(buffer);
 }
 
-/* Ten seconds, with a dump after five. */
+/* Runs for ten seconds, and dumps after five. */
 SCENARIO(churn) {
     unsigned long random = 1;
     for (int tick = 0; tick < 1000; tick++) {

@@ -198,7 +198,7 @@ SCENARIO(many_short_threads) {
     for (int i = 0; i < 25000 / 4; i++) {
         run_threads(4, set_key);
     }
-    /* Singly, since memory does grow with the most samples that are in progress at once. */
+    /* Threads run singly, since memory grows with the most samples that are in progress at once. */
     uint64_t early = current_stats().profiler_bytes;
     for (int i = 0; i < 25000; i++) {
         run_threads(1, set_key);

@@ -23,7 +23,7 @@
 
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
-/* A block that the default rate samples for certain, and weighs as itself. */
+/* The default rate samples a block of this size for certain, and weighs it as itself. */
 #define CERTAIN (32 * MIB)
 
 #endif

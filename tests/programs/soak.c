@@ -98,7 +98,7 @@ SCENARIO(soak) {
     for (int i = 0; i < 5; i++) {
         running[i] = start_thread(bodies[i], NULL);
     }
-    /* So that the signals land in the busy threads. */
+    /* This thread blocks the signals, so that they land in the busy threads. */
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, NULL);

@@ -118,7 +118,7 @@ SCENARIO(on_fibers) {
     }
 }
 
-/* Three stacks with nothing between them: two fibers' and, on top, the thread's. */
+/* Three stacks have nothing between them: two fibers' and, on top, the thread's. */
 static char *adjoining;
 
 SITE void point_into_neighbour(void) {

@@ -12,7 +12,7 @@ GIT = ["git", "-c", "user.name=test", "-c", "user.email=test@localhost", "-c", "
 
 
 def clone():
-    """Of a local URL, to which the files as they now stand are committed first."""
+    """Commits the files as they now stand to a scratch repository, and clones that."""
     origin = Path("origin.git").absolute()
     run_plain(*GIT, "init", "--bare", origin)
     for words in ["add", "--all"], ["commit", "--no-verify", "-m", "Everything"]:

@@ -6,7 +6,7 @@ from pathlib import Path
 EMULATED = bool(os.environ.get("EMULATE"))
 ARM_TOOLS = "aarch64-linux-gnu-"
 ARM_FLAGS = ["-mbranch-protection=standard"]
-# The page size and the processor. Only `max` checks pointers' signatures.
+# Each machine is a page size and a processor. Only `max` checks pointers' signatures.
 ARM_MACHINES = {"4k": (4096, "cortex-a72"), "16k-signed": (16384, "max,pauth-impdef=on"),
                 "64k-signed": (65536, "max,pauth-impdef=on")}
 

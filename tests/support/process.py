@@ -43,7 +43,7 @@ def started(*command, popen=None, **options):
 
 
 def run(*command, status=0, stdin="", time_limit=TIME_LIMIT, **options):
-    """Profiled, unless preload says otherwise. status=None accepts any."""
+    """Runs it profiled, unless `preload` says otherwise. status=None accepts any status."""
     with started(*command, **options) as process:
         stdout, stderr = process.communicate(stdin, timeout=time_limit)
     assert status is None or process.returncode == status, stderr
