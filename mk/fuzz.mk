@@ -2,8 +2,9 @@
 
 .PHONY: fuzz fuzzers
 FUZZ_SECONDS ?= 120
-FUZZ_FLAGS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
-FUZZ_SUBJECTS := $(filter-out analyzer/cli/% analyzer/serve/% analyzer/supervise/%,$(COMMAND_SOURCES)) $(SHARED_SOURCES)
+FUZZ_FLAGS := $(ASSERTIONS) -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+FUZZ_SUBJECTS := $(filter-out analyzer/cli/% analyzer/serve/% analyzer/supervise/%, \
+	$(COMMAND_SOURCES)) $(SHARED_SOURCES)
 FUZZERS := $(patsubst tests/fuzz/%.c,$(BUILD)/fuzz/%,$(wildcard tests/fuzz/*.c))
 
 $(BUILD)/fuzz/analyzer/render/markup.o: $(ASSETS)
@@ -17,7 +18,7 @@ $(FUZZERS): $(BUILD)/fuzz/%: $(BUILD)/fuzz/tests/fuzz/%.o $(FUZZ_SUBJECTS:%.c=$(
 
 fuzzers: $(FUZZERS)
 
-fuzz: all fuzzers
+fuzz: all checked fuzzers
 	FUZZ_SECONDS=$(FUZZ_SECONDS) $(PYTEST) -n 2 -rP tests/fuzz
 
 -include $(FUZZ_SUBJECTS:%.c=$(BUILD)/fuzz/%.d)

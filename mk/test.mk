@@ -1,6 +1,7 @@
 # pytest runs everything. It compiles the programs under tests/programs as it needs them.
 
-.PHONY: test units compat soak test-fresh
+.PHONY: test checked units compat soak test-fresh
+ASSERTIONS := -DHEAPPROF_ASSERTIONS
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 # Unit tests link only code that works without the hooks, which would fight a sanitizer for malloc.
 UNIT_SUBJECTS := $(wildcard preload/base/*.c preload/ledger/*.c preload/profile/*.c) \
@@ -14,7 +15,7 @@ SANITIZERS := address thread
 define sanitized_units
 $(BUILD)/$(1)/%.o: %.c | $(PROTO_H)
 	@mkdir -p $$(@D)
-	$(CC) $(LANGUAGE) -O1 -g $(SANITIZE_$(1)) -MMD -MP -c -o $$@ $$<
+	$(CC) $(LANGUAGE) $(ASSERTIONS) -O1 -g $(SANITIZE_$(1)) -MMD -MP -c -o $$@ $$<
 
 $(BUILD)/$(1)/test_%: $(BUILD)/$(1)/tests/unit/test_%.o $(UNIT_SUBJECTS:%.c=$(BUILD)/$(1)/%.o) \
 		$(PROTO_C:.c=.o)
@@ -28,18 +29,22 @@ $(foreach sanitizer,$(SANITIZERS),$(eval $(call sanitized_units,$(sanitizer))))
 
 units: $(UNIT_PROGRAMS)
 
+# Most tests preload this build of the library, which checks its invariants as it runs.
+checked:
+	$(MAKE) --silent BUILD=$(BUILD)/checked CPPFLAGS='$(CPPFLAGS) $(ASSERTIONS)' lib
+
 PYTEST = BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest
 
 # TESTS picks some: make test TESTS='tests/library -k signal'
-test: all fuzzers units $(BUILD)/demo/leaky
+test: all checked fuzzers units $(BUILD)/demo/leaky
 	$(PYTEST) -n auto $(TESTS)
 
 # This also runs the tests marked `full`, whose programs are slow to install.
-compat: all
+compat: all checked
 	@scripts/install-packages compat
 	$(PYTEST) -n auto -k 'compat or full' -m ''
 
-soak: all
+soak: all checked
 	SOAK_SECONDS=600 $(PYTEST) -n 2 -rP tests/hazards/test_soak.py
 
 # This runs the README's two commands on a Debian that has only make and git. It needs root.

@@ -15,7 +15,7 @@ HARDENED_LINK := LDFLAGS='-Wl,-z,relro,-z,now,--as-needed,-Bsymbolic-functions'
 VARIANT_clang := CC=clang CFLAGS='$(CFLAGS) -Werror $(HARDENING)' $(HARDENED_LINK)
 VARIANT_hardened := $(HARDENED_LINK) \
 	CFLAGS='$(CFLAGS) -Werror $(HARDENING) -fno-omit-frame-pointer -flto=auto -ffat-lto-objects'
-VARIANT_old-glibc := OLD_GLIBC=1 CFLAGS='$(CFLAGS) -Werror'
+VARIANT_old-glibc := OLD_GLIBC=1 CPPFLAGS='$(ASSERTIONS)' CFLAGS='$(CFLAGS) -Werror'
 
 $(VARIANT_NAMES:%=build-%): build-%:
 	$(MAKE) --silent BUILD=$(BUILD)/$* $(VARIANT_$*) all $(BUILD)/$*/demo/leaky
@@ -24,5 +24,5 @@ $(VARIANT_NAMES:%=build-%): build-%:
 test-variants: $(VARIANT_NAMES:%=test-%)
 $(VARIANT_NAMES:%=test-%): test-%: build-%
 	@echo 'Testing the $* build'
-	BUILD=$(abspath $(BUILD)/$*) SHARED_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -n auto \
-		$(or $(TESTS),$(VARIANT_TESTS))
+	BUILD=$(abspath $(BUILD)/$*) LIBRARY_BUILD=$(abspath $(BUILD)/$*) \
+		SHARED_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -n auto $(or $(TESTS),$(VARIANT_TESTS))

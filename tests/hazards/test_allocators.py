@@ -1,7 +1,7 @@
 """Over jemalloc, tcmalloc and mimalloc, every call reaches that allocator and counts once."""
 
 import pytest
-from support.build import BUILD, program, shared_library, system_library
+from support.build import LIBRARY_BUILD, program, shared_library, system_library
 from support.expected import (CERTAIN, FORMS, check_counts, check_entry_points, check_estimate,
                               check_every_form, check_known, check_traded_blocks)
 from support.hazard import unharmed
@@ -10,7 +10,7 @@ from support.profile import Profile
 
 ALLOCATORS = {"jemalloc": "libjemalloc.so.2", "tcmalloc": "libtcmalloc_minimal.so.4",
               "mimalloc": "libmimalloc.so"}
-JEMALLOC_VARIANT = BUILD / "libheapprof-jemalloc.so"
+JEMALLOC_VARIANT = LIBRARY_BUILD / "libheapprof-jemalloc.so"
 # tcmalloc would report each refused block, with addresses that change from run to run.
 QUIET = {"TCMALLOC_LARGE_ALLOC_REPORT_THRESHOLD": str(2**63 - 1)}
 

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support.build import BUILD, LIBRARY, program, system_library
+from support.build import BUILD, RELEASED_LIBRARY, program, system_library
 from support.command import COMMAND, answer, by_function, heapprof, refusal
 from support.expected import CERTAIN
 from support.hazard import require_root
@@ -44,7 +44,7 @@ def test_streams_options_and_an_earlier_preload_are_the_programs():
     other = system_library("libmimalloc.so")
     result = heapprof("run", "sh", "-c", 'cat; echo "$LD_PRELOAD" $1; exit 2', "sh", "--help",
                       stdin="in\n", status=2, env={"LD_PRELOAD": str(other)})
-    assert result.stdout == f"in\n{LIBRARY}:{other} --help\n"
+    assert result.stdout == f"in\n{RELEASED_LIBRARY}:{other} --help\n"
 
 
 def test_the_programs_output_closes_when_it_closes_it():

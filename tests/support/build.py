@@ -15,7 +15,10 @@ TARGET_BUILD = ARM_BUILD if EMULATED else BUILD
 # What does not depend on how the product was built is kept here, for all its builds to share.
 SHARED_BUILD = ARM_BUILD if EMULATED else Path(os.environ.get("SHARED_BUILD", BUILD))
 GO_CACHE = SHARED_BUILD / "go-cache"
-LIBRARY = TARGET_BUILD / "libheapprof.so"
+# Tests preload a library that asserts its invariants, unless they are run on another build.
+LIBRARY_BUILD = ARM_BUILD if EMULATED else Path(os.environ.get("LIBRARY_BUILD", BUILD / "checked"))
+LIBRARY = LIBRARY_BUILD / "libheapprof.so"
+RELEASED_LIBRARY = BUILD / "libheapprof.so"
 PROGRAMS = ROOT / "tests" / "programs"
 
 # Like real programs, ours are optimised and have no frame pointers. Every call is left in place.

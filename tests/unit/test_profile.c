@@ -3,6 +3,7 @@
 #include "profile/builder.h"
 #include "profile/names.h"
 #include "profile/pprof_stream.h"
+#include "profile/profile.pb-c.h"
 #include "profile/symbols.h"
 #include "sample_ledger.h"
 #include "unit.h"
