@@ -25,8 +25,10 @@ def outcome(result):
     assert result.returncode == 0
     if "not profiling" in result.stderr:
         return "declined"
-    held = Path("heap.pb.gz").exists() and Profile("heap.pb.gz").flat("alloc_objects")["held"]
-    return "profiled" if held == 3 else "nothing recorded"
+    if not Path("heap.pb.gz").exists() or not Profile("heap.pb.gz").flat("alloc_objects"):
+        return "nothing recorded"
+    assert Profile("heap.pb.gz").flat("alloc_objects")["held"] == 3
+    return "profiled"
 
 
 @pytest.mark.parametrize("compiler, sanitizer, expected", [
