@@ -28,7 +28,8 @@ const char *churn_kind_name(enum churn_kind kind) {
 }
 
 static void add_dump(struct finding *finding, const struct view *view, double sign) {
-    uint32_t *row_sites = sites_of_rows(&finding->sites, view);
+    struct blame *blames = blame_rows(view, finding->sites.wrappers);
+    uint32_t *row_sites = sites_of_blames(&finding->sites, view, blames);
     VECTOR_EXTEND(finding->churn.sites, finding->sites.grouping.groups.count);
     VECTOR_EXTEND(finding->by_site, finding->churn.sites.count);
     struct measure objects = estimate_measure(view, sample_type_name(SAMPLE_ALLOC_OBJECTS));
@@ -50,10 +51,11 @@ static void add_dump(struct finding *finding, const struct view *view, double si
         size_counts->objects[class < CLASSES ? class : CLASSES - 1] +=
             (float)(sign * (double)count);
         if (sign > 0) {
-            sites_offer_example(&site->example, view, row, count);
+            sites_offer_example(&site->example, view, row, &blames[i], count);
         }
     }
     free(row_sites);
+    free(blames);
 }
 
 /* A buffer that doubles allocates about equally often in each class that it passes. One that grows

@@ -1,5 +1,6 @@
 #include "analysis/dataset.h"
 
+#include "analysis/blame.h"
 #include "base/quantity.h"
 #include "support/error.h"
 #include "symbols/symbolizer.h"
@@ -71,6 +72,14 @@ static bool belong_together(const struct profile *one, const struct profile *oth
            (profile_same_process(one, other) || (anonymous && use == DATASET_SERIES));
 }
 
+static void cut_stacks(const struct dataset *dataset, struct view *view) {
+    if (dataset->cut == DATASET_CUT_TO_SITES) {
+        blame_cut_to_sites(view, &dataset->wrappers);
+    } else if (dataset->cut == DATASET_CUT_WRAPPERS && dataset->wrappers.alternatives.count > 0) {
+        blame_cut_wrappers(view, &dataset->wrappers);
+    }
+}
+
 static void add_series(struct dataset *dataset, struct symbolizer *symbolizer,
                        struct profile **first, struct profile **end,
                        const struct profile *counterpart) {
@@ -88,10 +97,13 @@ static void add_series(struct dataset *dataset, struct symbolizer *symbolizer,
         if (!dropped_frames_read(&dropped, *first)) {
             error_warn("%s: %s", (*first)->title, error_text());
         }
-        view_build(&series.dumps[series.count++], *first,
+        struct view *view = &series.dumps[series.count++];
+        view_build(view, *first,
                    &(struct view_options){&dataset->strings, &dataset->focus, &dataset->ignore,
-                                          counterpart, &dropped});
+                                          counterpart, &dropped, &dataset->hide,
+                                          dataset->shown_depth});
         dropped_frames_free(&dropped);
+        cut_stacks(dataset, view);
     }
     FOR_EACH (comment, series_latest(&series)->profile->comments) {
         if (strncmp(*comment, WARNING_PREFIX, strlen(WARNING_PREFIX)) == 0) {
@@ -150,5 +162,6 @@ void dataset_free(struct dataset *dataset) {
     string_pool_free(&dataset->strings);
     pattern_free(&dataset->focus);
     pattern_free(&dataset->ignore);
+    pattern_free(&dataset->hide);
     pattern_free(&dataset->wrappers);
 }

@@ -13,12 +13,17 @@ enum dataset_use {
     DATASET_PAIR,   /* two files that stay apart, in the order given, with names made comparable */
 };
 
+/* What is taken off the inner end of every stack. */
+enum dataset_cut { DATASET_CUT_NOTHING, DATASET_CUT_WRAPPERS, DATASET_CUT_TO_SITES };
+
 /* A zeroed struct is an empty dataset. */
 struct dataset {
     /* The caller fills these in first. */
     VECTOR(struct profile *) profiles;
     const char *wanted_type; /* a name or a number, or NULL for the default */
-    struct pattern focus, ignore, wrappers;
+    struct pattern focus, ignore, hide, wrappers;
+    enum dataset_cut cut;
+    uint32_t shown_depth; /* see struct view_options */
     struct suppressions suppressions;
     bool wants_runtime_lines;
 

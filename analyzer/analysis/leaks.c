@@ -1,6 +1,5 @@
 #include "analysis/leaks.h"
 
-#include "analysis/wrappers.h"
 #include "profile/birth.h"
 #include "symbols/demangle.h"
 
@@ -55,21 +54,19 @@ static bool is_suppressed(const struct suppressions *suppressions, const struct 
            suppressions_match(suppressions, demangle_full(frame->symbol));
 }
 
-static uint8_t *row_statuses(const struct finding *finding, const struct view *view, bool exited) {
+static uint8_t *row_statuses(const struct finding *finding, const struct view *view,
+                             const char **set_aside) {
     bool *suppressed = NEW(bool, view->frames.count);
     for (size_t i = 0; finding->suppressions->patterns.count > 0 && i < view->frames.count; i++) {
         suppressed[i] = is_suppressed(finding->suppressions, &view->frames.items[i]);
     }
-    struct measure live = estimate_measure(view, sample_type_name(SAMPLE_INUSE_SPACE));
     uint8_t *statuses = NEW(uint8_t, view->rows.count);
     for (size_t i = 0; i < view->rows.count; i++) {
         const struct row *row = &view->rows.items[i];
         for (uint32_t depth = 0; depth < row->depth; depth++) {
             statuses[i] = suppressed[row->frames[depth]] ? SUPPRESSED : statuses[i];
         }
-        if (exited && statuses[i] == COUNTED &&
-            (row->born >= 0 || estimate_of_row(row, live).value != 0) &&
-            wrappers_runtime_keeps(view, row)) {
+        if (set_aside && set_aside[i] && statuses[i] == COUNTED) {
             statuses[i] = KEPT_BY_RUNTIME;
         }
     }
@@ -93,7 +90,7 @@ struct latest_dump {
 };
 
 static void add_latest_row(struct finding *finding, const struct latest_dump *dump,
-                           const struct row *row, uint32_t site) {
+                           const struct row *row, const struct blame *blame, uint32_t site) {
     struct leak *leak = &finding->leaks.sites.items[site];
     struct site_history *history = &leak->history;
     struct estimate live = estimate_of_row(row, dump->live);
@@ -101,7 +98,7 @@ static void add_latest_row(struct finding *finding, const struct latest_dump *du
     history->live_objects += (double)estimate_of_row(row, dump->objects).value;
     history->allocated += (double)estimate_of_row(row, dump->allocated).value;
     leak->never_freed = dump->exited ? SUM(leak->never_freed, live.value) : leak->never_freed;
-    sites_offer_example(&leak->example, dump->view, row, live.value);
+    sites_offer_example(&leak->example, dump->view, row, blame, live.value);
 
     uint64_t class = UINT64_C(1) << view_size_exponent(row);
     finding->classes.items[site].ever |= class;
@@ -134,8 +131,10 @@ static void add_dump(struct finding *finding, const struct series *series, size_
                                series_seconds(series, series->count - 1),
                                late_start,
                                profile_was_dumped_for(series_latest(series)->profile, DUMP_EXIT)};
-    uint32_t *row_sites = sites_of_rows(&finding->sites, view);
-    uint8_t *statuses = row_statuses(finding, view, dump.exited);
+    struct blame *blames = blame_rows(view, finding->sites.wrappers);
+    uint32_t *row_sites = sites_of_blames(&finding->sites, view, blames);
+    const char **set_aside = dump.exited ? set_aside_rows(view) : NULL;
+    uint8_t *statuses = row_statuses(finding, view, set_aside);
     struct leaks *leaks = &finding->leaks;
     VECTOR_EXTEND(leaks->sites, finding->sites.grouping.groups.count);
     VECTOR_EXTEND(finding->classes, leaks->sites.count);
@@ -148,6 +147,9 @@ static void add_dump(struct finding *finding, const struct series *series, size_
             int64_t *left_out =
                 statuses[i] == SUPPRESSED ? &leaks->suppressed_bytes : &leaks->runtime_bytes;
             *left_out = SUM(*left_out, is_latest ? live.value : 0);
+            if (set_aside && is_latest && statuses[i] == KEPT_BY_RUNTIME) {
+                set_aside_add(&leaks->set_aside, set_aside[i], live.value);
+            }
             continue;
         }
         struct site_history *history = &leaks->sites.items[row_sites[i]].history;
@@ -162,11 +164,13 @@ static void add_dump(struct finding *finding, const struct series *series, size_
             }
         }
         if (is_latest) {
-            add_latest_row(finding, &dump, row, row_sites[i]);
+            add_latest_row(finding, &dump, row, &blames[i], row_sites[i]);
         }
     }
     free(statuses);
     free(row_sites);
+    free(set_aside);
+    free(blames);
 }
 
 static int oldest_first(const void *one, const void *other) {
@@ -226,4 +230,5 @@ void leaks_free(struct leaks *leaks) {
         free(leak->history.cohorts.items);
     }
     free(leaks->sites.items);
+    free(leaks->set_aside.items);
 }

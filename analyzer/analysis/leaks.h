@@ -2,6 +2,7 @@
 #ifndef HEAPPROF_ANALYSIS_LEAKS_H
 #define HEAPPROF_ANALYSIS_LEAKS_H
 
+#include "analysis/set_aside.h"
 #include "analysis/sites.h"
 #include "analysis/verdict.h"
 #include "formats/suppressions.h"
@@ -20,6 +21,7 @@ struct leaks {
     size_t growing;
     bool after_exit;
     int64_t suppressed_bytes, runtime_bytes; /* left out */
+    set_aside_totals set_aside;              /* runtime_bytes by kind */
 };
 
 /* The result points into the views. */

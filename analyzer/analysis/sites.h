@@ -1,8 +1,9 @@
-/* A site is the first frame of a stack that is not a wrapper: the code that is to blame. Sites are
- * numbered across any number of views. */
+/* A site is the code that is to blame for a stack. Sites are numbered across any number of views.
+ */
 #ifndef HEAPPROF_ANALYSIS_SITES_H
 #define HEAPPROF_ANALYSIS_SITES_H
 
+#include "analysis/blame.h"
 #include "analysis/estimate.h"
 #include "analysis/grouping.h"
 
@@ -12,8 +13,8 @@ struct sites {
     const struct pattern *wrappers;
 };
 
-/* Returns the site of each row. In anything but a heap profile it is the innermost frame. The
- * caller frees the array. */
+/* These return the site of each row. The caller frees the array. */
+uint32_t *sites_of_blames(struct sites *sites, const struct view *view, const struct blame *blames);
 uint32_t *sites_of_rows(struct sites *sites, const struct view *view);
 
 /* One estimate for each site. */
@@ -32,12 +33,15 @@ struct example {
     const struct view *view;
     const struct row *row;
     int64_t value;
+    uint32_t depth;      /* of the blamed frame */
+    const char *library; /* as in struct blame */
 };
 
 static inline void sites_offer_example(struct example *example, const struct view *view,
-                                       const struct row *row, int64_t value) {
+                                       const struct row *row, const struct blame *blame,
+                                       int64_t value) {
     if (!example->row || value > example->value) {
-        *example = (struct example){view, row, value};
+        *example = (struct example){view, row, value, blame->depth, blame->library};
     }
 }
 

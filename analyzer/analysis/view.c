@@ -70,8 +70,10 @@ static void add_frame(struct builder *builder, struct span *span, struct frame f
     if (number == builder->view->frames.count) {
         VECTOR_PUSH(builder->view->frames, frame);
     }
-    VECTOR_PUSH(builder->location_frames, number);
-    span->count++;
+    if (!matches(builder->options->hide, &frame)) {
+        VECTOR_PUSH(builder->location_frames, number);
+        span->count++;
+    }
     span->marks |= (matches(builder->options->focus, &frame) ? IN_FOCUS : 0U) |
                    (matches(builder->options->ignore, &frame) ? IGNORED : 0U);
 }
@@ -113,7 +115,7 @@ static struct span expand(struct builder *builder, const struct location *locati
                          : temp_format("0x%" PRIx64, location->address);
         }
         if (comparable.without_offsets && profile_is_offset(symbol)) {
-            symbol = temp_format("[unnamed code in %s]",
+            symbol = temp_format(VIEW_UNNAMED_CODE "%s]",
                                  location->mapping == 0 ? "the program" : text_base_name(library));
         }
         bool sourced = !comparable.without_source && *line.file;
@@ -250,7 +252,8 @@ static void give_births_their_sizes(struct view *view) {
 
 void view_build(struct view *view, const struct profile *profile,
                 const struct view_options *options) {
-    *view = (struct view){.profile = profile};
+    *view = (struct view){
+        .profile = profile, .strings = options->strings, .shown_depth = options->shown_depth};
     struct builder builder = {.view = view, .options = options};
     expand_locations(&builder);
     struct heap_facts facts = {{{profile_find_type(profile, sample_type_name(SAMPLE_ALLOC_OBJECTS)),

@@ -8,6 +8,9 @@
 #include "model/profile.h"
 #include "support/pattern.h"
 
+/* Between different builds, the name of code without a symbol begins with this. */
+#define VIEW_UNNAMED_CODE "[unnamed code in "
+
 struct frame {
     const char *function;
     const char *file;    /* may be empty */
@@ -36,6 +39,8 @@ struct view {
     VECTOR(struct frame) frames;
     VECTOR(uint32_t) stacks;
     VECTOR(struct row) rows;
+    struct string_pool *strings; /* analyses add the names that they make up */
+    uint32_t shown_depth;        /* as in the options */
 };
 
 struct view_options {
@@ -45,6 +50,8 @@ struct view_options {
      * NULL. Names then keep only what the two can have in common. */
     const struct profile *counterpart;
     const struct dropped_frames *dropped; /* or NULL */
+    const struct pattern *hide;           /* frames to take out of their stacks, or NULL */
+    uint32_t shown_depth; /* the frames to show of a finding's stack, or 0 for the usual ones */
 };
 
 /* The profile must outlive the view. */

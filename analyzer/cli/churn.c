@@ -38,7 +38,8 @@ const struct verb VERB_CHURN = {
                "one process, and points out those that are worth fixing. "
                "Short-lived blocks are freed within 1 ms.",
     .example = "heap.1234.0001.pb.gz heap.1234.0002.pb.gz",
-    .options = WITH(WRAPPER) | WITH(SAMPLE_INDEX) | WITH(LIMIT) | WITH(JSON) | WITH_READING,
+    .options =
+        WITH(WRAPPER) | WITH(DEPTH) | WITH(SAMPLE_INDEX) | WITH(LIMIT) | WITH(JSON) | WITH_READING,
     .most_operands = SIZE_MAX,
     .run = run,
 };

@@ -43,7 +43,8 @@ const struct verb VERB_FLAME = {
                "Without -o it goes to flame.svg, unless standard output is redirected. "
                "flamegraph.pl and speedscope read the folded form.",
     .example = "--base before.pb.gz -o change.svg after.pb.gz",
-    .options = WITH(OUTPUT) | WITH(BASE) | WITH(FOLDED) | WITH(SAMPLE_INDEX) | WITH_READING,
+    .options =
+        WITH(OUTPUT) | WITH(BASE) | WITH(FOLDED) | WITH_CUTTING | WITH(SAMPLE_INDEX) | WITH_READING,
     .most_operands = SIZE_MAX,
     .run = run,
 };

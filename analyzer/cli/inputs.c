@@ -1,5 +1,6 @@
 #include "cli/inputs.h"
 
+#include "base/quantity.h"
 #include "formats/read.h"
 
 #include <errno.h>
@@ -34,9 +35,30 @@ static bool read_pattern(const struct request *request, enum option option,
     return true;
 }
 
+static bool read_depth(const struct request *request, uint32_t *depth) {
+    const char *text = options_value(request, OPTION_DEPTH);
+    uint64_t count = 0;
+    if (text && !quantity_parse_count(text, &count)) {
+        return FAIL("--depth takes a whole number, not '%s'", text);
+    }
+    *depth = !text ? 0 : count == 0 || count > UINT32_MAX ? UINT32_MAX : (uint32_t)count;
+    return true;
+}
+
+/* The verbs without --blame find the sites themselves, and need the whole stacks to show. */
+static enum dataset_cut choose_cut(const struct request *request) {
+    if (!(request->verb->options & WITH(BLAME))) {
+        return DATASET_CUT_NOTHING;
+    }
+    return options_value(request, OPTION_BLAME) ? DATASET_CUT_TO_SITES : DATASET_CUT_WRAPPERS;
+}
+
 static bool read_options(struct dataset *dataset, const struct request *request) {
     dataset->wanted_type = options_value(request, OPTION_SAMPLE_INDEX);
-    bool valid = read_pattern(request, OPTION_FOCUS, &dataset->focus) &&
+    dataset->cut = choose_cut(request);
+    bool valid = read_depth(request, &dataset->shown_depth) &&
+                 read_pattern(request, OPTION_HIDE, &dataset->hide) &&
+                 read_pattern(request, OPTION_FOCUS, &dataset->focus) &&
                  read_pattern(request, OPTION_IGNORE, &dataset->ignore) &&
                  read_pattern(request, OPTION_WRAPPER, &dataset->wrappers);
     FOR_EACH (path, request->values[OPTION_SUPPRESSIONS]) {

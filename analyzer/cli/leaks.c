@@ -28,10 +28,8 @@ static void print(const struct dataset *dataset, const struct leaks *leaks, size
     } else {
         terminal_paragraph(STYLE_HEADING, "No site holds any sampled memory.");
     }
-    if (leaks->runtime_bytes > 0) {
-        terminal_paragraph(STYLE_FAINT,
-                           "Left out: %s that the language runtimes keep for themselves.",
-                           format_bytes((double)leaks->runtime_bytes));
+    if (leaks->set_aside.count > 0) {
+        terminal_paragraph(STYLE_FAINT, "%s", set_aside_describe(&leaks->set_aside));
     }
     if (leaks->suppressed_bytes > 0) {
         terminal_paragraph(STYLE_FAINT, "Suppressed: %s.",
@@ -72,8 +70,8 @@ const struct verb VERB_LEAKS = {
                "by when its live blocks were allocated. "
                "Several dumps of one process add its trend. " TABLES_NOT_PROOF,
     .example = "--suppressions known.txt --fail heap.*.pb.gz",
-    .options = WITH(SUPPRESSIONS) | WITH(FAIL) | WITH(WRAPPER) | WITH(SAMPLE_INDEX) | WITH(LIMIT) |
-               WITH(JSON) | WITH_READING,
+    .options = WITH(SUPPRESSIONS) | WITH(FAIL) | WITH(WRAPPER) | WITH(DEPTH) | WITH(SAMPLE_INDEX) |
+               WITH(LIMIT) | WITH(JSON) | WITH_READING,
     .most_operands = SIZE_MAX,
     .run = run,
 };

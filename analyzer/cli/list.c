@@ -66,7 +66,8 @@ const struct verb VERB_LIST = {
                "with what each line holds or allocates. "
                "The program must have been built with -g.",
     .example = "open_session heap.pb.gz",
-    .options = WITH(SOURCE_DIR) | WITH(SAMPLE_INDEX) | WITH(LIMIT) | WITH(JSON) | WITH_READING,
+    .options = WITH(SOURCE_DIR) | WITH_CUTTING | WITH(SAMPLE_INDEX) | WITH(LIMIT) | WITH(JSON) |
+               WITH_READING,
     .fewest_operands = 1,
     .most_operands = SIZE_MAX,
     .run = run,

@@ -31,8 +31,8 @@ const struct verb VERB_REPORT = {
                "Several dumps of one process add a timeline. "
                "Without -o it goes to report.html, unless standard output is redirected.",
     .example = "-o report.html heap.*.pb.gz",
-    .options = WITH(OUTPUT) | WITH(SUPPRESSIONS) | WITH(WRAPPER) | WITH(SAMPLE_INDEX) |
-               WITH(LIMIT) | WITH_READING,
+    .options = WITH(OUTPUT) | WITH(SUPPRESSIONS) | WITH(WRAPPER) | WITH(DEPTH) |
+               WITH(SAMPLE_INDEX) | WITH(LIMIT) | WITH_READING,
     .most_operands = SIZE_MAX,
     .run = run,
 };

@@ -1,3 +1,4 @@
+#include "analysis/blame.h"
 #include "cli/inputs.h"
 #include "cli/verbs.h"
 #include "render/json.h"
@@ -17,6 +18,19 @@ static bool read_grain(const struct request *request, enum grain *grain) {
     return true;
 }
 
+static void suggest_blame(const struct dataset *dataset, const struct top *top) {
+    if (top->entries.count == 0 || dataset->cut == DATASET_CUT_TO_SITES) {
+        return;
+    }
+    FOR_EACH (process, dataset->processes) {
+        if (blame_passes_over(series_latest(process), top->entries.items[0].where.function)) {
+            terminal_paragraph(STYLE_FAINT,
+                               "The first entry allocates for its callers; --blame shows them.");
+            return;
+        }
+    }
+}
+
 static void print(const struct dataset *dataset, const struct top *top, bool by_cum, size_t limit) {
     const char *interval = tables_interval(&top->total, top->type.unit);
     terminal_paragraph(STYLE_FAINT, "%s", tables_describe(&dataset->processes));
@@ -28,6 +42,9 @@ static void print(const struct dataset *dataset, const struct top *top, bool by_
         terminal_paragraph(STYLE_DOUBTFUL, "A sampled peak reads high, and has no interval.");
     }
     table_print(tables_of_top(top, by_cum, limit));
+    if (!by_cum) {
+        suggest_blame(dataset, top);
+    }
 }
 
 static enum status run(const struct request *request) {
@@ -61,7 +78,8 @@ const struct verb VERB_TOP = {
                "and their cumulative value, which includes their callees. "
                "Several processes add up. Of several dumps of one process, the last counts.",
     .example = "--sample-index alloc_objects --by line heap.pb.gz",
-    .options = WITH(CUM) | WITH(BY) | WITH(SAMPLE_INDEX) | WITH(LIMIT) | WITH(JSON) | WITH_READING,
+    .options = WITH(CUM) | WITH(BY) | WITH_CUTTING | WITH(SAMPLE_INDEX) | WITH(LIMIT) | WITH(JSON) |
+               WITH_READING,
     .most_operands = SIZE_MAX,
     .run = run,
 };

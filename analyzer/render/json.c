@@ -1,5 +1,6 @@
 #include "render/json.h"
 
+#include "render/stack.h"
 #include "support/progress.h"
 
 #include <jansson.h>
@@ -34,7 +35,7 @@ static json_t *frame_object(const struct frame *frame) {
 
 static json_t *stack(const struct example *example) {
     json_t *frames = json_array();
-    for (uint32_t i = 0; i < example->row->depth; i++) {
+    for (uint32_t i = 0; i < stack_json_depth(example); i++) {
         json_array_append_new(frames,
                               frame_object(&example->view->frames.items[example->row->frames[i]]));
     }

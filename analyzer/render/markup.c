@@ -55,10 +55,10 @@ static void write_notes(FILE *out, const struct table_row *row) {
     if (row->remark && *row->remark) {
         fprintf(out, "<p class=\"remark\">%s</p>", markup_text(row->remark));
     }
-    if (row->stack[0]) {
+    if (row->stack) {
         fputs("<details><summary>stack</summary><ol>", out);
-        for (size_t i = 0; i < TABLE_MOST_NOTES && row->stack[i]; i++) {
-            fprintf(out, "<li>%s</li>", markup_text(row->stack[i]));
+        for (const char *lines = row->stack, *line; (line = table_next_line(&lines));) {
+            fprintf(out, "<li>%s</li>", markup_text(line));
         }
         fputs("</ol></details>", out);
     }
@@ -101,6 +101,9 @@ void markup_table(FILE *out, struct table table) {
     fputs("</tbody></table></div>\n", out);
     if (table.left_out > 0) {
         fprintf(out, "<p class=\"faint\">%zu smaller ones are left out.</p>\n", table.left_out);
+    }
+    for (const char *line; (line = table_next_line(&table.footnotes));) {
+        fprintf(out, "<p class=\"faint\">%s</p>\n", markup_text(line));
     }
     free(table.rows.items);
 }

@@ -1,6 +1,9 @@
 #include "render/table.h"
 
+#include "support/temp.h"
+
 #include <stdint.h>
+#include <string.h>
 
 #define GAP 2
 #define NARROWEST_NAME 30
@@ -42,13 +45,20 @@ static void print_cells(const struct table *table, const struct cell *cells, con
     putchar('\n');
 }
 
+const char *table_next_line(const char **lines) {
+    const char *line = *lines;
+    const char *end = line ? strchr(line, '\n') : NULL;
+    *lines = end ? end + 1 : NULL;
+    return end ? temp_copy_bytes(line, (size_t)(end - line)) : NULL;
+}
+
 static void print_notes(const struct table_row *row) {
     if (row->remark && *row->remark) {
         terminal_indented(STYLE_PLAIN, NOTE_INDENT, row->remark);
     }
-    for (size_t i = 0; i < TABLE_MOST_NOTES && row->stack[i]; i++) {
+    for (const char *lines = row->stack, *line; (line = table_next_line(&lines));) {
         printf("%*s", NOTE_INDENT + GAP, "");
-        terminal_print(STYLE_FAINT, row->stack[i], room_after(NOTE_INDENT + GAP));
+        terminal_print(STYLE_FAINT, line, room_after(NOTE_INDENT + GAP));
         putchar('\n');
     }
 }
@@ -72,6 +82,9 @@ void table_print(struct table table) {
     }
     if (table.left_out > 0) {
         terminal_paragraph(STYLE_FAINT, "%zu more; -n sets how many are shown", table.left_out);
+    }
+    for (const char *line; (line = table_next_line(&table.footnotes));) {
+        terminal_paragraph(STYLE_FAINT, "%s", line);
     }
     free(table.rows.items);
 }

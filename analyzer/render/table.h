@@ -7,7 +7,6 @@
 #include "support/terminal.h"
 
 #define TABLE_MOST_COLUMNS 8
-#define TABLE_MOST_NOTES 12
 
 struct column {
     const char *title;
@@ -24,14 +23,15 @@ struct cell {
 struct table_row {
     struct cell cells[TABLE_MOST_COLUMNS];
     const char *remark;
-    const char *stack[TABLE_MOST_NOTES]; /* ends at a NULL, if it is not full */
+    const char *stack; /* lines that each end in a newline, or NULL */
 };
 
 /* The last column is the one that is cut to fit. Free `rows.items`. */
 struct table {
     struct column columns[TABLE_MOST_COLUMNS]; /* ends at a NULL title, if it is not full */
     VECTOR(struct table_row) rows;
-    size_t left_out; /* rows */
+    size_t left_out;       /* rows */
+    const char *footnotes; /* lines that each end in a newline, or NULL */
 };
 
 static inline size_t table_column_count(const struct table *table) {
@@ -41,6 +41,9 @@ static inline size_t table_column_count(const struct table *table) {
     }
     return count;
 }
+
+/* Returns the first of the lines and moves past it. Returns NULL if there are no more. */
+const char *table_next_line(const char **lines);
 
 /* Prints the table and frees it. */
 void table_print(struct table table);

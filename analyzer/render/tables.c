@@ -1,12 +1,10 @@
 #include "render/tables.h"
 
+#include "render/stack.h"
 #include "support/format.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <string.h>
-
-#define STACK_FRAMES 6
 
 const char *tables_describe(const series_vector *processes) {
     const struct series *first = &processes->items[0];
@@ -86,30 +84,6 @@ struct table tables_of_top(const struct top *top, bool by_cum, size_t limit) {
     return table;
 }
 
-/* Lists the outermost wrapper, the site, and its callers as far as main. */
-static void set_stack(struct table_row *row, const struct example *example,
-                      const struct frame *site) {
-    const struct frame *frames = example->view->frames.items;
-    const struct row *source = example->row;
-    uint32_t first = 0;
-    while (first + 1 < source->depth && (frames[source->frames[first]].function != site->function ||
-                                         frames[source->frames[first]].line != site->line)) {
-        first++;
-    }
-    first -= first > 0;
-    for (uint32_t i = 0; first + i < source->depth; i++) {
-        const struct frame *frame = &frames[source->frames[first + i]];
-        if (i == STACK_FRAMES) {
-            row->stack[i] = temp_format("and %u more frames", source->depth - first - i);
-            break;
-        }
-        row->stack[i] = grouping_title(frame);
-        if (strcmp(frame->function, "main") == 0) {
-            break;
-        }
-    }
-}
-
 struct table tables_of_leaks(const struct leaks *leaks, size_t limit) {
     static const enum style styles[] = {[VERDICT_GROWING] = STYLE_BAD,
                                         [VERDICT_UNCLEAR] = STYLE_DOUBTFUL,
@@ -133,7 +107,8 @@ struct table tables_of_leaks(const struct leaks *leaks, size_t limit) {
                            growth, STYLE_PLAIN},
                           frame_cell(&leak->where)},
                 .remark = leak->judgement.evidence};
-            set_stack(&row, &leak->example, &leak->where);
+            stack_fill(&row, &leak->example);
+            stack_note_missing_names(&table, &leak->example);
             VECTOR_PUSH(table.rows, row);
         }
     }
@@ -174,7 +149,10 @@ struct table tables_of_churn(const struct churn *churn, size_t limit) {
             .remark = site->advice};
         if (site->kind != CHURN_ORDINARY) {
             row.cells[5].style = STYLE_DOUBTFUL;
-            set_stack(&row, &site->example, &site->where);
+        }
+        if (site->kind != CHURN_ORDINARY || site->example.view->shown_depth > 0) {
+            stack_fill(&row, &site->example);
+            stack_note_missing_names(&table, &site->example);
         }
         VECTOR_PUSH(table.rows, row);
     }

@@ -51,7 +51,7 @@ static bool load(struct dataset *dataset, const char *path) {
 
 void summary_print(const struct collector *collector) {
     const char *path = collector->archive.latest;
-    struct dataset dataset = {0};
+    struct dataset dataset = {.cut = DATASET_CUT_TO_SITES};
     if (collector->archive.best.count == 0) {
         error_warn("there is no profile%s. "
                    "A program leaves none if it cannot be profiled, ends in an exec, "

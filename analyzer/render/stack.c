@@ -1,0 +1,147 @@
+#include "render/stack.h"
+
+#include "analysis/callable.h"
+#include "analysis/origin.h"
+#include "base/text.h"
+#include "symbols/symbolizer.h"
+
+#include <string.h>
+
+/* This many frames usually tell one use of a function from another, and ten findings with them
+ * still fit on two screens. */
+#define USUAL_FRAMES 6
+
+static const struct frame *frame_at(const struct example *example, uint32_t depth) {
+    return &example->view->frames.items[example->row->frames[depth]];
+}
+
+static const char *frames_in_words(uint32_t count, const char *adjective) {
+    return temp_format("%u %sframe%s", count, adjective, count == 1 ? "" : "s");
+}
+
+static const char *title_at(const struct example *example, uint32_t depth) {
+    const struct frame *frame = frame_at(example, depth);
+    const char *callable = callable_inlined_into(frame);
+    return callable ? temp_format("%s, inlined into %s", callable, frame->function)
+                    : grouping_title(frame);
+}
+
+/* Returns the depth of what the site called. That is the way into the library if there is one,
+ * whatever inline functions and templates lie between. */
+static uint32_t callee_depth(const struct example *example) {
+    for (uint32_t depth = example->depth; *example->library && depth-- > 0;) {
+        if (frame_at(example, depth)->library == example->library) {
+            return depth;
+        }
+    }
+    return example->depth - (example->depth > 0);
+}
+
+/* Sums up the frames beneath `callee` by the named functions among them, from the outside in. */
+static const char *describe_inside(const struct example *example, uint32_t callee) {
+    const char *outermost = NULL;
+    const char *innermost = NULL;
+    for (uint32_t depth = 0; depth < callee; depth++) {
+        const struct frame *frame = frame_at(example, depth);
+        if (!origin_lacks_name(frame)) {
+            innermost = innermost ? innermost : frame->function;
+            outermost = frame->function;
+        }
+    }
+    const char *names = !innermost ? " without names"
+                        : innermost == outermost
+                            ? temp_format(", through %s", innermost)
+                            : temp_format(", through %s and %s", outermost, innermost);
+    return temp_format("inside %s: %s%s", text_base_name(example->library),
+                       frames_in_words(callee, ""), names);
+}
+
+static void write_frames(FILE *out, const struct example *example, uint32_t first, uint32_t end) {
+    for (uint32_t depth = first; depth < end; depth++) {
+        fprintf(out, "%s\n", title_at(example, depth));
+    }
+}
+
+static void write_remainder(FILE *out, uint32_t count) {
+    if (count > 0) {
+        fprintf(out, "and %s; --depth 0 shows all\n", frames_in_words(count, "more "));
+    }
+}
+
+static void write_usual(FILE *out, const struct example *example) {
+    uint32_t first = callee_depth(example);
+    if (*example->library && first > 0) {
+        fprintf(out, "%s\n", describe_inside(example, first));
+    }
+    write_frames(out, example, first, first + (first < example->depth));
+    /* What calls main is the same in every program. */
+    uint32_t end = example->depth + 1;
+    while (end < example->row->depth && strcmp(frame_at(example, end - 1)->function, "main") != 0) {
+        end++;
+    }
+    uint32_t limit = example->depth + USUAL_FRAMES - (first < example->depth);
+    write_frames(out, example, example->depth, end < limit ? end : limit);
+    write_remainder(out, end > limit ? end - limit : 0);
+}
+
+/* The frames begin at the site. If its callers leave room, they reach further inwards. */
+static void write_asked_for(FILE *out, const struct example *example, uint32_t count) {
+    uint32_t whole = example->row->depth;
+    count = count < whole ? count : whole;
+    uint32_t first = example->depth < whole - count ? example->depth : whole - count;
+    write_frames(out, example, first, first + count);
+    write_remainder(out, whole - first - count);
+}
+
+void stack_fill(struct table_row *row, const struct example *example) {
+    char *text = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&text, &size);
+    if (!out) {
+        memory_exhausted();
+    }
+    if (example->view->shown_depth > 0) {
+        write_asked_for(out, example, example->view->shown_depth);
+    } else {
+        write_usual(out, example);
+    }
+    if (fclose(out) != 0) {
+        memory_exhausted();
+    }
+    row->stack = temp_copy(text);
+    free(text);
+}
+
+const char *stack_missing_names(const struct example *example) {
+    if (callable_inlined_into(frame_at(example, example->depth))) {
+        return "Build with -g to see the source lines of lambdas and closures.";
+    }
+    for (uint32_t depth = example->depth + 1; depth-- > 0;) {
+        const struct frame *frame = frame_at(example, depth);
+        if (!origin_lacks_name(frame) || symbolizer_is_runtime(frame->library)) {
+            continue;
+        }
+        const char *name = text_base_name(frame->library);
+        return origin_is_packaged(frame->library)
+                   ? temp_format("Names are missing in %s. Install its debug package (-dbgsym or "
+                                 "-debuginfo).",
+                                 name)
+                   : temp_format("Names are missing in %s. Point --debug-dir at its debug package "
+                                 "or an unstripped copy.",
+                                 name);
+    }
+    return EMPTY_STRING;
+}
+
+void stack_note_missing_names(struct table *table, const struct example *example) {
+    const char *sentence = stack_missing_names(example);
+    const char *earlier = table->footnotes ? table->footnotes : EMPTY_STRING;
+    if (!strstr(earlier, sentence)) {
+        table->footnotes = temp_format("%s%s\n", earlier, sentence);
+    }
+}
+
+uint32_t stack_json_depth(const struct example *example) {
+    uint32_t asked = example->view->shown_depth;
+    return asked > 0 && asked < example->row->depth ? asked : example->row->depth;
+}
