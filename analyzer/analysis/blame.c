@@ -94,9 +94,12 @@ static uint32_t users_frame(struct walk walk) {
     return named < none ? named : unnamed;
 }
 
-static bool is_interpreter(struct walk walk, uint32_t depth) {
-    return walk.origins->program_is_interpreter &&
-           origin_is_program(walk.origins, frame_at(walk, depth)->library);
+/* An interpreter calls every library from the same few places, as a host does its plugins. */
+static bool only_dispatches(struct walk walk, uint32_t caller, uint32_t callee) {
+    return origin_is_program(walk.origins, frame_at(walk, caller)->library) &&
+           (walk.origins->program_is_interpreter ||
+            (origin_is_packaged(walk.origins->program) &&
+             origin_is_plugin(frame_at(walk, callee)->library)));
 }
 
 static struct blame blame_row(struct walk walk) {
@@ -106,16 +109,16 @@ static struct blame blame_row(struct walk walk) {
         return allocating < depth ? blame_among_libraries(walk, allocating) : blame_frame(walk, 0);
     }
     uint32_t entry = library_entry(walk, depth);
-    bool says_little = origin_at(walk, depth) == ORIGIN_UNNAMED || is_interpreter(walk, depth);
-    if (says_little && entry < depth && origin_at(walk, entry) == ORIGIN_LIBRARY) {
-        if (!origin_lacks_name(frame_at(walk, entry))) {
-            return blame_library_function(walk, entry);
-        }
-        if (is_interpreter(walk, depth)) {
-            return blame_whole_library(walk, entry);
-        }
+    if (entry == depth || origin_at(walk, entry) != ORIGIN_LIBRARY) {
+        return blame_frame(walk, depth);
     }
-    return blame_frame(walk, depth);
+    bool dispatches = only_dispatches(walk, depth, entry);
+    if (origin_lacks_name(frame_at(walk, entry))) {
+        return dispatches ? blame_whole_library(walk, entry) : blame_frame(walk, depth);
+    }
+    return dispatches || origin_at(walk, depth) == ORIGIN_UNNAMED
+               ? blame_library_function(walk, entry)
+               : blame_frame(walk, depth);
 }
 
 static bool is_heap(const struct view *view) {

@@ -48,6 +48,10 @@ bool origin_is_packaged(const char *path) {
     return pattern_matches_constant(&packaged, PACKAGED_FILES, path);
 }
 
+bool origin_is_plugin(const char *library) {
+    return strncmp(text_base_name(library), "lib", strlen("lib")) != 0;
+}
+
 static bool is_builtin_wrapper(const struct frame *frame) {
     static struct pattern functions;
     static struct pattern files;
@@ -96,10 +100,14 @@ static const struct library_facts *facts_of(const struct origins *origins, const
 }
 
 /* Outside the system's directories, a library is taken for the user's unless it was plainly built
- * in another way than the user builds. */
+ * in another way than the user builds. So is a plugin of a packaged program, since plugins have to
+ * be installed among their host's files. */
 static void judge_libraries(struct origins *origins) {
     const struct library_facts *program = facts_of(origins, origins->program);
     FOR_EACH (library, origins->libraries) {
+        bool is_of_system =
+            origin_is_packaged(library->path) &&
+            !(origin_is_plugin(library->path) && origin_is_packaged(origins->program));
         bool built_elsewhere =
             !library->has_lines && (library->lacks_names || (program && program->has_lines));
         library->is_program =
@@ -107,7 +115,7 @@ static void judge_libraries(struct origins *origins) {
             (library == program || is_body_of_program(library->path, origins->program));
         library->is_foreign = *library->path && !library->is_program &&
                               !symbolizer_is_runtime(library->path) &&
-                              (origin_is_packaged(library->path) || built_elsewhere);
+                              (is_of_system || built_elsewhere);
     }
 }
 

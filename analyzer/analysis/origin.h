@@ -39,5 +39,7 @@ bool origin_is_program(const struct origins *origins, const char *library);
 bool origin_lacks_name(const struct frame *frame);
 /* Whether a file lies where the system's packages are installed. */
 bool origin_is_packaged(const char *path);
+/* Whether a library is named like one that programs open, and do not link with. */
+bool origin_is_plugin(const char *library);
 
 #endif

@@ -52,7 +52,7 @@ static const char *describe_inside(const struct example *example, uint32_t calle
                         : innermost == outermost
                             ? temp_format(", through %s", innermost)
                             : temp_format(", through %s and %s", outermost, innermost);
-    return temp_format("inside %s: %s%s", text_base_name(example->library),
+    return temp_format("inside %s: %s%s", text_base_name(frame_at(example, callee)->library),
                        frames_in_words(callee, ""), names);
 }
 
