@@ -134,16 +134,8 @@ static bool has_budget(const struct request *request) {
            FAIL("check needs a budget, such as --max-inuse 200M. See heapprof check --help.");
 }
 
-static enum status run(const struct request *request) {
-    struct dataset dataset = {0};
-    struct budget budgets[COUNT_OF(TOTALS) + 1];
-    size_t count = 0;
-    bool checked = has_budget(request) && inputs_load_with_base(&dataset, request) &&
-                   check_all(request, &dataset, budgets, &count);
-    dataset_free(&dataset);
-    if (!checked) {
-        return STATUS_ERROR;
-    }
+static enum status announce(const struct request *request, const struct budget *budgets,
+                            size_t count) {
     bool exceeded = false;
     for (size_t i = 0; i < count; i++) {
         exceeded |= budgets[i].outcome == BUDGET_EXCEEDED;
@@ -155,6 +147,18 @@ static enum status run(const struct request *request) {
         json_print_budgets(budgets, count);
     }
     return exceeded ? STATUS_FOUND : STATUS_DONE;
+}
+
+static enum status run(const struct request *request) {
+    struct dataset dataset = {0};
+    struct budget budgets[COUNT_OF(TOTALS) + 1];
+    size_t count = 0;
+    bool checked = has_budget(request) && inputs_load_with_base(&dataset, request) &&
+                   check_all(request, &dataset, budgets, &count);
+    /* The culprits' names belong to the dataset. */
+    enum status status = checked ? announce(request, budgets, count) : STATUS_ERROR;
+    dataset_free(&dataset);
+    return status;
 }
 
 const struct verb VERB_CHECK = {
