@@ -21,7 +21,8 @@ static const char *frames_in_words(uint32_t count, const char *adjective) {
 
 static const char *title_at(const struct example *example, uint32_t depth) {
     const struct frame *frame = frame_at(example, depth);
-    const char *callable = callable_inlined_into(frame);
+    /* Further out, the callable may have a frame of its own. */
+    const char *callable = depth == example->depth ? callable_inlined_into(frame) : NULL;
     return callable ? temp_format("%s, inlined into %s", callable, frame->function)
                     : grouping_title(frame);
 }
