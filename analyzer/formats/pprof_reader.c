@@ -25,6 +25,7 @@ enum field {
     FIELD_COMMENT,
     FIELD_DEFAULT_TYPE,
     FIELD_DOCUMENTATION,
+    FIELD_MOMENTS = 1001,
 };
 
 /* Ids are usually 1, 2, 3 and so on, and then need no table. */
@@ -144,6 +145,20 @@ static bool read_function(struct reader *reader, const struct wire_field *field)
     return valid;
 }
 
+static bool read_moments(struct profile *profile, const struct wire_field *field) {
+    for (struct wire packed = field->bytes; packed.next < packed.end;) {
+        uint64_t zigzag;
+        if (!wire_read_varint(&packed, &zigzag)) {
+            return false;
+        }
+        VECTOR_PUSH(profile->moments, (int64_t)(zigzag >> 1 ^ -(zigzag & 1)));
+        if (!within(profile->moments.count, PROFILE_MOST_MOMENTS, "moments")) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static bool add_comment(struct reader *reader, uint64_t index) {
     const char *text = EMPTY_STRING;
     bool valid = text_at(reader, (int64_t)index, &text);
@@ -180,6 +195,8 @@ static bool read_simple_field(struct reader *reader, const struct wire_field *fi
         return read_function(reader, field);
     case FIELD_COMMENT:
         return read_comments(reader, field);
+    case FIELD_MOMENTS:
+        return read_moments(reader->profile, field);
     case FIELD_DROP_FRAMES:
         return text_at(reader, value, &profile->header.drop_frames);
     case FIELD_KEEP_FRAMES:
@@ -260,7 +277,8 @@ static bool read_sample(struct reader *reader, const struct wire_field *field) {
     struct profile *profile = reader->profile;
     const Pprof__Sample *entry = wire_decode(&pprof__sample__descriptor, field, &reader->scratch);
     if (!entry ||
-        !within(profile->labels.count + entry->n_label, 4 * PROFILE_MOST_ENTRIES, "labels")) {
+        !within(profile->labels.count + entry->n_label, 4 * PROFILE_MOST_ENTRIES, "labels") ||
+        !within(profile->notes.count + entry->n_notes / 2, PROFILE_MOST_NOTES, "notes")) {
         return false;
     }
     if (entry->n_value != profile->types.count) {
@@ -272,7 +290,13 @@ static bool read_sample(struct reader *reader, const struct wire_field *field) {
                       reader->counts[FIELD_SAMPLE]);
     }
     VECTOR_PUSH(profile->samples, {(uint32_t)profile->stacks.count, (uint32_t)entry->n_location_id,
-                                   (uint32_t)profile->labels.count, (uint32_t)entry->n_label});
+                                   (uint32_t)profile->labels.count, (uint32_t)entry->n_label,
+                                   (uint32_t)profile->notes.count, (uint32_t)entry->n_notes / 2});
+    for (size_t i = 0; i + 1 < entry->n_notes; i += 2) {
+        uint64_t head = (uint64_t)entry->notes[i];
+        VECTOR_PUSH(profile->notes, {head % (1 << NOTE_KIND_BITS),
+                                     (uint32_t)(head >> NOTE_KIND_BITS), entry->notes[i + 1]});
+    }
     for (size_t i = 0; i < entry->n_value; i++) {
         VECTOR_PUSH(profile->values, entry->value[i]);
     }

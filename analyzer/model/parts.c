@@ -36,8 +36,12 @@ static void add_location(struct profile_sink *sink, const struct sink_location *
 
 static void add_sample(struct profile_sink *sink, const struct sink_sample *sample) {
     struct profile *profile = profile_of(sink);
-    VECTOR_PUSH(profile->samples, {(uint32_t)profile->stacks.count, sample->depth,
-                                   (uint32_t)profile->labels.count, sample->label_count});
+    VECTOR_PUSH(profile->samples,
+                {(uint32_t)profile->stacks.count, sample->depth, (uint32_t)profile->labels.count,
+                 sample->label_count, (uint32_t)profile->notes.count, sample->note_count});
+    for (uint32_t i = 0; i < sample->note_count; i++) {
+        VECTOR_PUSH(profile->notes, sample->notes[i]);
+    }
     for (uint32_t i = 0; i < sample->depth; i++) {
         VECTOR_PUSH(profile->stacks, sample->locations[i]);
     }
@@ -54,9 +58,15 @@ static void add_comment(struct profile_sink *sink, const char *comment) {
     VECTOR_PUSH(profile->comments, profile_own_string(profile, comment));
 }
 
+static void set_moments(struct profile_sink *sink, const int64_t *milliseconds, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        VECTOR_PUSH(profile_of(sink)->moments, milliseconds[i]);
+    }
+}
+
 struct profile_filler parts_filler(struct profile *profile) {
-    return (struct profile_filler){{begin, add_mapping, add_location, add_sample, add_comment},
-                                   profile};
+    return (struct profile_filler){
+        {begin, add_mapping, add_location, add_sample, add_comment, set_moments}, profile};
 }
 
 /* An empty vector has no items to point into. */
@@ -76,11 +86,18 @@ void parts_emit(const struct profile *profile, struct profile_sink *sink) {
     const int64_t *values = profile->values.items;
     FOR_EACH (sample, profile->samples) {
         const struct sink_sample part = {
-            SLICE(profile->stacks, sample->first_location, sample->depth), values,
-            SLICE(profile->labels, sample->first_label, sample->label_count), sample->depth,
-            sample->label_count};
+            SLICE(profile->stacks, sample->first_location, sample->depth),
+            values,
+            SLICE(profile->labels, sample->first_label, sample->label_count),
+            SLICE(profile->notes, sample->first_note, sample->note_count),
+            sample->depth,
+            sample->label_count,
+            sample->note_count};
         sink->add_sample(sink, &part);
         values += profile->types.count;
+    }
+    if (profile->moments.count > 0) {
+        sink->set_moments(sink, profile->moments.items, profile->moments.count);
     }
     FOR_EACH (comment, profile->comments) {
         sink->add_comment(sink, *comment);

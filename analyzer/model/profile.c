@@ -23,6 +23,8 @@ void profile_free(struct profile *profile) {
     free(profile->values.items);
     free(profile->stacks.items);
     free(profile->labels.items);
+    free(profile->notes.items);
+    free(profile->moments.items);
     free(profile->locations.items);
     free(profile->lines.items);
     free(profile->mappings.items);

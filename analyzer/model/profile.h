@@ -14,6 +14,8 @@
 #define PROFILE_MOST_ENTRIES 4000000  /* in each table */
 #define PROFILE_MOST_FRAMES 128000000 /* in all stacks together */
 #define PROFILE_DEEPEST_STACK 16384
+#define PROFILE_MOST_NOTES 32000000
+#define PROFILE_MOST_MOMENTS 1024
 
 struct location {
     uint64_t address;
@@ -25,6 +27,7 @@ struct location {
 struct sample {
     uint32_t first_location, depth; /* in `stacks`, innermost first */
     uint32_t first_label, label_count;
+    uint32_t first_note, note_count;
 };
 
 struct profile {
@@ -34,6 +37,8 @@ struct profile {
     VECTOR(int64_t) values; /* types.count for each sample */
     VECTOR(uint32_t) stacks;
     VECTOR(struct label) labels;
+    VECTOR(struct note) notes;
+    VECTOR(int64_t) moments; /* none if it has no history */
     VECTOR(struct location) locations;
     VECTOR(struct line) lines;
     VECTOR(struct mapping) mappings;

@@ -6,16 +6,13 @@
 
 static struct profile_facts facts_of(const struct ledger_copy *copy, enum dump_reason reason) {
     const struct ledger_identity *identity = &copy->summary.identity;
-    uint64_t end = copy->summary.latest_sample;
-    /* A process that was killed is dated by its latest sample. In a container with a clock of its
-     * own, our time may even be before its start. */
-    end = copy->is_written && clock_monotonic() > end ? clock_monotonic() : end;
-    uint64_t uptime = end > identity->clock_origin ? end - identity->clock_origin : 0;
+    uint64_t uptime =
+        copy->taken > identity->clock_origin ? copy->taken - identity->clock_origin : 0;
     return (struct profile_facts){
         .reason = copy->is_written           ? reason
                   : copy->summary.has_exited ? DUMP_EXIT
                                              : DUMP_KILLED,
-        .warnings = {copy->is_partial
+        .warnings = {copy->summary.has_unfiled_part
                          ? "part of the profile is missing: the state file could not grow"
                          : NULL},
         .time = copy->is_written ? clock_calendar() : identity->started + uptime,
@@ -29,7 +26,7 @@ static struct profile *build(const struct ledger_copy *copy, const struct profil
     struct profile_filler filler = parts_filler(profile);
     struct arena arena = {0};
     struct snapshot snapshot;
-    bool built = snapshot_take(&snapshot, &copy->ledger, &arena) == 0 &&
+    bool built = snapshot_take(&snapshot, &copy->ledger, copy->taken, &arena) == 0 &&
                  builder_build(&snapshot, view, facts, &filler.sink);
     arena_release(&arena);
     if (!built) {

@@ -11,16 +11,16 @@ struct ledger_copy {
     struct reader_summary summary;
     struct site_values totals;
     uint64_t mapped_bytes;
-    bool is_partial; /* the state file lacks some of it */
+    uint64_t taken;  /* the time on the monotonic clock that the copy is of */
     bool is_written; /* its process is still there */
 };
 
-/* Without `with_blocks` the copy has no times of birth, and is much smaller. Errors do not name the
- * file. */
+/* Without `with_blocks` the copy has no times of birth and no history, and is much smaller. Errors
+ * do not name the file. */
 bool ledger_copy_from_file(struct ledger_copy *copy, const char *path, bool with_blocks);
 /* `memory` is the process's mem file, and `handle` the address of its struct ledger. */
 bool ledger_copy_from_memory(struct ledger_copy *copy, int memory, uint64_t handle,
-                             bool with_blocks);
+                             uint64_t version, bool with_blocks);
 /* Makes the copy for a process that has taken no sample. */
 void ledger_copy_make_empty(struct ledger_copy *copy, const struct ledger_identity *identity);
 void ledger_copy_free(struct ledger_copy *copy);

@@ -164,7 +164,7 @@ static bool copy_from_memory(const struct library_mappings *mappings,
         find_beacon(memory, mappings, &beacon) &&
         (system_read_at(memory, &handle, sizeof handle, (uintptr_t)beacon.slot) == sizeof handle ||
          FAIL("it is starting or ending. Try again.")) &&
-        (handle == 0 || ledger_copy_from_memory(copy, memory, handle, with_blocks));
+        (handle == 0 || ledger_copy_from_memory(copy, memory, handle, beacon.version, with_blocks));
     if (copied && handle == 0) {
         struct ledger_identity identity = {.pid = (uint32_t)status->own_pid,
                                            .clock_origin = clock_monotonic()};
@@ -208,7 +208,7 @@ static enum proc_outcome copy_ledger(pid_t pid, bool with_blocks, struct ledger_
     struct ledger_copy filed = {0};
     bool has_filed =
         mappings.state_file && ledger_copy_from_file(&filed, mappings.state_file, with_blocks);
-    if ((!has_filed || filed.is_partial) &&
+    if ((!has_filed || filed.summary.has_unfiled_part) &&
         copy_from_memory(&mappings, &status, with_blocks, copy)) {
         ledger_copy_free(&filed);
         return PROC_COPIED;

@@ -12,6 +12,7 @@
 enum {
     FRAME_NO_MODULE = 0, /* generated code: the address is the one in memory */
     FRAME_MAIN_MODULE = 1,
+    FRAME_RECORD_MODULE = 0xfffe, /* reserved: the address is a record in the ledger */
     FRAME_MARKER_MODULE = 0xffff, /* no code: the address tells which marker */
 };
 

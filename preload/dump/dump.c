@@ -74,12 +74,13 @@ static int make_file(const struct job *job, struct arena *arena, struct claim *c
     struct profile_facts facts = {
         .reason = job->reason, .resident_bytes = resident_bytes(), .own_bytes = job->own_bytes};
     struct snapshot snapshot;
-    int error = ledger ? snapshot_take(&snapshot, ledger, arena) : -ENOMEM;
+    uint64_t now = clock_monotonic();
+    int error = ledger ? snapshot_take(&snapshot, ledger, now, arena) : -ENOMEM;
     if (error < 0) {
         return error;
     }
     facts.time = clock_calendar();
-    facts.uptime = clock_monotonic() - snapshot.summary.identity.clock_origin;
+    facts.uptime = now - snapshot.summary.identity.clock_origin;
     char warning[400];
     facts.warnings[0] = snapshot.sites ? NULL : explain_bypass(warning, sizeof warning);
     facts.warnings[1] = unwind_trouble();

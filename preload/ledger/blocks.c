@@ -26,23 +26,22 @@ static inline struct hashed_key hash_key(uint64_t key) {
                                (key * HASH_MULTIPLIER) >> 56 | 1};
 }
 
-static inline char *level_base(const struct ledger *ledger, unsigned level) {
-    return level < LEDGER_BLOCK_LEVELS ? ledger_extent(ledger, LEDGER_RECORD_EXTENTS + level)
-                                       : NULL;
-}
-
 static inline unsigned level_count(const struct ledger *ledger) {
     /* Pairs with ledger_raise in blocks_claim, which comes before the level holds anything. */
     return atomic_load_explicit(&ledger->last_level, memory_order_acquire) + 1;
 }
 
-static inline struct bucket_slots slots_in_level(const struct ledger *ledger, unsigned level,
-                                                 uint64_t position) {
-    struct ledger_bucket *buckets = (void *)ledger_extent(ledger, LEDGER_RECORD_EXTENTS + level);
-    size_t count = ledger_level_buckets(level);
-    size_t index = position & (count - 1);
+static inline struct bucket_slots slots_at(void *extent, size_t count, size_t index) {
+    struct ledger_bucket *buckets = extent;
     return (struct bucket_slots){buckets + index, (struct ledger_entry *)(buckets + count) + index,
                                  count};
+}
+
+static inline struct bucket_slots slots_in_level(const struct ledger *ledger, unsigned level,
+                                                 uint64_t position) {
+    size_t count = ledger_level_buckets(level);
+    return slots_at(ledger_extent(ledger, LEDGER_RECORD_EXTENTS + level), count,
+                    position & (count - 1));
 }
 
 /* Sets the top bit of each byte that is zero. It may set it in others too, but only above a byte
@@ -143,11 +142,18 @@ void blocks_spread_out(struct ledger *ledger) {
     }
 }
 
+static inline uint64_t pack_sizes(const struct ledger_block *block) {
+    uint64_t excess = block->bytes - block->size;
+    return LIKELY(excess == 0) || block->size >> 31 != 0 || excess >> 32 != 0
+               ? block->bytes & ~LEDGER_TWO_SIZES
+               : LEDGER_TWO_SIZES | block->size << 32 | excess;
+}
+
 void blocks_publish(struct ledger_entry *entry, const struct ledger_block *block) {
     /* All these stores pair with the acquires in read_entry. A visitor that sees the key sees its
      * fields, and one that sees a new field sees that the old key has gone. */
     atomic_store_explicit(&entry->born, block->born, memory_order_release);
-    atomic_store_explicit(&entry->bytes, block->bytes, memory_order_release);
+    atomic_store_explicit(&entry->sizes, pack_sizes(block), memory_order_release);
     atomic_store_explicit(&entry->site, block->site, memory_order_release);
     atomic_store_explicit(&entry->objects, block->objects, memory_order_release);
     atomic_store_explicit(&entry->key, block->key, memory_order_release);
@@ -157,7 +163,11 @@ static inline struct ledger_block read_entry(const struct ledger_entry *entry) {
     struct ledger_block block;
     block.key = atomic_load_explicit(&entry->key, memory_order_acquire);
     block.born = atomic_load_explicit(&entry->born, memory_order_acquire);
-    block.bytes = atomic_load_explicit(&entry->bytes, memory_order_acquire);
+    block.size = block.bytes = atomic_load_explicit(&entry->sizes, memory_order_acquire);
+    if (block.bytes & LEDGER_TWO_SIZES) {
+        block.size = (block.bytes & ~LEDGER_TWO_SIZES) >> 32;
+        block.bytes = block.size + (uint32_t)block.bytes;
+    }
     block.site = atomic_load_explicit(&entry->site, memory_order_acquire);
     block.objects = atomic_load_explicit(&entry->objects, memory_order_acquire);
     return block;
@@ -187,20 +197,19 @@ static bool read_steady_entry(const struct ledger_entry *entry, struct ledger_bl
     return block->key != 0 && again.key == block->key && again.born == block->born;
 }
 
-void blocks_visit(const struct ledger *ledger,
-                  void (*visit)(void *context, const struct ledger_block *block), void *context) {
-    for (unsigned level = 0; level_base(ledger, level); level++) {
-        for (size_t index = 0; index < ledger_level_buckets(level); index++) {
-            struct bucket_slots slots = slots_in_level(ledger, level, index);
-            for (unsigned word = 0; word < TAG_WORDS; word++) {
-                /* This load is relaxed: the tags only spare us the entries that are empty. */
-                uint64_t tags =
-                    atomic_load_explicit(&slots.bucket->tags[word], memory_order_relaxed);
-                for (unsigned slot = 8 * word; tags != 0; slot++, tags >>= 8) {
-                    struct ledger_block block;
-                    if ((tags & 0xff) != 0 && read_steady_entry(entry_at(slots, slot), &block)) {
-                        visit(context, &block);
-                    }
+void blocks_visit_level(void *extent, size_t size,
+                        void (*visit)(void *context, const struct ledger_block *block),
+                        void *context) {
+    size_t count = size / LEDGER_BYTES_PER_BUCKET;
+    for (size_t index = 0; index < count; index++) {
+        struct bucket_slots slots = slots_at(extent, count, index);
+        for (unsigned word = 0; word < TAG_WORDS; word++) {
+            /* The load is relaxed, since the tags only spare us the entries that are empty. */
+            uint64_t tags = atomic_load_explicit(&slots.bucket->tags[word], memory_order_relaxed);
+            for (unsigned slot = 8 * word; tags != 0; slot++, tags >>= 8) {
+                struct ledger_block block;
+                if ((tags & 0xff) != 0 && read_steady_entry(entry_at(slots, slot), &block)) {
+                    visit(context, &block);
                 }
             }
         }

@@ -18,7 +18,8 @@ void blocks_publish(struct ledger_entry *entry, const struct ledger_block *block
 bool blocks_remove(const struct ledger *ledger, uint64_t key, struct ledger_block *block);
 
 /* Any thread may call this. A block that is added or removed during the visit may be missed. */
-void blocks_visit(const struct ledger *ledger,
-                  void (*visit)(void *context, const struct ledger_block *block), void *context);
+void blocks_visit_level(void *extent, size_t size,
+                        void (*visit)(void *context, const struct ledger_block *block),
+                        void *context);
 
 #endif

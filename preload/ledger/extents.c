@@ -30,6 +30,19 @@ static bool charge_to_cap(struct ledger_header *header, unsigned extent) {
     return true;
 }
 
+static char *map_extent(struct ledger *ledger, unsigned extent) {
+    size_t size = ledger_extent_size(extent);
+    char *memory = ledger->path ? file_map_extent(ledger, extent) : NULL;
+    if (!memory && (memory = system_map(size))) {
+        /* A child starts its own ledger, so a fork need not copy this one's page tables. */
+        system_wipe_on_fork(memory, size);
+        if (extent >= LEDGER_RECORD_EXTENTS + FIRST_HUGE_LEVEL) {
+            system_prefer_huge_pages(memory, size);
+        }
+    }
+    return memory;
+}
+
 char *extents_require(struct ledger *ledger, unsigned extent) {
     char *present = ledger_extent(ledger, extent);
     if (present || (extent != 0 && !charge_to_cap(ledger_header(ledger), extent))) {
@@ -37,45 +50,56 @@ char *extents_require(struct ledger *ledger, unsigned extent) {
     }
     LEDGER_ASSERT(ledger, extent == 0 || total_size(ledger_header(ledger)->granted_extents) <=
                                              ledger_header(ledger)->memory_cap);
-    char *fresh = ledger->path ? file_map_extent(ledger, extent) : NULL;
+    char *fresh = map_extent(ledger, extent);
     if (!fresh) {
-        if (!(fresh = system_map(ledger_extent_size(extent)))) {
-            return NULL;
-        }
-        /* A child starts its own ledger, so a fork need not copy this one's page tables. */
-        system_wipe_on_fork(fresh, ledger_extent_size(extent));
-        if (extent >= LEDGER_RECORD_EXTENTS + FIRST_HUGE_LEVEL) {
-            system_prefer_huge_pages(fresh, ledger_extent_size(extent));
-        }
+        return NULL;
     }
+    /* The directory decides a race, and every thread completes the entry before it uses the extent.
+     * So a reader finds each extent that is in use, even if the winner has stopped halfway. This is
+     * rare, so it is all sequentially consistent. */
+    struct ledger_header *header = extent == 0 ? (void *)fresh : ledger_header(ledger);
+    struct ledger_directory_entry *entry = &header->directory[extent];
+    uint64_t winner = 0;
+    if (!atomic_compare_exchange_strong(&entry->address, &winner, (uintptr_t)fresh)) {
+        system_unmap(fresh, ledger_extent_size(extent));
+        fresh = (char *)winner;
+    }
+    atomic_store(&entry->size, ledger_extent_size(extent));
+    atomic_store(&entry->kind, extent < LEDGER_RECORD_EXTENTS ? EXTENT_RECORDS : EXTENT_BLOCKS);
     /* Pairs with the acquire in ledger_extent. */
-    if (atomic_compare_exchange_strong_explicit(&ledger->extents[extent], &present, fresh,
-                                                memory_order_acq_rel, memory_order_acquire)) {
-        return fresh;
-    }
-    system_unmap(fresh, ledger_extent_size(extent));
-    return present;
+    atomic_store(&ledger->extents[extent], fresh);
+    return fresh;
 }
 
-ledger_ref extents_allocate(struct ledger *ledger, size_t size) {
+/* Room is claimed by setting its tag, so the tags of an extent never have a gap. The cursor only
+ * says where to start looking, and whoever passes it moves it on. A thread that sees the cursor in
+ * an extent must see that extent, so its loads and stores pair up. Linking a record in publishes
+ * it. */
+ledger_ref extents_allocate(struct ledger *ledger, enum record_kind kind, size_t size) {
     _Atomic ledger_ref *cursor = &ledger_header(ledger)->next_record;
-    ledger_ref units = (ledger_ref)((size + LEDGER_REF_UNIT - 1) / LEDGER_REF_UNIT);
-    /* Relaxed order is enough, since the cursor only hands out room. Linking a record in is what
-     * publishes it. */
-    ledger_ref next = atomic_load_explicit(cursor, memory_order_relaxed);
-    ledger_ref ref;
-    do {
-        ref = next;
+    uint32_t units = (uint32_t)((size + LEDGER_REF_UNIT - 1) / LEDGER_REF_UNIT);
+    ASSERT(units > 0 && size <= ledger_extent_size(0));
+    /* The cursor is 0 only in a ledger that a fork has wiped. */
+    for (ledger_ref ref = atomic_load_explicit(cursor, memory_order_acquire), next; ref != 0;
+         ref = next) {
         unsigned extent = ref >> LEDGER_REF_EXTENT_SHIFT;
-        if (ledger_ref_offset(ref + units) > ledger_extent_size(extent)) {
-            ref = ++extent << LEDGER_REF_EXTENT_SHIFT;
+        uint32_t tag = 0;
+        bool claimed = false;
+        if (ledger_ref_offset(ref + units) <= ledger_extent_size(extent)) {
+            claimed = atomic_compare_exchange_strong_explicit(
+                (record_tag *)ledger_record(ledger, ref), &tag, kind << RECORD_KIND_SHIFT | units,
+                memory_order_relaxed, memory_order_relaxed);
+            next = ref + (claimed ? units : record_units(tag));
+        } else if (++extent < LEDGER_RECORD_EXTENTS && extents_require(ledger, extent)) {
+            next = extent << LEDGER_REF_EXTENT_SHIFT;
+        } else {
+            break;
         }
-        if (extent == LEDGER_RECORD_EXTENTS || !extents_require(ledger, extent)) {
-            return 0;
+        atomic_compare_exchange_strong_explicit(cursor, &(ledger_ref){ref}, next,
+                                                memory_order_release, memory_order_relaxed);
+        if (claimed) {
+            return ref;
         }
-    } while (!atomic_compare_exchange_weak_explicit(cursor, &next, ref + units,
-                                                    memory_order_relaxed, memory_order_relaxed));
-    LEDGER_ASSERT(ledger, ledger_ref_offset(ref) + size <=
-                              ledger_extent_size(ref >> LEDGER_REF_EXTENT_SHIFT));
-    return ref;
+    }
+    return 0;
 }

@@ -8,7 +8,7 @@
 /* Maps the extent unless it is there already. Returns NULL if the cap or the kernel refuses. */
 char *extents_require(struct ledger *ledger, unsigned extent);
 
-/* Returns zeroed room for a record, or 0 if the ledger is full. */
-ledger_ref extents_allocate(struct ledger *ledger, size_t size);
+/* Returns room for a record, zeroed but for its tag, or 0 if the ledger is full. */
+ledger_ref extents_allocate(struct ledger *ledger, enum record_kind kind, size_t size);
 
 #endif

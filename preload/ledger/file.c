@@ -18,8 +18,9 @@ static uint64_t offset_of(struct ledger_header *header, unsigned extent) {
     uint64_t present = 0;
     uint64_t fresh = room_for(0) + atomic_fetch_add_explicit(&header->file_growth, room_for(extent),
                                                              memory_order_relaxed);
-    return atomic_compare_exchange_strong_explicit(&header->file_offsets[extent], &present, fresh,
-                                                   memory_order_relaxed, memory_order_relaxed)
+    return atomic_compare_exchange_strong_explicit(&header->directory[extent].file_offset, &present,
+                                                   fresh, memory_order_relaxed,
+                                                   memory_order_relaxed)
                ? fresh
                : present;
 }
@@ -64,9 +65,10 @@ char *file_map_extent(struct ledger *ledger, unsigned extent) {
                                 room_for(extent), &memory);
         system_close(descriptor);
     }
-    /* This update is relaxed, since the release that publishes the extent orders it. */
-    if (error < 0 && atomic_fetch_or_explicit(&header->unfiled_extents, UINT64_C(1) << extent,
-                                              memory_order_relaxed) == 0) {
+    if (error < 0) {
+        atomic_store(&header->directory[extent].is_unfiled, true);
+    }
+    if (error < 0 && !atomic_exchange(&ledger->has_logged_unfiled, true)) {
         log_line(LOG_ERROR,
                  "cannot extend " LOG_PATH ": %s. Part of the profile will not outlive a kill.",
                  ledger->path, system_error_text(error));

@@ -1,12 +1,12 @@
-/* The ledger's layout. It holds no pointers and no locks, so it can be read at any instant, from
- * any address, and after its writers have died.
+/* The ledger's layout. It holds no locks, and its parts refer to each other by offsets, so it can
+ * be read at any instant, from any address, and after its writers have died.
  *
- * A ledger is a set of extents whose sizes follow from their numbers. They are mapped one by one
- * as they are needed, because reserving the cap up front would count against the host's
- * RLIMIT_AS and RLIMIT_MEMLOCK. An extent starts as zeros, and zeros are a valid empty state.
+ * A ledger is a set of extents, which the header's directory lists. They are mapped one by one as
+ * they are needed, because reserving the cap up front would count against the host's RLIMIT_AS and
+ * RLIMIT_MEMLOCK. An extent starts as zeros, and zeros are a valid empty state.
  *
- *   record extents  the header, then stacks, sites and modules, which are only ever added
- *   block extents   one level each of the table of live blocks */
+ * A reader skips each kind of extent and of record that it does not know, so kinds can be added
+ * within one version. An addition that a reader must not skip gets a bit in `required_features`. */
 #ifndef HEAPPROF_LEDGER_FORMAT_H
 #define HEAPPROF_LEDGER_FORMAT_H
 
@@ -19,66 +19,137 @@
 #include <stdint.h>
 
 #define LEDGER_MAGIC UINT64_C(0x666f727070616568) /* "heapprof" */
-#define LEDGER_VERSION 1
+#define LEDGER_VERSION 2
+#define LEDGER_KNOWN_FEATURES 0
 
-#define LEDGER_RECORD_EXTENTS 48
-#define LEDGER_BLOCK_LEVELS 16
-#define LEDGER_EXTENTS (LEDGER_RECORD_EXTENTS + LEDGER_BLOCK_LEVELS)
-
-/* A state file is the first extent, and then the others where `file_offsets` says. */
+/* A state file is the first extent, and then the others where the directory says. */
 #define LEDGER_FILE_PREFIX "heapprof."
 #define LEDGER_FILE_SUFFIX ".state"
 #define LEDGER_FILE_ALIGNMENT (UINT64_C(64) << 10)
 
-/* A reference locates a record: extent << 24 | offset / 8. Zero, the header's, means none. */
+#define LEDGER_EXTENTS 128
+
+enum extent_kind {
+    EXTENT_ABSENT,
+    EXTENT_RECORDS, /* records, one after another; in the first extent they follow the header */
+    EXTENT_BLOCKS,  /* one level of the table of live blocks */
+};
+
+/* The other fields are valid once `kind` is set. */
+struct ledger_directory_entry {
+    _Atomic uint64_t size;
+    _Atomic uint64_t file_offset;
+    _Atomic uint64_t address; /* in the writers' process, for those who read its memory */
+    _Atomic uint32_t kind;
+    _Atomic uint32_t is_unfiled; /* the state file could not take it */
+};
+
+/* Where a record is: extent << 24 | offset / 8. Zero, where the header is, means none. */
 typedef uint32_t ledger_ref;
 #define LEDGER_REF_EXTENT_SHIFT 24
 #define LEDGER_REF_UNIT 8
 
-enum ledger_loss {
-    LEDGER_LOST_SAMPLES, /* not recorded at all */
-    LEDGER_LOST_STACKS,  /* recorded under [overflow] for want of room for their stack */
-    LEDGER_LOST_BLOCKS,  /* counted under [overflow] as allocated, but not followed while live */
-    LEDGER_LOST_FREES,   /* freed behind our back, and noticed when the address came again */
-    LEDGER_LOST_DUMPS,
-    LEDGER_LOSS_KINDS,
+static inline size_t ledger_ref_offset(ledger_ref ref) {
+    return (size_t)(ref & ((1U << LEDGER_REF_EXTENT_SHIFT) - 1)) * LEDGER_REF_UNIT;
+}
+
+/* Records are only ever added. Each begins with a tag, kind << 24 | size / 8, so that a reader can
+ * go through an extent from record to record. A tag of 0 ends the extent. */
+typedef _Atomic uint32_t record_tag;
+#define RECORD_KIND_SHIFT 24
+
+enum record_kind {
+    RECORD_MODULE = 1,
+    RECORD_STACK,
+    RECORD_SITE,
+    RECORD_HISTORY,
+    RECORD_STRING,
+    RECORD_SOURCE_FRAME,
+};
+
+static inline uint32_t record_units(uint32_t tag) {
+    return tag & ((1U << RECORD_KIND_SHIFT) - 1);
+}
+
+struct ledger_module {
+    record_tag tag;
+    _Atomic uint32_t path_size; /* with the terminator; 0 until the rest is filled in */
+    ledger_ref next;            /* for writers, who keep the modules in a list */
+    struct module module;
+    char path[];
+};
+
+/* Writers find a stack through a hash trie, which grows without ever moving anything: the top bits
+ * of the hash pick a root, and each further two pick a child. Readers do not use the trie. */
+#define LEDGER_ROOT_BITS 12
+#define LEDGER_CHILD_BITS 2
+
+struct ledger_stack {
+    record_tag tag;
+    _Atomic ledger_ref sites; /* 0 until the rest is filled in */
+    uint32_t depth;
+    uint32_t hash;
+    _Atomic ledger_ref children[1 << LEDGER_CHILD_BITS];
+    uint64_t frames[]; /* innermost first */
+};
+
+/* The layout has room for the last two, and for the two records below, but nothing writes them. */
+enum site_kind { SITE_HEAP, SITE_POOL, SITE_MAPPING, SITE_THREAD_STACK };
+
+struct ledger_string {
+    record_tag tag;
+    char text[];
+};
+
+/* A frame that is no address in an ELF file, such as an interpreter's. A stack refers to it by
+ * FRAME_MAKE(FRAME_RECORD_MODULE, its ref). */
+struct ledger_source_frame {
+    record_tag tag;
+    ledger_ref function, file; /* strings */
+    uint32_t line;
+};
+
+/* What sets one site of a stack apart from the others. */
+struct site_key {
+    uint32_t rate;
+    uint8_t size_class; /* log2 */
+    uint8_t kind;
+    uint16_t lane;          /* sites that differ only in this are one site to a reader */
+    ledger_ref thread_name; /* a string, or 0 */
 };
 
 struct ledger_tally {
     _Atomic uint64_t objects, bytes;
 };
 
-/* A stack, a size class and a rate. The tallies only rise:
+/* The tallies only rise:
  *
  *   live    = allocated - freed_soon - freed_late
  *   at peak = peak_stamp == header.peak_bytes ? live_at_peak : live */
 struct ledger_site {
+    record_tag tag;
     ledger_ref next; /* of the same stack */
-    uint32_t rate;
-    uint32_t size_class; /* log2 */
-    uint32_t lane;       /* sites that differ only in this are one site to a reader */
+    struct site_key key;
+    _Atomic ledger_ref history; /* its newest, 0, or LEDGER_HISTORY_LOST */
     struct ledger_tally allocated, freed_soon, freed_late;
     _Atomic uint64_t peak_stamp, live_at_peak;
+    /* How often a sample was larger than the one before it, and how often smaller. Both are halved
+     * when one is full. */
+    _Atomic uint32_t last_size;
+    _Atomic uint16_t size_rises, size_falls;
 };
 
-/* Stacks form a hash trie, which grows without ever moving anything: the top bits of the hash
- * pick a root, and each further two pick a child. */
-#define LEDGER_ROOT_BITS 12
-#define LEDGER_CHILD_BITS 2
+/* This stands for a site's history once there has been no room for a part of it. */
+#define LEDGER_HISTORY_LOST ((ledger_ref)1)
 
-struct ledger_stack {
-    _Atomic ledger_ref children[1 << LEDGER_CHILD_BITS];
-    uint64_t hash;
-    _Atomic ledger_ref sites;
-    uint32_t depth;
-    uint64_t frames[]; /* innermost first */
-};
+/* A table of cells, which history.h explains. A cell is 0, or bin << 47 | a signed count of bytes.
+ */
+#define HISTORY_BYTES_BITS 47
 
-struct ledger_module {
-    ledger_ref next;
-    uint32_t path_size; /* with the terminator */
-    struct module module;
-    char path[];
+struct ledger_history {
+    record_tag tag;
+    ledger_ref older; /* a smaller table, whose cells count too */
+    _Atomic uint64_t cells[];
 };
 
 /* A level of the block table is an array of buckets followed by LEDGER_BUCKET_SLOTS arrays of
@@ -86,16 +157,36 @@ struct ledger_module {
  * leaves most of its pages untouched. */
 #define LEDGER_BUCKET_SLOTS 16
 
-/* One byte a slot: 0 if it is free, else a hash of the key that has claimed it. */
+/* Each slot has one byte: 0 if it is free, or else a hash of the key that has claimed it. */
 struct ledger_bucket {
     _Atomic uint64_t tags[LEDGER_BUCKET_SLOTS / 8];
 };
 
+/* `sizes` is the block's weight in bytes, if that is also its real size. Otherwise it is
+ * LEDGER_TWO_SIZES | real size << 32 | what the weight adds to that. A block of 2 GiB or more is
+ * always stored in the first way, which loses its real size only at a rate above 64 MiB. */
+#define LEDGER_TWO_SIZES (UINT64_C(1) << 63)
+
 struct ledger_entry {
     _Atomic uint64_t key; /* 0 unless the other fields are valid */
-    _Atomic uint64_t bytes, born;
+    _Atomic uint64_t sizes, born;
     _Atomic uint32_t site, objects;
 };
+
+#define LEDGER_BYTES_PER_BUCKET                                                                    \
+    (sizeof(struct ledger_bucket) + LEDGER_BUCKET_SLOTS * sizeof(struct ledger_entry))
+
+enum ledger_loss {
+    LEDGER_LOST_SAMPLES, /* not recorded at all */
+    LEDGER_LOST_STACKS,  /* recorded under [overflow] for want of room for their stack */
+    LEDGER_LOST_BLOCKS,  /* counted under [overflow] as allocated, but not followed while live */
+    LEDGER_LOST_FREES,   /* freed behind our back, and noticed when the address came again */
+    LEDGER_LOST_DUMPS,
+    LEDGER_LOST_HISTORIES, /* sites whose history found no room */
+    LEDGER_LOSS_KINDS,
+};
+
+#define LEDGER_MOST_LOSS_KINDS 16
 
 struct ledger_identity {
     uint64_t started;      /* calendar nanoseconds */
@@ -108,45 +199,35 @@ struct ledger_header {
     uint64_t magic;
     uint32_t version;
     _Atomic uint32_t period; /* the latest rate other than 0 */
+    uint64_t required_features;
     struct ledger_identity identity;
-    uint64_t memory_cap;
-    _Atomic uint64_t granted_extents; /* a bit each; their sizes add up to memory_cap at most */
-    _Atomic uint64_t losses[LEDGER_LOSS_KINDS];
-    _Atomic ledger_ref next_record;
-    _Atomic ledger_ref modules;
-    _Atomic uint64_t file_offsets[LEDGER_EXTENTS]; /* 0 if the extent is not in a file */
-    _Atomic uint64_t file_growth;
-    _Atomic uint64_t unfiled_extents; /* a bit for each that the state file could not take */
-    /* These fields are on a cache line of their own, since samples write them. */
+    ledger_ref first_record;
+    uint32_t has_history; /* 0 only in a ledger that was converted from version 1 */
+    _Atomic uint64_t losses[LEDGER_MOST_LOSS_KINDS];
+    struct ledger_directory_entry directory[LEDGER_EXTENTS];
+    uint64_t spare[16]; /* zeros */
+    /* These are on a cache line of their own, since samples write them. Times are monotonic. */
     alignas(64) _Atomic uint64_t charged_bytes; /* see peak.h */
     _Atomic uint64_t peak_bytes;
-    _Atomic uint64_t latest_sample; /* or the time of the exit; on the monotonic clock */
-    _Atomic uint32_t has_exited;
+    _Atomic uint64_t latest_sample;
+    _Atomic uint64_t latest_free; /* of those that changed a history */
+    _Atomic uint64_t exited;      /* 0 until the process has begun to exit */
     alignas(64) struct ledger_site overflow;
+
+    /* The rest is for writers only, and can change within a version. */
+    uint64_t memory_cap;
+    _Atomic uint64_t granted_extents; /* a bit each; their sizes add up to memory_cap at most */
+    _Atomic uint64_t file_growth;
+    _Atomic ledger_ref next_record;
+    _Atomic ledger_ref modules;
     _Atomic ledger_ref roots[1 << LEDGER_ROOT_BITS];
 };
 
 #define LEDGER_OVERFLOW_SITE                                                                       \
     ((ledger_ref)(offsetof(struct ledger_header, overflow) / LEDGER_REF_UNIT))
 
-static inline size_t ledger_ref_offset(ledger_ref ref) {
-    return (size_t)(ref & ((1U << LEDGER_REF_EXTENT_SHIFT) - 1)) * LEDGER_REF_UNIT;
-}
-
-/* Levels quadruple up to a million slots, which keeps them few, and then double, which bounds
- * what is mapped ahead of need. */
-static inline size_t ledger_level_buckets(unsigned level) {
-    return (size_t)64 << (level <= 5 ? 2 * level : level + 5);
-}
-
-static inline size_t ledger_extent_size(unsigned extent) {
-    if (extent < LEDGER_RECORD_EXTENTS) {
-        return (size_t)64 << 10 << (extent < 10 ? extent : 10);
-    }
-    return ledger_level_buckets(extent - LEDGER_RECORD_EXTENTS) *
-           (sizeof(struct ledger_bucket) + LEDGER_BUCKET_SLOTS * sizeof(struct ledger_entry));
-}
-
-_Static_assert(sizeof(struct ledger_header) == 17280, "a new layout needs a new LEDGER_VERSION");
+_Static_assert(offsetof(struct ledger_header, memory_cap) == 4640 &&
+                   sizeof(struct ledger_site) == 96,
+               "a new layout needs a new LEDGER_VERSION");
 
 #endif

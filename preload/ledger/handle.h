@@ -6,6 +6,7 @@
 #include "base/assertion.h"
 #include "ledger/format.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* Threads that are sampled all the time count in separate lanes, so that they do not share cache
@@ -17,13 +18,31 @@ struct ledger_lane {
     _Atomic uint64_t credit; /* see peak.h */
 };
 
+/* Writers give the first entries of the directory to records, and the next to levels of blocks. The
+ * size of each follows from its number. */
+#define LEDGER_RECORD_EXTENTS 48
+#define LEDGER_BLOCK_LEVELS 16
+
+/* Levels quadruple up to a million slots, which keeps them few, and then double, which bounds
+ * what is mapped ahead of need. */
+static inline size_t ledger_level_buckets(unsigned level) {
+    return (size_t)64 << (level <= 5 ? 2 * level : level + 5);
+}
+
+static inline size_t ledger_extent_size(unsigned extent) {
+    return extent < LEDGER_RECORD_EXTENTS
+               ? (size_t)64 << 10 << (extent < 10 ? extent : 10)
+               : ledger_level_buckets(extent - LEDGER_RECORD_EXTENTS) * LEDGER_BYTES_PER_BUCKET;
+}
+
 /* This holds everything that depends on an address. A missing extent is NULL. */
 struct ledger {
-    const char *path; /* of the state file, or NULL */
-    char *_Atomic extents[LEDGER_EXTENTS];
+    char *_Atomic extents[LEDGER_EXTENTS]; /* other processes find the header through the first */
     /* The rest is for writers only. */
-    uint64_t serial; /* not 0, and not that of any ledger that this process or a parent has had */
+    const char *path; /* of the state file, or NULL */
+    uint64_t serial;  /* not 0, and not that of any ledger that this process or a parent has had */
     _Atomic uint32_t last_level, last_lane; /* the highest in use */
+    _Atomic bool has_logged_unfiled;
     struct ledger_lane lanes[LEDGER_LANES];
 };
 
@@ -34,6 +53,7 @@ struct ledger_block {
     uint64_t born;  /* on the monotonic clock */
     ledger_ref site;
     uint32_t objects;
+    uint64_t size; /* what the program asked for */
 };
 
 static inline char *ledger_extent(const struct ledger *ledger, unsigned extent) {
@@ -62,6 +82,11 @@ static inline void *ledger_record(const struct ledger *ledger, ledger_ref ref) {
 static inline uint64_t ledger_peak_bytes(const struct ledger *ledger) {
     /* The load is relaxed, since the peak is only a statistic. */
     return atomic_load_explicit(&ledger_header(ledger)->peak_bytes, memory_order_relaxed);
+}
+
+static inline void ledger_count_loss(struct ledger *ledger, enum ledger_loss kind, uint64_t count) {
+    /* Losses are statistics that order nothing. */
+    atomic_fetch_add_explicit(&ledger_header(ledger)->losses[kind], count, memory_order_relaxed);
 }
 
 /* Raises `last_level` or `last_lane`. It is rare, so it can be sequentially consistent. */

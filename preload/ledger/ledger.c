@@ -3,6 +3,7 @@
 #include "base/system.h"
 #include "ledger/blocks.h"
 #include "ledger/extents.h"
+#include "ledger/history.h"
 #include "ledger/peak.h"
 
 /* Access is relaxed, since this counter only hands out numbers. */
@@ -23,7 +24,9 @@ struct ledger *ledger_create(const struct ledger_identity *identity, uint64_t me
         header->identity = *identity;
         header->memory_cap = memory_cap;
         atomic_init(&header->granted_extents, 1);
-        atomic_init(&header->next_record, sizeof *header / LEDGER_REF_UNIT);
+        header->has_history = true;
+        header->first_record = sizeof *header / LEDGER_REF_UNIT;
+        atomic_init(&header->next_record, header->first_record);
         header->magic = LEDGER_MAGIC;
     }
     /* The first level comes now, so that records cannot take all of a small cap. */
@@ -63,31 +66,62 @@ void ledger_set_period(struct ledger *ledger, uint32_t rate) {
 }
 
 void ledger_note_exit(struct ledger *ledger, uint64_t now) {
-    atomic_store_explicit(&ledger_header(ledger)->latest_sample, now, memory_order_relaxed);
-    atomic_store_explicit(&ledger_header(ledger)->has_exited, 1, memory_order_relaxed);
-}
-
-void ledger_count_loss(struct ledger *ledger, enum ledger_loss kind, uint64_t count) {
-    atomic_fetch_add_explicit(&ledger_header(ledger)->losses[kind], count, memory_order_relaxed);
+    atomic_store_explicit(&ledger_header(ledger)->exited, now, memory_order_relaxed);
 }
 
 /* The time is stored only every 65 microseconds, so that threads do not fight over it. */
-static void note_sample(struct ledger_header *header, uint64_t now) {
-    if (now >> 16 != atomic_load_explicit(&header->latest_sample, memory_order_relaxed) >> 16) {
-        atomic_store_explicit(&header->latest_sample, now, memory_order_relaxed);
+static void note_time(_Atomic uint64_t *latest, uint64_t now) {
+    if (now >> 16 > atomic_load_explicit(latest, memory_order_relaxed) >> 16) {
+        atomic_store_explicit(latest, now, memory_order_relaxed);
     }
+}
+
+/* Threads that race may lose a count, which only blurs a hint. */
+static void note_size(struct ledger_site *site, uint32_t size) {
+    uint32_t last = atomic_load_explicit(&site->last_size, memory_order_relaxed);
+    if (size == last) {
+        return;
+    }
+    unsigned rises = atomic_load_explicit(&site->size_rises, memory_order_relaxed);
+    unsigned falls = atomic_load_explicit(&site->size_falls, memory_order_relaxed);
+    rises += size > last;
+    falls += size < last;
+    unsigned halve = (rises | falls) > UINT16_MAX;
+    atomic_store_explicit(&site->last_size, size, memory_order_relaxed);
+    atomic_store_explicit(&site->size_rises, (uint16_t)(rises >> halve), memory_order_relaxed);
+    atomic_store_explicit(&site->size_falls, (uint16_t)(falls >> halve), memory_order_relaxed);
 }
 
 static void count_allocated(struct ledger *ledger, const struct ledger_block *block) {
     struct ledger_site *site = ledger_record(ledger, block->site);
     peak_before_change(ledger, site);
     tally_add(&site->allocated, block->objects, block->bytes);
-    note_sample(ledger_header(ledger), block->born);
+    note_time(&ledger_header(ledger)->latest_sample, block->born);
+    if (UNLIKELY(block->size > LEDGER_SMALLEST_FOLLOWED_SIZE)) {
+        note_size(site, (uint32_t)block->size);
+    }
     peak_count_allocated(ledger, site, block->bytes);
 }
 
-static inline void count_freed(struct ledger *ledger, const struct ledger_block *block, bool soon) {
+static NOINLINE void add_to_history(struct ledger *ledger, const struct ledger_block *block,
+                                    uint64_t now) {
+    struct ledger_header *header = ledger_header(ledger);
+    uint64_t born = bin_time(header->identity.clock_origin, block->born);
+    uint64_t freed = bin_time(header->identity.clock_origin, now);
+    if (born < freed && block->bytes != 0) {
+        note_time(&header->latest_free, now);
+        history_record(ledger, ledger_record(ledger, block->site), block->bytes, born, freed);
+    }
+}
+
+static inline void count_freed(struct ledger *ledger, const struct ledger_block *block, bool soon,
+                               uint64_t now) {
     struct ledger_site *site = ledger_record(ledger, block->site);
+    /* Most blocks are freed in the millisecond of their birth, and so within one bin. */
+    uint64_t origin = ledger_header(ledger)->identity.clock_origin;
+    if (UNLIKELY(!soon || (now - origin) % CLOCK_MILLISECOND < now - block->born)) {
+        add_to_history(ledger, block, now);
+    }
     peak_before_change(ledger, site);
     tally_add(soon ? &site->freed_soon : &site->freed_late, block->objects, block->bytes);
     LEDGER_ASSERT(ledger, tally_is_sound(site));
@@ -110,12 +144,12 @@ void ledger_expect_many_blocks(struct ledger *ledger) {
     blocks_spread_out(ledger);
 }
 
-bool ledger_drop_stale_block(struct ledger *ledger, uint64_t key) {
+bool ledger_drop_stale_block(struct ledger *ledger, uint64_t key, uint64_t now) {
     struct ledger_block stale;
     if (LIKELY(!blocks_remove(ledger, key, &stale))) {
         return false;
     }
-    count_freed(ledger, &stale, false);
+    count_freed(ledger, &stale, false, now);
     ledger_count_loss(ledger, LEDGER_LOST_FREES, 1);
     return true;
 }
@@ -136,7 +170,7 @@ bool ledger_take_block(struct ledger *ledger, uint64_t key, struct ledger_block 
 }
 
 void ledger_count_free(struct ledger *ledger, const struct ledger_block *block, uint64_t now) {
-    count_freed(ledger, block, (int64_t)(now - block->born) < (int64_t)LEDGER_SHORT_LIFE);
+    count_freed(ledger, block, (int64_t)(now - block->born) < (int64_t)LEDGER_SHORT_LIFE, now);
 }
 
 bool ledger_restore_block(struct ledger *ledger, const struct ledger_block *block) {
@@ -144,7 +178,7 @@ bool ledger_restore_block(struct ledger *ledger, const struct ledger_block *bloc
     if (entry) {
         blocks_publish(entry, block);
     } else {
-        count_freed(ledger, block, false);
+        count_freed(ledger, block, false, ledger_header(ledger)->latest_sample);
         ledger_count_loss(ledger, LEDGER_LOST_BLOCKS, 1);
     }
     return entry != NULL;

@@ -15,6 +15,8 @@
 #define LEDGER_SMALLEST_CAP (UINT64_C(128) << 10)
 /* A block that is freed at a lower age is short-lived. */
 #define LEDGER_SHORT_LIFE CLOCK_MILLISECOND
+/* Whether sizes rise or fall is followed only above this, since enlarging less costs little. */
+#define LEDGER_SMALLEST_FOLLOWED_SIZE 1024
 
 /* Returns an empty ledger, or NULL if there is no memory. It lies in a new file at `path` unless
  * that is NULL or cannot be made. `path` must outlive the ledger. */
@@ -28,7 +30,6 @@ void ledger_detach(struct ledger *ledger);
 
 void ledger_set_period(struct ledger *ledger, uint32_t rate);
 void ledger_note_exit(struct ledger *ledger, uint64_t now);
-void ledger_count_loss(struct ledger *ledger, enum ledger_loss kind, uint64_t count);
 
 /* Hints that the key is about to be added, so that its memory can be prefetched. */
 void ledger_expect_block(const struct ledger *ledger, uint64_t key);
@@ -36,7 +37,7 @@ void ledger_expect_block(const struct ledger *ledger, uint64_t key);
  * lines. */
 void ledger_expect_many_blocks(struct ledger *ledger);
 /* If the key is still there, its block was freed behind our back, and now counts as freed. */
-bool ledger_drop_stale_block(struct ledger *ledger, uint64_t key);
+bool ledger_drop_stale_block(struct ledger *ledger, uint64_t key, uint64_t now);
 /* Counts an allocation and remembers its block, whose key must not be there. Returns false if the
  * ledger is full, in which case it counts under [overflow]. */
 bool ledger_add_block(struct ledger *ledger, const struct ledger_block *block);

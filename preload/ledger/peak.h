@@ -35,7 +35,7 @@ static inline void peak_before_change(const struct ledger *ledger, struct ledger
 
 static inline void peak_count_allocated(struct ledger *ledger, const struct ledger_site *site,
                                         uint64_t bytes) {
-    struct ledger_lane *lane = &ledger->lanes[site->lane % LEDGER_LANES];
+    struct ledger_lane *lane = &ledger->lanes[site->key.lane % LEDGER_LANES];
     uint64_t credit = atomic_load_explicit(&lane->credit, memory_order_relaxed);
     if (credit < bytes ||
         !counter_replace(&lane->credit, &credit, credit - bytes, memory_order_relaxed)) {
@@ -45,7 +45,7 @@ static inline void peak_count_allocated(struct ledger *ledger, const struct ledg
 
 static inline void peak_count_freed(struct ledger *ledger, const struct ledger_site *site,
                                     uint64_t bytes) {
-    struct ledger_lane *lane = &ledger->lanes[site->lane % LEDGER_LANES];
+    struct ledger_lane *lane = &ledger->lanes[site->key.lane % LEDGER_LANES];
     if (bytes > PEAK_MOST_CREDIT / 2) {
         counter_add(&ledger_header(ledger)->charged_bytes, -bytes, memory_order_relaxed);
     } else if (counter_add(&lane->credit, bytes, memory_order_relaxed) + bytes > PEAK_MOST_CREDIT) {

@@ -2,55 +2,63 @@
 
 #include "base/frame.h"
 #include "ledger/blocks.h"
+#include "ledger/history.h"
 #include "ledger/tally.h"
 
-/* A walk down the trie leaves at most three siblings waiting for each pair of hash bits. */
-#define MOST_WAITING_STACKS (3 * 64 / LEDGER_CHILD_BITS + 4)
+struct extent {
+    char *base; /* NULL unless the ledger has it, and it is of the kind that was asked for */
+    size_t size;
+};
 
 struct walk {
     const struct ledger *ledger;
-    /* Bytes of records that the walk may still see. A cycle runs out of them. */
+    uint64_t peak;
+    void (*visit_site)(void *context, const struct site_reading *site);
+    void (*visit_module)(void *context, const struct module *module, const char *path);
+    void *context;
+    /* This is how many more sites the walk may see. A cycle uses it up. */
     uint64_t budget;
     unsigned budgeted_extents;
-    uint64_t peak;
-    void (*visit)(void *context, const struct site_reading *site);
-    void *context;
 };
 
-/* Pairs with the release in link_record. */
+/* Pairs with the release in link_record, and with that in add_table. */
 static ledger_ref follow(const _Atomic ledger_ref *link) {
     return atomic_load_explicit(link, memory_order_acquire);
 }
 
-static const void *record_at(const struct ledger *ledger, ledger_ref ref, size_t size) {
-    unsigned extent = ref >> LEDGER_REF_EXTENT_SHIFT;
-    const char *base = extent < LEDGER_RECORD_EXTENTS ? ledger_extent(ledger, extent) : NULL;
-    size_t offset = ledger_ref_offset(ref);
-    return base && offset + size <= ledger_extent_size(extent) ? base + offset : NULL;
+static struct extent extent_of_kind(const struct ledger *ledger, unsigned number,
+                                    enum extent_kind kind) {
+    char *base = number < LEDGER_EXTENTS ? ledger_extent(ledger, number) : NULL;
+    const struct ledger_directory_entry *entry =
+        base ? &ledger_header(ledger)->directory[number] : NULL;
+    return entry && entry->kind == kind ? (struct extent){base, entry->size} : (struct extent){0};
 }
 
-/* Returns whether the record is in an extent that the state file never got. What hangs from such a
- * record is lost, but the ledger is not damaged. */
+static const void *record_at(const struct ledger *ledger, ledger_ref ref, size_t size) {
+    struct extent extent = extent_of_kind(ledger, ref >> LEDGER_REF_EXTENT_SHIFT, EXTENT_RECORDS);
+    size_t offset = ledger_ref_offset(ref);
+    return offset + size <= extent.size ? extent.base + offset : NULL;
+}
+
+/* Whether the state file never got this record. What hangs from it is lost, but that is no damage.
+ */
 static bool is_unfiled(const struct ledger *ledger, ledger_ref ref) {
     unsigned extent = ref >> LEDGER_REF_EXTENT_SHIFT;
-    /* The load is relaxed, since only a copy lacks such an extent, and a copy has no writers. */
-    return extent < LEDGER_RECORD_EXTENTS && !ledger_extent(ledger, extent) &&
-           atomic_load_explicit(&ledger_header(ledger)->unfiled_extents, memory_order_relaxed) >>
-                   extent &
-               1;
+    return extent < LEDGER_EXTENTS && !ledger_extent(ledger, extent) &&
+           ledger_header(ledger)->directory[extent].is_unfiled;
 }
 
-static const void *next_record(struct walk *walk, ledger_ref ref, size_t size) {
-    /* The ledger may have grown since the walk began. */
-    while (walk->budget < size) {
-        unsigned extent = walk->budgeted_extents++;
-        if (extent >= LEDGER_RECORD_EXTENTS) {
+static const struct ledger_site *next_site(struct walk *walk, ledger_ref ref) {
+    /* The ledger may have grown since the walk began, so extents are counted only when needed. */
+    while (walk->budget == 0) {
+        if (walk->budgeted_extents == LEDGER_EXTENTS) {
             return NULL;
         }
-        walk->budget += ledger_extent(walk->ledger, extent) ? ledger_extent_size(extent) : 0;
+        walk->budget = extent_of_kind(walk->ledger, walk->budgeted_extents++, EXTENT_RECORDS).size /
+                       sizeof(struct ledger_site);
     }
-    walk->budget -= size;
-    return record_at(walk->ledger, ref, size);
+    walk->budget--;
+    return record_at(walk->ledger, ref, sizeof(struct ledger_site));
 }
 
 static struct site_values read_values(const struct ledger_site *site, uint64_t peak) {
@@ -77,39 +85,70 @@ static struct site_values read_values(const struct ledger_site *site, uint64_t p
 static bool visit_sites_of(struct walk *walk, const uint64_t *frames, uint32_t depth,
                            ledger_ref first) {
     for (ledger_ref ref = first; ref != 0 && !is_unfiled(walk->ledger, ref);) {
-        const struct ledger_site *site = next_record(walk, ref, sizeof *site);
-        if (!site || site->size_class > 63) {
+        const struct ledger_site *site = next_site(walk, ref);
+        if (!site || site->key.size_class > 63) {
             return false;
         }
         struct site_reading reading = {
-            ref, frames, depth, site->size_class, site->rate, read_values(site, walk->peak)};
-        if (reading.values.allocated_objects != 0) {
-            walk->visit(walk->context, &reading);
+            ref, frames, depth, site->key.size_class, site->key.rate, read_values(site, walk->peak),
+            follow(&site->history),
+            /* These are only a hint, so the loads are relaxed. */
+            atomic_load_explicit(&site->size_rises, memory_order_relaxed),
+            atomic_load_explicit(&site->size_falls, memory_order_relaxed)};
+        /* Mappings and thread stacks never count as heap. */
+        if (reading.values.allocated_objects != 0 && site->key.kind <= SITE_POOL) {
+            walk->visit_site(walk->context, &reading);
         }
         ref = site->next;
     }
     return true;
 }
 
-static bool visit_stacks_under(struct walk *walk, ledger_ref root) {
-    ledger_ref waiting[MOST_WAITING_STACKS];
-    size_t count = 0;
-    waiting[count++] = root;
-    while (count > 0) {
-        ledger_ref ref = waiting[--count];
-        if (is_unfiled(walk->ledger, ref)) {
-            continue;
-        }
-        const struct ledger_stack *stack = next_record(walk, ref, sizeof *stack);
-        if (!stack || stack->depth == 0 || stack->depth > FRAME_MAX_DEPTH + 1 ||
-            !record_at(walk->ledger, ref, sizeof *stack + stack->depth * sizeof(uint64_t)) ||
-            !visit_sites_of(walk, stack->frames, stack->depth, follow(&stack->sites)) ||
-            count + COUNT_OF(stack->children) > COUNT_OF(waiting)) {
-            return false;
-        }
-        for (size_t i = 0; i < COUNT_OF(stack->children); i++) {
-            waiting[count] = follow(&stack->children[i]);
-            count += waiting[count] != 0;
+static bool visit_stack(struct walk *walk, const void *record, size_t size) {
+    const struct ledger_stack *stack = record;
+    if (size < sizeof *stack) {
+        return false;
+    }
+    ledger_ref sites = follow(&stack->sites);
+    return sites == 0 || (stack->depth != 0 && stack->depth <= FRAME_MAX_DEPTH + 1 &&
+                          sizeof *stack + stack->depth * sizeof *stack->frames <= size &&
+                          visit_sites_of(walk, stack->frames, stack->depth, sites));
+}
+
+static bool visit_module(struct walk *walk, const void *record, size_t size) {
+    const struct ledger_module *module = record;
+    if (size < sizeof *module) {
+        return false;
+    }
+    /* Pairs with the release in copy_module. */
+    uint32_t path_size = atomic_load_explicit(&module->path_size, memory_order_acquire);
+    if (path_size == 0) {
+        return true;
+    }
+    if (sizeof *module + path_size > size || module->path[path_size - 1] != '\0' ||
+        module->module.segment_count > MODULE_MAX_SEGMENTS ||
+        module->module.build.id_size > MODULE_MAX_BUILD_ID) {
+        return false;
+    }
+    walk->visit_module(walk->context, &module->module, module->path);
+    return true;
+}
+
+static bool visit_records(struct walk *walk, enum record_kind kind,
+                          bool (*visit)(struct walk *walk, const void *record, size_t size)) {
+    size_t offset = ledger_ref_offset(ledger_header(walk->ledger)->first_record);
+    for (unsigned number = 0; number < LEDGER_EXTENTS; number++, offset = 0) {
+        struct extent extent = extent_of_kind(walk->ledger, number, EXTENT_RECORDS);
+        /* The load is relaxed, since a tag says only where the next record is. */
+        for (uint32_t tag; offset + LEDGER_REF_UNIT <= extent.size &&
+                           (tag = atomic_load_explicit((record_tag *)(extent.base + offset),
+                                                       memory_order_relaxed));) {
+            size_t size = (size_t)record_units(tag) * LEDGER_REF_UNIT;
+            if (size == 0 || offset + size > extent.size ||
+                (tag >> RECORD_KIND_SHIFT == kind && !visit(walk, extent.base + offset, size))) {
+                return false;
+            }
+            offset += size;
         }
     }
     return true;
@@ -119,56 +158,73 @@ bool reader_visit_sites(const struct ledger *ledger,
                         void (*visit)(void *context, const struct site_reading *site),
                         void *context) {
     static const uint64_t overflow_stack[] = {FRAME_OVERFLOW};
-    struct walk walk = {
-        .ledger = ledger, .peak = ledger_peak_bytes(ledger), .visit = visit, .context = context};
-    const struct ledger_header *header = ledger_header(ledger);
-    for (size_t i = 0; i < COUNT_OF(header->roots); i++) {
-        ledger_ref root = follow(&header->roots[i]);
-        if (root != 0 && !visit_stacks_under(&walk, root)) {
-            return false;
-        }
-    }
-    return visit_sites_of(&walk, overflow_stack, 1, LEDGER_OVERFLOW_SITE);
+    struct walk walk = {ledger, ledger_peak_bytes(ledger), .visit_site = visit, .context = context};
+    return visit_records(&walk, RECORD_STACK, visit_stack) &&
+           visit_sites_of(&walk, overflow_stack, 1, LEDGER_OVERFLOW_SITE);
 }
 
 bool reader_visit_modules(const struct ledger *ledger,
                           void (*visit)(void *context, const struct module *module,
                                         const char *path),
                           void *context) {
-    struct walk walk = {.ledger = ledger};
-    for (ledger_ref ref = follow(&ledger_header(ledger)->modules);
-         ref != 0 && !is_unfiled(ledger, ref);) {
-        const struct ledger_module *record = next_record(&walk, ref, sizeof *record);
-        if (!record || record->path_size == 0 ||
-            !record_at(ledger, ref, sizeof *record + record->path_size) ||
-            record->path[record->path_size - 1] != '\0' ||
-            record->module.segment_count > MODULE_MAX_SEGMENTS ||
-            record->module.build.id_size > MODULE_MAX_BUILD_ID) {
-            return false;
-        }
-        visit(context, &record->module, record->path);
-        ref = record->next;
-    }
-    return true;
+    struct walk walk = {ledger, .visit_module = visit, .context = context};
+    return visit_records(&walk, RECORD_MODULE, visit_module);
 }
 
 void reader_visit_blocks(const struct ledger *ledger,
                          void (*visit)(void *context, const struct ledger_block *block),
                          void *context) {
-    blocks_visit(ledger, visit, context);
+    for (unsigned number = 0; number < LEDGER_EXTENTS; number++) {
+        struct extent level = extent_of_kind(ledger, number, EXTENT_BLOCKS);
+        blocks_visit_level(level.base, level.size, visit, context);
+    }
+}
+
+bool reader_visit_history(const struct ledger *ledger, const struct site_reading *site,
+                          void (*visit)(void *context, uint32_t bin, int64_t bytes),
+                          void *context) {
+    size_t newer_size = SIZE_MAX;
+    for (ledger_ref ref = site->history; ref != 0;) {
+        const struct ledger_history *table =
+            ref == LEDGER_HISTORY_LOST ? NULL : record_at(ledger, ref, sizeof *table);
+        uint32_t tag = table ? atomic_load_explicit(&table->tag, memory_order_relaxed) : 0;
+        size_t size = (size_t)record_units(tag) * LEDGER_REF_UNIT;
+        /* Each table is smaller than the one before it, so there can be no cycle. */
+        if (tag >> RECORD_KIND_SHIFT != RECORD_HISTORY || size >= newer_size ||
+            record_units(tag) > BINS_KEPT + 1 || !record_at(ledger, ref, size)) {
+            return false;
+        }
+        for (uint32_t i = 0; i + 1 < record_units(tag); i++) {
+            uint64_t cell = atomic_load_explicit(&table->cells[i], memory_order_relaxed);
+            if (history_cell_bytes(cell) != 0) {
+                visit(context, history_cell_bin(cell), history_cell_bytes(cell));
+            }
+        }
+        newer_size = size;
+        ref = table->older;
+    }
+    return true;
+}
+
+static uint64_t later_of(uint64_t one, uint64_t other) {
+    return one > other ? one : other;
 }
 
 void reader_summarise(const struct ledger *ledger, struct reader_summary *summary) {
     const struct ledger_header *header = ledger_header(ledger);
-    summary->identity = header->identity;
+    *summary = (struct reader_summary){header->identity, .has_history = header->has_history != 0};
     summary->identity.command[sizeof summary->identity.command - 1] = '\0';
     summary->peak_bytes = ledger_peak_bytes(ledger);
-    /* These loads are relaxed, since the values are only statistics. */
+    /* These are statistics, so the loads are relaxed. */
     summary->period = atomic_load_explicit(&header->period, memory_order_relaxed);
     summary->latest_sample = atomic_load_explicit(&header->latest_sample, memory_order_relaxed);
-    summary->has_exited = atomic_load_explicit(&header->has_exited, memory_order_relaxed) != 0;
-    summary->has_unfiled_part =
-        atomic_load_explicit(&header->unfiled_extents, memory_order_relaxed) != 0;
+    uint64_t freed = atomic_load_explicit(&header->latest_free, memory_order_relaxed);
+    uint64_t exited = atomic_load_explicit(&header->exited, memory_order_relaxed);
+    summary->latest_event = later_of(summary->latest_sample, later_of(freed, exited));
+    summary->has_exited = exited != 0;
+    for (unsigned extent = 0; extent < LEDGER_EXTENTS; extent++) {
+        summary->has_unfiled_part |= is_unfiled(ledger, extent << LEDGER_REF_EXTENT_SHIFT);
+    }
     for (size_t kind = 0; kind < LEDGER_LOSS_KINDS; kind++) {
         summary->losses[kind] = atomic_load_explicit(&header->losses[kind], memory_order_relaxed);
     }

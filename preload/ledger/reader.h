@@ -21,14 +21,17 @@ struct site_reading {
     uint32_t size_class;
     uint32_t rate; /* 0 for the overflow site, which mixes sizes and rates */
     struct site_values values;
+    ledger_ref history;
+    uint32_t size_rises, size_falls;
 };
 
 struct reader_summary {
     struct ledger_identity identity;
     uint32_t period;
     uint64_t peak_bytes;
-    uint64_t latest_sample;
-    bool has_exited, has_unfiled_part;
+    uint64_t latest_sample,
+        latest_event; /* on the monotonic clock; an event is also a free or the exit */
+    bool has_exited, has_history, has_unfiled_part;
     uint64_t losses[LEDGER_LOSS_KINDS];
 };
 
@@ -47,6 +50,9 @@ bool reader_visit_modules(const struct ledger *ledger,
 void reader_visit_blocks(const struct ledger *ledger,
                          void (*visit)(void *context, const struct ledger_block *block),
                          void *context);
+/* Visits the cells of a site's history, in no order. Returns false if any part of it is missing. */
+bool reader_visit_history(const struct ledger *ledger, const struct site_reading *site,
+                          void (*visit)(void *context, uint32_t bin, int64_t bytes), void *context);
 
 void reader_summarise(const struct ledger *ledger, struct reader_summary *summary);
 void reader_add_values(struct site_values *totals, const struct site_values *values);

@@ -37,12 +37,14 @@ static ledger_ref copy_module(struct ledger *ledger, uint32_t id, sites_describe
         return 0;
     }
     size_t path_size = strlen(path) + 1;
-    ledger_ref ref = extents_allocate(ledger, sizeof(struct ledger_module) + path_size);
+    ledger_ref ref =
+        extents_allocate(ledger, RECORD_MODULE, sizeof(struct ledger_module) + path_size);
     if (ref != 0) {
         struct ledger_module *record = ledger_record(ledger, ref);
         record->module = *module;
-        record->path_size = (uint32_t)path_size;
         memcpy(record->path, path, path_size);
+        /* Pairs with the acquire in the reader, which finds modules without the list. */
+        atomic_store_explicit(&record->path_size, (uint32_t)path_size, memory_order_release);
     }
     return ref;
 }
@@ -74,10 +76,11 @@ static COLD ledger_ref copy_stack(struct ledger *ledger, const uint64_t *frames,
         previous = id;
     }
     size_t frames_size = depth * sizeof *frames;
-    ledger_ref ref = extents_allocate(ledger, sizeof(struct ledger_stack) + frames_size);
+    ledger_ref ref =
+        extents_allocate(ledger, RECORD_STACK, sizeof(struct ledger_stack) + frames_size);
     if (ref != 0) {
         struct ledger_stack *stack = ledger_record(ledger, ref);
-        stack->hash = hash;
+        stack->hash = (uint32_t)hash;
         stack->depth = depth;
         memcpy(stack->frames, frames, frames_size);
     }
@@ -100,7 +103,7 @@ ledger_ref sites_intern_stack(struct ledger *ledger, const uint64_t *frames, uin
             link_record(link, 0, fresh);
         }
         struct ledger_stack *stack = ledger_record(ledger, ref);
-        if (stack->hash == hash && stack->depth == depth &&
+        if (stack->hash == (uint32_t)hash && stack->depth == depth &&
             memcmp(stack->frames, frames, frames_size) == 0) {
             return ref;
         }
@@ -109,34 +112,33 @@ ledger_ref sites_intern_stack(struct ledger *ledger, const uint64_t *frames, uin
 }
 
 /* Outside the first lane, a site shares no cache line with another. */
-static COLD ledger_ref make_site(struct ledger *ledger, struct site_kind kind) {
-    ASSERT(kind.lane < LEDGER_LANES && kind.size_class < 64 && kind.rate != 0);
-    size_t margin = kind.lane == 0 ? 0 : 64 - LEDGER_REF_UNIT;
-    ledger_ref ref = extents_allocate(ledger, margin + sizeof(struct ledger_site) + margin);
+static COLD ledger_ref make_site(struct ledger *ledger, struct site_key key) {
+    ASSERT(key.lane < LEDGER_LANES && key.size_class < 64 && key.rate != 0);
+    size_t margin = key.lane == 0 ? 0 : 64 - LEDGER_REF_UNIT;
+    ledger_ref ref =
+        extents_allocate(ledger, RECORD_SITE, margin + sizeof(struct ledger_site) + margin);
     if (ref == 0) {
         return 0;
     }
     ref += (ledger_ref)(margin / LEDGER_REF_UNIT);
     struct ledger_site *site = ledger_record(ledger, ref);
-    site->size_class = kind.size_class;
-    site->rate = kind.rate;
-    site->lane = kind.lane;
-    ledger_raise(&ledger->last_lane, kind.lane);
+    site->key = key;
+    ledger_raise(&ledger->last_lane, key.lane);
     return ref;
 }
 
 static ledger_ref intern_site(struct ledger *ledger, struct ledger_stack *stack,
-                              struct site_kind kind) {
+                              struct site_key key) {
     for (ledger_ref fresh = 0;;) {
         ledger_ref first = follow(&stack->sites);
         for (ledger_ref ref = first; ref != 0;) {
             const struct ledger_site *site = ledger_record(ledger, ref);
-            if (sites_is_of_kind(site, kind)) {
+            if (sites_has_key(site, key)) {
                 return ref;
             }
             ref = site->next;
         }
-        if (fresh == 0 && (fresh = make_site(ledger, kind)) == 0) {
+        if (fresh == 0 && (fresh = make_site(ledger, key)) == 0) {
             return 0;
         }
         ((struct ledger_site *)ledger_record(ledger, fresh))->next = first;
@@ -144,8 +146,8 @@ static ledger_ref intern_site(struct ledger *ledger, struct ledger_stack *stack,
     }
 }
 
-ledger_ref sites_intern(struct ledger *ledger, ledger_ref stack, struct site_kind kind) {
-    ledger_ref site = stack != 0 ? intern_site(ledger, ledger_record(ledger, stack), kind) : 0;
+ledger_ref sites_intern(struct ledger *ledger, ledger_ref stack, struct site_key key) {
+    ledger_ref site = stack != 0 ? intern_site(ledger, ledger_record(ledger, stack), key) : 0;
     if (UNLIKELY(site == 0)) {
         ledger_count_loss(ledger, LEDGER_LOST_STACKS, 1);
         return LEDGER_OVERFLOW_SITE;

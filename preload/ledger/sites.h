@@ -5,18 +5,13 @@
 
 #include "ledger/ledger.h"
 
+#include <string.h>
+
 /* Gives the module with this id, and its path. Both must stay valid after the call. */
 typedef const struct module *sites_describe_module(uint32_t id, const char **path);
 
-struct site_kind {
-    uint32_t size_class;
-    uint32_t rate;
-    uint32_t lane; /* below LEDGER_LANES */
-};
-
-static inline bool sites_is_of_kind(const struct ledger_site *site, struct site_kind kind) {
-    return site->size_class == kind.size_class && site->rate == kind.rate &&
-           site->lane == kind.lane;
+static inline bool sites_has_key(const struct ledger_site *site, struct site_key key) {
+    return memcmp(&site->key, &key, sizeof key) == 0;
 }
 
 /* Returns 0 if the ledger is full. */
@@ -24,7 +19,7 @@ ledger_ref sites_intern_stack(struct ledger *ledger, const uint64_t *frames, uin
                               sites_describe_module *describe);
 
 /* If `stack` is 0 or the ledger is full, counts the loss and gives LEDGER_OVERFLOW_SITE. */
-ledger_ref sites_intern(struct ledger *ledger, ledger_ref stack, struct site_kind kind);
+ledger_ref sites_intern(struct ledger *ledger, ledger_ref stack, struct site_key key);
 
 /* Records a module unless the ledger has it. Returns false if the ledger is full. */
 bool sites_add_module(struct ledger *ledger, uint32_t id, sites_describe_module *describe);

@@ -2,11 +2,13 @@
 
 #include "base/frame.h"
 #include "profile/locations.h"
+#include "profile/notes.h"
 
 struct row {
     uint32_t locations[FRAME_MAX_DEPTH + 1];
     int64_t values[SAMPLE_TYPE_COUNT];
     struct label labels[LABEL_COUNT];
+    struct note notes[NOTES_MOST];
     struct sink_sample sample;
 };
 
@@ -31,16 +33,18 @@ static void set_values(struct row *row, const struct site_values *values) {
 }
 
 static void add_site(struct profile_sink *sink, struct row *row, const struct snapshot_site *site,
-                     uint32_t period) {
+                     const struct snapshot *snapshot) {
     row->sample.label_count = 0;
     /* The overflow site has no one size or rate, and says so with a size of 0. */
     uint32_t rate = site->reading.rate;
     add_label(row, LABEL_SIZE_CLASS, rate == 0 ? 0 : UINT64_C(1) << site->reading.size_class);
-    if (rate != 0 && rate != period) {
+    if (rate != 0 && rate != snapshot->summary.period) {
         add_label(row, LABEL_RATE, rate);
     }
     set_values(row, &site->reading.values);
+    row->sample.note_count = notes_of_site(site, &snapshot->moments, row->notes);
     sink->add_sample(sink, &row->sample);
+    row->sample.note_count = 0;
 
     /* Births get rows of their own, because a label that changes from dump to dump would keep
      * pprof's -base from cancelling the other values. */
@@ -60,7 +64,7 @@ bool builder_build(struct snapshot *snapshot, const struct names_view *view,
     if (!row) {
         return false;
     }
-    row->sample = (struct sink_sample){row->locations, row->values, row->labels};
+    row->sample = (struct sink_sample){row->locations, row->values, row->labels, row->notes};
     const struct profile_header header = {.period_type = PERIOD_TYPE,
                                           .period = snapshot->summary.period,
                                           .time = signed_value(facts->time),
@@ -75,7 +79,10 @@ bool builder_build(struct snapshot *snapshot, const struct names_view *view,
          site = site->next) {
         __builtin_prefetch(site->next ? site->next->reading.frames : NULL);
         row->sample.depth = locations_of_stack(&locations, &site->reading, row->locations);
-        add_site(sink, row, site, snapshot->summary.period);
+        add_site(sink, row, site, snapshot);
+    }
+    if (snapshot->moments.count > 0) {
+        sink->set_moments(sink, snapshot->moments.times, snapshot->moments.count);
     }
     comments_add(sink, &snapshot->summary, facts, unnamed_modules);
     return !snapshot->arena->failed;

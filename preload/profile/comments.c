@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/version.h"
+#include "ledger/bins.h"
 
 #define LONGEST_COMMENT 512
 
@@ -23,6 +24,8 @@ void comments_add(struct profile_sink *sink, const struct reader_summary *summar
     add(sink, "#" FACT_COMMAND "=%s", summary->identity.command);
     add(sink, "#" FACT_STARTED "=%lu", summary->identity.started);
     add(sink, "#" FACT_UPTIME "=%lu", facts->uptime / CLOCK_MILLISECOND);
+    add(sink, "#" FACT_LAST_SAMPLE "=%lu",
+        bin_time(summary->identity.clock_origin, summary->latest_sample));
     add(sink, "#" FACT_REASON "=%s", DUMP_REASONS[facts->reason]);
     add(sink, "#" FACT_RESIDENT "=%lu", facts->resident_bytes);
     add(sink, "#" FACT_PROFILER_BYTES "=%lu", facts->own_bytes);

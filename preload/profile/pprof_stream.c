@@ -4,6 +4,7 @@
 
 #include "profile/gzip_stream.h"
 #include "profile/profile.pb-c.h"
+#include "profile/schema.h"
 #include "profile/table.h"
 
 #define LONGEST_VARINT 10
@@ -41,7 +42,7 @@ struct stream {
     const struct known_string *recent_keys[REMEMBERED_LABELS], *recent_units[REMEMBERED_LABELS];
     size_t type_count;
     uint64_t mapping_count, location_count;
-    struct scratch packed, numbers, messages, pointers;
+    struct scratch packed, numbers, notes, messages, pointers;
 };
 
 static void *reserve(struct stream *stream, struct scratch *scratch, size_t count, size_t size) {
@@ -199,12 +200,18 @@ static void add_sample(struct profile_sink *sink, const struct sink_sample *samp
     Pprof__Label *labels = reserve(stream, &stream->messages, sample->label_count, sizeof *labels);
     message.label = reserve(stream, &stream->pointers, sample->label_count, sizeof(void *));
     message.location_id = reserve(stream, &stream->numbers, sample->depth, sizeof(uint64_t));
+    message.notes = reserve(stream, &stream->notes, sample->note_count, 2 * sizeof(int64_t));
     if (stream->arena->failed) {
         return;
     }
     message.n_location_id = sample->depth;
     for (uint32_t i = 0; i < sample->depth; i++) {
         message.location_id[i] = sample->locations[i] + 1;
+    }
+    for (uint32_t i = 0; i < sample->note_count; i++) {
+        const struct note *note = &sample->notes[i];
+        message.notes[message.n_notes++] = (int64_t)note->index << NOTE_KIND_BITS | note->kind;
+        message.notes[message.n_notes++] = note->value;
     }
     message.n_value = stream->type_count;
     message.value = (int64_t *)sample->values;
@@ -223,7 +230,7 @@ static void add_sample(struct profile_sink *sink, const struct sink_sample *samp
     part.n_sample = 1;
     part.sample = (Pprof__Sample *[]){&message};
     put_within(stream, &part,
-               LONGEST_VARINT * (sample->depth + stream->type_count +
+               LONGEST_VARINT * (sample->depth + stream->type_count + message.n_notes +
                                  NUMBERS_IN_A_LABEL * ((size_t)sample->label_count + 1)));
 }
 
@@ -232,12 +239,20 @@ static void add_comment(struct profile_sink *sink, const char *comment) {
     PUT_ENTRY(stream, comment, string_index(stream, comment));
 }
 
+static void set_moments(struct profile_sink *sink, const int64_t *milliseconds, size_t count) {
+    Pprof__Profile part = PPROF__PROFILE__INIT;
+    part.n_moments = count;
+    part.moments = (int64_t *)milliseconds;
+    put((struct stream *)sink, &part);
+}
+
 struct profile_sink *pprof_stream_begin(ProtobufCBinaryData extra, struct arena *arena) {
     struct stream *stream = ARENA_NEW(arena, struct stream, 1);
     if (!stream || !(stream->output = gzip_stream_begin(extra, arena))) {
         return NULL;
     }
-    stream->sink = (struct profile_sink){begin, add_mapping, add_location, add_sample, add_comment};
+    stream->sink = (struct profile_sink){begin,      add_mapping, add_location,
+                                         add_sample, add_comment, set_moments};
     stream->arena = arena;
     return &stream->sink;
 }

@@ -36,4 +36,6 @@ const struct loss_kind LOSS_KINDS[LEDGER_LOSS_KINDS] = {
     [LEDGER_LOST_FREES] = {"frees", "sampled blocks were freed by code that bypasses the profiler, "
                                     "so others may wrongly show as live"},
     [LEDGER_LOST_DUMPS] = {"dumps", "earlier dumps could not be written"},
+    [LEDGER_LOST_HISTORIES] =
+        {"histories", "stacks have no history, so their growth is unknown: " OUT_OF_MEMORY},
 };

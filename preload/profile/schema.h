@@ -26,6 +26,18 @@ enum sample_type {
 
 enum label_kind { LABEL_SIZE_CLASS, LABEL_RATE, LABEL_BORN, LABEL_COUNT };
 
+/* The first two make the history. From the moment with the note's index on, the row held `value`
+ * bytes more than before. */
+enum note_kind {
+    NOTE_STILL_LIVE,   /* in blocks that were still live at the dump */
+    NOTE_SINCE_FREED,  /* in blocks that had been freed by then */
+    NOTE_HISTORY_LOST, /* the row's history is not whole */
+    NOTE_SIZE_RISES,   /* `value` samples were larger than the one before, and `index` smaller */
+};
+
+/* In a file, a note is two numbers: index << NOTE_KIND_BITS | kind, and the value. */
+#define NOTE_KIND_BITS 4
+
 extern const struct value_type SAMPLE_TYPES[SAMPLE_TYPE_COUNT];
 extern const struct value_type LABELS[LABEL_COUNT];
 extern const struct value_type PERIOD_TYPE;
@@ -44,6 +56,7 @@ static inline bool sample_type_is(const char *name, enum sample_type type) {
 #define FACT_COMMAND "command"
 #define FACT_STARTED "started_ns"
 #define FACT_UPTIME "uptime_ms"
+#define FACT_LAST_SAMPLE "last_sample_ms"
 #define FACT_REASON "reason"
 #define FACT_RESIDENT "resident_bytes"
 #define FACT_PROFILER_BYTES "profiler_bytes"

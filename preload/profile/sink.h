@@ -42,6 +42,12 @@ struct label {
     int64_t number;
 };
 
+/* A figure about a row that pprof has no field for. schema.h lists the kinds. */
+struct note {
+    uint32_t kind, index;
+    int64_t value;
+};
+
 struct sink_location {
     uint64_t address;
     uint32_t mapping; /* an index, or PROFILE_NONE */
@@ -54,7 +60,8 @@ struct sink_sample {
     const uint32_t *locations; /* indexes, innermost first */
     const int64_t *values;     /* one for each sample type */
     const struct label *labels;
-    uint32_t depth, label_count;
+    const struct note *notes;
+    uint32_t depth, label_count, note_count;
 };
 
 /* `begin` comes first, and once. Mappings and locations are indexed from 0 in the order in which
@@ -66,6 +73,8 @@ struct profile_sink {
     void (*add_location)(struct profile_sink *sink, const struct sink_location *location);
     void (*add_sample)(struct profile_sink *sink, const struct sink_sample *sample);
     void (*add_comment)(struct profile_sink *sink, const char *comment);
+    /* Gives the times that the notes of the history refer to, if there is a history. */
+    void (*set_moments)(struct profile_sink *sink, const int64_t *milliseconds, size_t count);
 };
 
 #endif

@@ -14,7 +14,10 @@ struct site_cohorts {
 
 struct reading {
     struct snapshot *snapshot;
+    const struct ledger *ledger;
+    struct snapshot_site *site; /* the one that is being read */
     struct snapshot_cohort *cohorts, *previous_cohort;
+    uint64_t previous_born;
     struct site_cohorts *by_site;
 };
 
@@ -57,6 +60,8 @@ static struct snapshot_site *intern_site(struct snapshot *snapshot,
         if (site->reading.size_class == reading->size_class &&
             site->reading.rate == reading->rate) {
             reader_add_values(&site->reading.values, &reading->values);
+            site->reading.size_rises += reading->size_rises;
+            site->reading.size_falls += reading->size_falls;
             return site;
         }
     }
@@ -65,10 +70,19 @@ static struct snapshot_site *intern_site(struct snapshot *snapshot,
         snapshot_frame(snapshot, reading->frames[i]);
     }
     if ((site = ARENA_NEW(snapshot->arena, struct snapshot_site, 1))) {
-        *site = (struct snapshot_site){*reading, NULL, snapshot->sites};
+        *site = (struct snapshot_site){*reading, .next = snapshot->sites};
         snapshot->sites = site;
     }
     return site;
+}
+
+static void add_cell(void *context, uint32_t bin, int64_t bytes) {
+    struct reading *state = context;
+    struct snapshot_cell *cell = ARENA_NEW(state->snapshot->arena, struct snapshot_cell, 1);
+    if (cell) {
+        *cell = (struct snapshot_cell){bin, bytes, state->site->cells};
+        state->site->cells = cell;
+    }
 }
 
 static void add_site(void *context, const struct site_reading *reading) {
@@ -81,6 +95,9 @@ static void add_site(void *context, const struct site_reading *reading) {
         list->last->next = site->cohorts;
         site->cohorts = list->first;
         list->first = NULL;
+    }
+    if ((state->site = site)) {
+        site->lacks_history |= !reader_visit_history(state->ledger, reading, add_cell, state);
     }
     reader_add_values(&state->snapshot->totals, &reading->values);
 }
@@ -105,7 +122,7 @@ static struct snapshot_cohort *intern_cohort(struct reading *state,
     }
     cohort->key = key;
     HASH_ADD(hh, state->cohorts, key, sizeof key, cohort);
-    ledger_ref site = (ledger_ref)key.site;
+    ledger_ref site = key.site;
     struct site_cohorts *list;
     HASH_FIND(hh, state->by_site, &site, sizeof site, list);
     if (list) {
@@ -123,11 +140,13 @@ static void add_block(void *context, const struct ledger_block *block) {
     if (block->bytes == 0) {
         return;
     }
-    uint64_t origin = state->snapshot->summary.identity.clock_origin;
-    uint64_t born = (block->born > origin ? block->born - origin : 0) / CLOCK_MILLISECOND;
-    struct snapshot_cohort_key key = {block->site, born - born % birth_step(born)};
+    uint64_t born = bin_time(state->snapshot->summary.identity.clock_origin, block->born);
     struct snapshot_cohort *cohort = state->previous_cohort;
-    if (!cohort || cohort->key.site != key.site || cohort->key.born != key.born) {
+    if (!cohort || cohort->key.site != block->site || born != state->previous_born) {
+        struct snapshot_cohort_key key = {block->site,
+                                          moments_after(&state->snapshot->moments, born),
+                                          born - born % birth_step(born)};
+        state->previous_born = born;
         state->previous_cohort = cohort = intern_cohort(state, key);
     }
     if (cohort) {
@@ -135,21 +154,30 @@ static void add_block(void *context, const struct ledger_block *block) {
     }
 }
 
-int snapshot_take(struct snapshot *snapshot, const struct ledger *ledger, struct arena *arena) {
+int snapshot_take(struct snapshot *snapshot, const struct ledger *ledger, uint64_t now,
+                  struct arena *arena) {
     *snapshot = (struct snapshot){.arena = arena};
-    struct reading state = {.snapshot = snapshot};
+    struct reading state = {snapshot, ledger};
     reader_summarise(ledger, &snapshot->summary);
+    uint64_t origin = snapshot->summary.identity.clock_origin;
+    if (snapshot->summary.has_history) {
+        moments_choose(&snapshot->moments, bin_time(origin, now));
+    }
     intern_module(snapshot, FRAME_MAIN_MODULE);
     snapshot->recent_frames = ARENA_NEW(arena, struct snapshot_frame *, 1 << SNAPSHOT_RECENT_BITS);
     if (arena->failed) {
         return -ENOMEM;
     }
+    /* The blocks come first. One that is freed meanwhile may then count twice at earlier moments,
+     * which is safer than missing there: that would look like growth. */
     reader_visit_blocks(ledger, add_block, &state);
     if (!reader_visit_sites(ledger, add_site, &state) ||
         !reader_visit_modules(ledger, describe_module, snapshot)) {
         return -EBADMSG;
     }
-
+    struct reader_summary afterwards;
+    reader_summarise(ledger, &afterwards);
+    moments_drop_expired(&snapshot->moments, bin_time(origin, afterwards.latest_event));
     if (arena->failed) {
         return -ENOMEM;
     }

@@ -4,6 +4,7 @@
 #define HEAPPROF_PROFILE_SNAPSHOT_H
 
 #include "ledger/reader.h"
+#include "profile/moments.h"
 #include "profile/sink.h"
 #include "profile/table.h"
 
@@ -30,18 +31,28 @@ struct snapshot_module {
 /* The live bytes of one site that were born at about one time. */
 struct snapshot_cohort {
     struct snapshot_cohort_key {
-        uint64_t site;
-        uint64_t born; /* milliseconds since the process began, rounded down */
+        ledger_ref site;
+        uint32_t moment; /* the index of the first moment after their births */
+        uint64_t born;   /* milliseconds since the process began, rounded down */
     } key;
     uint64_t bytes;
     struct snapshot_cohort *next; /* of the same site */
     UT_hash_handle hh;
 };
 
+/* One cell of a site's history. */
+struct snapshot_cell {
+    uint32_t bin;
+    int64_t bytes;
+    struct snapshot_cell *next;
+};
+
 /* One site of the ledger, with all its lanes added together. */
 struct snapshot_site {
     struct site_reading reading;
     struct snapshot_cohort *cohorts;
+    struct snapshot_cell *cells;
+    bool lacks_history;
     struct snapshot_site *next;
 };
 
@@ -52,14 +63,16 @@ struct snapshot {
     struct arena *arena;
     struct reader_summary summary;
     struct site_values totals;
+    struct moments moments; /* none if the ledger has no history */
     struct snapshot_site *sites;
     struct snapshot_frame *frames;
     struct snapshot_frame **recent_frames; /* by hash, in front of the table */
     struct snapshot_module *modules;       /* the main program first, then those that have frames */
 };
 
-/* Returns 0, -ENOMEM, or -EBADMSG for a damaged ledger. */
-int snapshot_take(struct snapshot *snapshot, const struct ledger *ledger, struct arena *arena);
+/* `now` is on the monotonic clock. Returns 0, -ENOMEM, or -EBADMSG for a damaged ledger. */
+int snapshot_take(struct snapshot *snapshot, const struct ledger *ledger, uint64_t now,
+                  struct arena *arena);
 
 struct snapshot_frame *snapshot_intern_frame(struct snapshot *snapshot, uint64_t frame);
 

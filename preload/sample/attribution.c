@@ -16,9 +16,9 @@ void attribution_start(uint32_t depth) {
     stack_depth = depth;
 }
 
-static uint32_t size_class(uint64_t size) {
+static uint8_t size_class(uint64_t size) {
     uint32_t bits = size <= 1 ? 0 : 64 - (uint32_t)__builtin_clzll(size - 1);
-    return bits < 62 ? bits : 62;
+    return (uint8_t)(bits < 62 ? bits : 62);
 }
 
 static ledger_ref walk(struct ledger *ledger, struct workspace *workspace,
@@ -50,7 +50,7 @@ static bool is_recalled_rightly(struct ledger *ledger, struct workspace *workspa
 }
 
 static ledger_ref find_with_memo(struct ledger *ledger, struct workspace *workspace,
-                                 struct site_kind kind, const struct unwind_registers *caller) {
+                                 struct site_key key, const struct unwind_registers *caller) {
     struct memo_note *note = memo_recall(workspace->memo, caller);
     LEDGER_ASSERT(ledger,
                   !note || is_recalled_rightly(ledger, workspace, caller, note->words[NOTE_STACK]));
@@ -58,31 +58,31 @@ static ledger_ref find_with_memo(struct ledger *ledger, struct workspace *worksp
         ledger_ref stack =
             walk(ledger, workspace, caller, memo_begin_trail(workspace->memo, caller));
         if (!(note = memo_keep_trail(workspace->memo, caller))) {
-            return sites_intern(ledger, stack, kind);
+            return sites_intern(ledger, stack, key);
         }
         note->words[NOTE_STACK] = stack;
     }
-    ledger_ref *site = &note->words[NOTE_FIRST_SITE + kind.size_class % NOTE_SITES];
-    if (UNLIKELY(*site == 0 || !sites_is_of_kind(ledger_record(ledger, *site), kind))) {
-        *site = sites_intern(ledger, note->words[NOTE_STACK], kind);
+    ledger_ref *site = &note->words[NOTE_FIRST_SITE + key.size_class % NOTE_SITES];
+    if (UNLIKELY(*site == 0 || !sites_has_key(ledger_record(ledger, *site), key))) {
+        *site = sites_intern(ledger, note->words[NOTE_STACK], key);
     }
     return *site;
 }
 
-ledger_ref attribution_find_site(struct ledger *ledger, uint64_t size, uint32_t rate,
-                                 const struct unwind_registers *caller) {
-    struct site_kind kind = {size_class(size), rate, 0};
+ledger_ref attribution_find_site(struct ledger *ledger, enum site_kind kind, uint64_t size,
+                                 uint32_t rate, const struct unwind_registers *caller) {
+    struct site_key key = {.rate = rate, .size_class = size_class(size), .kind = (uint8_t)kind};
     struct workspace *workspace = workspace_borrow(stack_depth + 1);
     if (UNLIKELY(!workspace)) {
-        return sites_intern(ledger, 0, kind);
+        return sites_intern(ledger, 0, key);
     }
     ledger_ref site;
-    kind.lane = rate <= DENSE_RATE ? workspace->number % LEDGER_LANES : 0;
+    key.lane = rate <= DENSE_RATE ? workspace->number % LEDGER_LANES : 0;
     if (rate <= DENSE_RATE &&
         (LIKELY(workspace->memo_ledger == ledger->serial) || renew_memo(ledger, workspace))) {
-        site = find_with_memo(ledger, workspace, kind, caller);
+        site = find_with_memo(ledger, workspace, key, caller);
     } else {
-        site = sites_intern(ledger, walk(ledger, workspace, caller, NULL), kind);
+        site = sites_intern(ledger, walk(ledger, workspace, caller, NULL), key);
     }
     workspace_return(workspace);
     return site;

@@ -8,7 +8,7 @@
 void attribution_start(uint32_t depth);
 
 /* If there is no room for the site, counts the loss and gives LEDGER_OVERFLOW_SITE. */
-ledger_ref attribution_find_site(struct ledger *ledger, uint64_t size, uint32_t rate,
-                                 const struct unwind_registers *caller);
+ledger_ref attribution_find_site(struct ledger *ledger, enum site_kind kind, uint64_t size,
+                                 uint32_t rate, const struct unwind_registers *caller);
 
 #endif

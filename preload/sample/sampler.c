@@ -44,14 +44,16 @@ static uint64_t record(uint32_t rate, struct sampler_block block, uint64_t size,
     ledger_expect_block(ledger, block.key);
     struct weight weight =
         rate == 1 ? (struct weight){size, 1} : weight_of_sample(size, rate, countdown_random());
+    enum site_kind kind = block.key == block.address ? SITE_HEAP : SITE_POOL;
     struct ledger_block entry = {.key = block.key,
                                  .bytes = weight.bytes,
                                  .objects = weight.objects,
-                                 .site = attribution_find_site(ledger, size, rate, caller)};
+                                 .site = attribution_find_site(ledger, kind, size, rate, caller),
+                                 .size = size};
     /* The time is read after the stack walk, which is not part of the block's life. */
     entry.born = time_now();
-    bool was_there =
-        filter_may_hold(block.address) && UNLIKELY(ledger_drop_stale_block(ledger, block.key));
+    bool was_there = filter_may_hold(block.address) &&
+                     UNLIKELY(ledger_drop_stale_block(ledger, block.key, entry.born));
     int change = ledger_add_block(ledger, &entry) - was_there;
     if (LIKELY(change != 0)) {
         filter_change(block.address, change);

@@ -95,7 +95,7 @@ static size_t find_build_id_offset(const struct image *image, const struct modul
 
 static COLD const struct record *add(const struct image *image, uint64_t hash) {
     /* Relaxed order is enough, since the counter only hands out numbers. */
-    if (atomic_load_explicit(&last_id, memory_order_relaxed) >= FRAME_MARKER_MODULE) {
+    if (atomic_load_explicit(&last_id, memory_order_relaxed) >= FRAME_RECORD_MODULE) {
         return NULL;
     }
     struct record *record = system_map(sizeof *record);
@@ -114,7 +114,7 @@ static COLD const struct record *add(const struct image *image, uint64_t hash) {
     const struct record *_Atomic *chain = &chains[hash % CHAINS];
     const struct record *rival = NULL;
     record->next = atomic_load_explicit(chain, memory_order_acquire);
-    while (record->module.id < FRAME_MARKER_MODULE &&
+    while (record->module.id < FRAME_RECORD_MODULE &&
            !(rival = find(record->next, hash, &record->module.build))) {
         if (atomic_compare_exchange_weak_explicit(chain, &record->next, record,
                                                   memory_order_acq_rel, memory_order_acquire)) {

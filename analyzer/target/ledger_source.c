@@ -1,0 +1,44 @@
+#include "target/ledger_source.h"
+
+#include "base/system.h"
+#include "support/error.h"
+#include "support/memory.h"
+
+#include <string.h>
+
+/* No writer makes an extent of even half this size. */
+#define LARGEST_EXTENT (UINT64_C(1) << 37)
+
+static void *allocate(size_t size) {
+    size_t alignment = alignof(struct ledger_header);
+    void *bytes = aligned_alloc(alignment, (size + alignment - 1) / alignment * alignment);
+    if (!bytes) {
+        memory_exhausted();
+    }
+    return bytes;
+}
+
+void *ledger_source_allocate(size_t size) {
+    return memset(allocate(size), 0, size);
+}
+
+uint64_t ledger_source_word(const struct ledger_source *source, uint64_t position) {
+    uint64_t word = 0;
+    system_read_at(source->descriptor, &word, sizeof word, position);
+    return word;
+}
+
+void *ledger_source_read(const struct ledger_source *source, uint64_t position, uint64_t size) {
+    char last;
+    /* The last byte is tried first, so that a damaged size takes no memory. */
+    void *bytes = size > 0 && size <= LARGEST_EXTENT &&
+                          system_read_at(source->descriptor, &last, 1, position + size - 1) == 1
+                      ? allocate(size)
+                      : NULL;
+    if (!bytes || system_read_at(source->descriptor, bytes, size, position) != (ssize_t)size) {
+        free(bytes);
+        error_record("is truncated. Copy the whole file.");
+        return NULL;
+    }
+    return bytes;
+}

@@ -1,0 +1,26 @@
+/* Where a ledger is copied from: a state file, or another process's memory. */
+#ifndef HEAPPROF_TARGET_LEDGER_SOURCE_H
+#define HEAPPROF_TARGET_LEDGER_SOURCE_H
+
+#include "ledger/handle.h"
+
+struct ledger_source {
+    int descriptor;
+    uint64_t handle; /* the address of the process's struct ledger, or 0 for a state file */
+    bool with_blocks;
+};
+
+#define LEDGER_SOURCE_DAMAGED                                                                      \
+    "is damaged or truncated: its records do not fit together. If it is a copy, make that again."
+
+/* Returns 0 if the word cannot be read. */
+uint64_t ledger_source_word(const struct ledger_source *source, uint64_t position);
+
+/* Returns a copy of these bytes, which the caller frees. If the source does not hold them all, it
+ * records an error and returns NULL. */
+void *ledger_source_read(const struct ledger_source *source, uint64_t position, uint64_t size);
+
+/* Returns zeroed memory that is aligned for an extent, which the caller frees. */
+void *ledger_source_allocate(size_t size);
+
+#endif

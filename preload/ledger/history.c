@@ -1,0 +1,100 @@
+/* A cell holds its bin and its bytes in one word and refers to nothing, so all access to cells is
+ * relaxed. Threads that race may give one bin two cells, and a reader adds them up. */
+#include "ledger/history.h"
+
+#include "base/counter.h"
+#include "ledger/extents.h"
+
+#define BYTES_MASK ((UINT64_C(1) << HISTORY_BYTES_BITS) - 1)
+/* A table counts as crowded when a bin finds so many cells in a row taken. */
+#define MOST_PROBES 8
+
+static uint32_t cell_count(const struct ledger_history *table) {
+    return record_units(atomic_load_explicit(&table->tag, memory_order_relaxed)) - 1;
+}
+
+static bool is_vacant(uint64_t cell, uint64_t now) {
+    uint32_t bin = history_cell_bin(cell);
+    return (cell & BYTES_MASK) == 0 || bin < bin_oldest_kept(bin_scale_of(bin), now);
+}
+
+/* Returns false if the table is crowded. */
+static bool add_to_table(struct ledger_history *table, uint32_t slot, uint32_t bin, uint64_t change,
+                         uint64_t now) {
+    uint32_t count = cell_count(table);
+    /* The table may have been wiped by a fork in a signal handler. */
+    if (count > BINS_KEPT) {
+        return true;
+    }
+    uint32_t probes = count == BINS_KEPT ? 1 : count < MOST_PROBES ? count : MOST_PROBES;
+    for (uint32_t index = slot % count; probes-- > 0; index = index + 1 < count ? index + 1 : 0) {
+        _Atomic uint64_t *cell = &table->cells[index];
+        uint64_t old = atomic_load_explicit(cell, memory_order_relaxed);
+        while (history_cell_bin(old) == bin || is_vacant(old, now)) {
+            uint64_t bytes = (history_cell_bin(old) == bin ? old : 0) + change;
+            if (counter_replace(cell, &old,
+                                (uint64_t)bin << HISTORY_BYTES_BITS | (bytes & BYTES_MASK),
+                                memory_order_relaxed)) {
+                return true;
+            }
+        }
+    }
+    /* In the largest table only a later bin can be in the way, and then ours is no longer kept. */
+    return count == BINS_KEPT;
+}
+
+/* Gives the site a larger table than `crowded`, unless another thread is first. */
+static COLD void add_table(struct ledger *ledger, struct ledger_site *site, ledger_ref crowded) {
+    uint32_t had = crowded ? cell_count(ledger_record(ledger, crowded)) : 0;
+    const uint32_t *count = HISTORY_TABLE_CELLS;
+    while (*count <= had && *count < BINS_KEPT) {
+        count++;
+    }
+    ledger_ref fresh = extents_allocate(ledger, RECORD_HISTORY,
+                                        sizeof(struct ledger_history) + *count * sizeof(uint64_t));
+    if (fresh) {
+        ((struct ledger_history *)ledger_record(ledger, fresh))->older = crowded;
+    }
+    /* Pairs with the acquire in `add`, and with that in the reader. */
+    if (atomic_compare_exchange_strong_explicit(&site->history, &crowded,
+                                                fresh ? fresh : LEDGER_HISTORY_LOST,
+                                                memory_order_release, memory_order_relaxed) &&
+        !fresh) {
+        ledger_count_loss(ledger, LEDGER_LOST_HISTORIES, 1);
+    }
+}
+
+static void add(struct ledger *ledger, struct ledger_site *site, const struct bin_scale *scale,
+                uint32_t bin, uint64_t change, uint64_t now) {
+    uint32_t slot = scale->first_slot + bin % scale->kept;
+    for (;;) {
+        ledger_ref table = atomic_load_explicit(&site->history, memory_order_acquire);
+        if (table == LEDGER_HISTORY_LOST ||
+            (table != 0 && add_to_table(ledger_record(ledger, table), slot, bin, change, now))) {
+            return;
+        }
+        add_table(ledger, site, table);
+    }
+}
+
+void history_record(struct ledger *ledger, struct ledger_site *site, uint64_t bytes, uint64_t born,
+                    uint64_t freed) {
+    ASSERT(born < freed && freed <= BIN_LAST_TIME);
+#pragma GCC unroll 3
+    for (unsigned i = BIN_SCALES; i-- > 0;) {
+        const struct bin_scale *scale = &BIN_SCALE[i];
+        if (freed < scale->first_time) {
+            continue;
+        }
+        uint32_t first = bin_at(scale, born);
+        uint32_t last = bin_at(scale, freed);
+        /* A block that stays within one bin does so on the coarser scales too. */
+        if (first == last) {
+            return;
+        }
+        add(ledger, site, scale, last, bytes, freed);
+        if (first >= bin_oldest_kept(scale, freed)) {
+            add(ledger, site, scale, first, -bytes, freed);
+        }
+    }
+}

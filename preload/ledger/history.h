@@ -1,0 +1,35 @@
+/* The record from which a reader can tell how much a site held at earlier moments. Private to the
+ * ledger. Lock-free, and safe inside malloc and signal handlers.
+ *
+ * The blocks that are still live have their times of birth, so only freed blocks need a record.
+ * When one is freed in a later bin than it was born in, its weight is added to the cell of the bin
+ * of its free, and subtracted from that of its birth. At the start of a bin, then:
+ *
+ *   live = still live and born earlier + the sum of the cells of this bin and all later ones
+ *
+ * No sum needs an older bin, so a cell whose bin is no longer kept is simply used again.
+ *
+ * Most sites need only a few cells. A site starts with a small table and moves to a larger one when
+ * that is crowded. The largest has a cell for every bin that is kept. */
+#ifndef HEAPPROF_LEDGER_HISTORY_H
+#define HEAPPROF_LEDGER_HISTORY_H
+
+#include "ledger/bins.h"
+#include "ledger/handle.h"
+
+/* Each table has this many cells. A site that needs all four takes 1,968 bytes. */
+static const uint32_t HISTORY_TABLE_CELLS[] = {3, 15, 64, BINS_KEPT};
+
+static inline uint32_t history_cell_bin(uint64_t cell) {
+    return (uint32_t)(cell >> HISTORY_BYTES_BITS);
+}
+
+static inline int64_t history_cell_bytes(uint64_t cell) {
+    return (int64_t)(cell << (64 - HISTORY_BYTES_BITS)) >> (64 - HISTORY_BYTES_BITS);
+}
+
+/* The times are those of bins.h, and the first is the earlier. */
+void history_record(struct ledger *ledger, struct ledger_site *site, uint64_t bytes, uint64_t born,
+                    uint64_t freed);
+
+#endif
