@@ -1,6 +1,10 @@
 #include "analysis/charts.h"
 
+#include "analysis/birth_record.h"
+#include "analysis/curve.h"
+
 #include <math.h>
+#include <string.h>
 
 #define BIRTH_COLUMNS 20
 #define OTHERS (CHART_LAYERS - 1)
@@ -41,13 +45,14 @@ struct chart charts_of_births(const struct leaks *leaks) {
     struct chart chart = chart_with_site_names(leaks);
     double seconds = 0;
     for (size_t i = 0; i < leaks->sites.count; i++) {
-        const struct site_history *history = &leaks->sites.items[i].history;
-        seconds = fmax(seconds, history->seconds);
-        FOR_EACH (cohort, history->cohorts) {
+        struct birth_record record = birth_record_of_holdings(&leaks->sites.items[i].holdings);
+        seconds = fmax(seconds, record.seconds);
+        FOR_EACH (cohort, record.cohorts) {
             VECTOR_EXTEND(chart.columns, BIRTH_COLUMNS);
             size_t column = (size_t)fmin(cohort->when * BIRTH_COLUMNS, BIRTH_COLUMNS - 1);
             chart.columns.items[column].layers[i < OTHERS ? i : OTHERS] += cohort->bytes;
         }
+        free(record.cohorts.items);
     }
     for (size_t i = 0; i < chart.columns.count; i++) {
         chart.columns.items[i].position = seconds * (double)i / BIRTH_COLUMNS;
@@ -55,32 +60,46 @@ struct chart charts_of_births(const struct leaks *leaks) {
     return chart;
 }
 
-struct chart charts_of_series(const struct series *series, const struct leaks *leaks,
-                              const struct pattern *wrappers) {
-    struct chart chart = chart_with_site_names(leaks);
-    /* The named sites are added first, so that a site's number is also its layer. */
-    struct sites sites = {.grouping.grain = GRAIN_LINE, .wrappers = wrappers};
-    size_t named = leaks->sites.count < OTHERS ? leaks->sites.count : OTHERS;
-    for (size_t i = 0; i < named; i++) {
-        grouping_add(&sites.grouping, &leaks->sites.items[i].where);
-    }
-    for (size_t dump = 0; dump < series->count; dump++) {
-        const struct view *view = &series->dumps[dump];
-        struct chart_column column = {
-            .position = series_seconds(series, dump),
-            .line = fmax(0, (double)profile_number_fact(view->profile, FACT_RESIDENT))};
-        tally_vector tally = {0};
-        uint32_t *row_sites = sites_of_rows(&sites, view);
-        sites_tally(&sites, view, row_sites, sample_type_name(SAMPLE_INUSE_SPACE), &tally);
-        for (size_t i = 0; i < tally.count; i++) {
-            column.layers[i < named ? i : OTHERS] += fmax(0, (double)tally.items[i].value);
+static void fill_layer(struct chart *chart, size_t layer, holding_set set) {
+    if (set.count > 0) {
+        struct curve curve = curve_of_holdings(&set);
+        for (size_t i = 0; i < curve.points.count; i++) {
+            chart->columns.items[i].layers[layer] = fmax(0, curve.points.items[i].live.bytes);
         }
-        chart.layer_names[OTHERS] =
-            column.layers[OTHERS] > 0 ? "other sites" : chart.layer_names[OTHERS];
-        VECTOR_PUSH(chart.columns, column);
-        free(row_sites);
-        free(tally.items);
+        chart->layer_names[OTHERS] = layer == OTHERS && curve_peak(&curve)->live.bytes > 0
+                                         ? "other sites"
+                                         : chart->layer_names[OTHERS];
+        free(curve.points.items);
     }
-    grouping_free(&sites.grouping);
+    free(set.items);
+}
+
+struct chart charts_of_timeline(const struct timeline *timeline, const struct leaks *leaks) {
+    struct chart chart = chart_with_site_names(leaks);
+    FOR_EACH (instant, timeline->instants) {
+        const struct profile *profile = timeline->series->dumps[instant->dump].profile;
+        int64_t resident =
+            instant->moment == TIMELINE_NO_MOMENT ? profile_number_fact(profile, FACT_RESIDENT) : 0;
+        VECTOR_PUSH(chart.columns,
+                    {.position = instant->seconds, .line = fmax(0, (double)resident)});
+    }
+    const struct holding *all = leaks->holdings.all.items;
+    uint8_t *layers = NEW(uint8_t, leaks->holdings.all.count);
+    memset(layers, OTHERS, leaks->holdings.all.count);
+    for (uint8_t layer = 0; layer < OTHERS && layer < leaks->sites.count; layer++) {
+        FOR_EACH (holding, leaks->sites.items[layer].holdings) {
+            layers[*holding - all] = layer;
+        }
+    }
+    holding_set sets[CHART_LAYERS] = {0};
+    FOR_EACH (holding, leaks->holdings.all) {
+        if (holding->dump->timeline == timeline) {
+            VECTOR_PUSH(sets[layers[holding - all]], holding);
+        }
+    }
+    for (size_t layer = 0; layer < CHART_LAYERS; layer++) {
+        fill_layer(&chart, layer, sets[layer]);
+    }
+    free(layers);
     return chart;
 }

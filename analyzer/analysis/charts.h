@@ -23,8 +23,8 @@ struct chart {
 struct chart charts_of_sizes(const series_vector *processes, const char *type);
 /* Charts the live bytes by site and time of birth. */
 struct chart charts_of_births(const struct leaks *leaks);
-/* Charts the live bytes by site in each dump, with resident memory as the line. */
-struct chart charts_of_series(const struct series *series, const struct leaks *leaks,
-                              const struct pattern *wrappers);
+/* Charts one process's live bytes by site over time, with its dumps' resident memory as the line.
+ */
+struct chart charts_of_timeline(const struct timeline *timeline, const struct leaks *leaks);
 
 #endif

@@ -1,207 +1,227 @@
 #include "analysis/leaks.h"
 
-#include "profile/birth.h"
+#include "analysis/births.h"
+#include "analysis/call_paths.h"
+#include "analysis/growth.h"
+#include "analysis/verdict.h"
+#include "base/text.h"
+#include "support/format.h"
 #include "symbols/demangle.h"
 
 #include <math.h>
-#include <string.h>
 
-#define CLASSES_OF_A_BUFFER 5
+/* A caller that is further from the site than this says too little about the blocks to name them.
+ */
+#define FURTHEST_NAMING_CALLER 3
+/* One site's rise mirrors another's fall if, in each third, they differ by less than this share
+ * and their noise. */
+#define MIRRORED 0.2
 
-/* Bit N is set for size class 2^N. */
-struct classes {
-    uint64_t ever, live;
-};
+double leaks_size(const struct leak *leak) {
+    return leak->judgement.until_shutdown ? leak->judgement.held_bytes : (double)leak->live.value;
+}
 
-struct finding {
-    struct leaks leaks;
-    struct sites sites;
-    const struct suppressions *suppressions;
-    VECTOR(struct classes) classes;
-};
-
-enum row_status { COUNTED, SUPPRESSED, KEPT_BY_RUNTIME };
-
-/* The dumps of a process that its trend is drawn through. */
-struct plan {
-    size_t count;
-    size_t dumps[3];
-};
-
-static struct plan plan_trend(const struct series *series) {
-    size_t last = series->count - 1;
-    double end = series_seconds(series, last);
-    bool dated = profile_number_fact(series_latest(series)->profile, FACT_UPTIME) >= 0;
-    size_t first = 0;
-    while (dated && first < last && series_seconds(series, first) < VERDICT_WARM_UP * end) {
-        first++;
-    }
-    double halfway = (series_seconds(series, first) + end) / 2;
-    size_t middle = first;
-    for (size_t i = first + 1; i < last; i++) {
-        if (middle == first || fabs(series_seconds(series, i) - halfway) <
-                                   fabs(series_seconds(series, middle) - halfway)) {
-            middle = i;
+/* Returns the row that holds the most or, if all have been freed, that has allocated the most. */
+static const struct holding *heaviest(const holding_set *set, bool by_allocated) {
+    const struct holding *found = set->items[0];
+    int64_t most = INT64_MIN;
+    FOR_EACH (holding, *set) {
+        const struct held_dump *dump = (*holding)->dump;
+        int64_t value = holding_value(*holding, by_allocated ? dump->allocated : dump->live).value;
+        if (dump->is_latest && value > most) {
+            found = *holding;
+            most = value;
         }
     }
-    return (struct plan){first == last ? 0 : middle == first ? 2 : 3, {first, middle, last}};
+    return found;
 }
 
-static bool is_suppressed(const struct suppressions *suppressions, const struct frame *frame) {
-    return suppressions_match(suppressions, frame->function) ||
-           suppressions_match(suppressions, frame->file) ||
-           suppressions_match(suppressions, frame->library) ||
-           suppressions_match(suppressions, demangle_full(frame->symbol));
+static void add_evidence(struct leak *leak, const char *more) {
+    leak->judgement.evidence = temp_format("%s; %s", leak->judgement.evidence, more);
 }
 
-static uint8_t *row_statuses(const struct finding *finding, const struct view *view,
-                             const char **set_aside) {
-    bool *suppressed = NEW(bool, view->frames.count);
-    for (size_t i = 0; finding->suppressions->patterns.count > 0 && i < view->frames.count; i++) {
-        suppressed[i] = is_suppressed(finding->suppressions, &view->frames.items[i]);
-    }
-    uint8_t *statuses = NEW(uint8_t, view->rows.count);
-    for (size_t i = 0; i < view->rows.count; i++) {
-        const struct row *row = &view->rows.items[i];
-        for (uint32_t depth = 0; depth < row->depth; depth++) {
-            statuses[i] = suppressed[row->frames[depth]] ? SUPPRESSED : statuses[i];
+static void name_path(struct leak *leak, const struct call_path *path,
+                      const struct holding *holding) {
+    const struct view *view = holding->dump->view;
+    const struct frame *site = &view->frames.items[holding->row->frames[holding->depth]];
+    uint32_t depth = call_paths_depth(holding, path->caller);
+    if (path->caller > 0 && depth < holding->row->depth) {
+        const struct frame *caller = &view->frames.items[holding->row->frames[depth]];
+        if (path->caller > FURTHEST_NAMING_CALLER) {
+            add_evidence(leak, temp_format("these are its calls from %s", caller->function));
+            return;
         }
-        if (set_aside && set_aside[i] && statuses[i] == COUNTED) {
-            statuses[i] = KEPT_BY_RUNTIME;
+        add_evidence(leak,
+                     temp_format("other callers of %s behave differently", leak->where.function));
+        leak->where = (struct frame){caller->function, caller->file, EMPTY_STRING, caller->line,
+                                     EMPTY_STRING};
+        leak->example.depth = depth;
+        leak->example.library = EMPTY_STRING;
+    } else if (path->is_one_instance) {
+        leak->where.function =
+            string_pool_add(view->strings, temp_printable(demangle_full(site->symbol)));
+    } else if (path->is_divided) {
+        add_evidence(leak, "this is a part of its calls");
+    }
+}
+
+/* Takes over the path's rows. */
+static struct leak leak_of_path(const struct holdings *holdings, const struct call_path *path) {
+    const struct holding *holding = heaviest(&path->holdings, path->judgement.until_shutdown);
+    struct leak leak = {
+        .where = holdings->sites.grouping.groups.items[holding->site],
+        .example = {holding->dump->view, holding->row, 0, holding->depth, holding->library},
+        .holdings = path->holdings,
+        .live = holdings_live(&path->holdings),
+        .judgement = path->judgement};
+    FOR_EACH (each, leak.holdings) {
+        const struct held_dump *dump = (*each)->dump;
+        if (dump->is_latest && dump->timeline->exited) {
+            leak.never_freed = SUM(leak.never_freed, holding_value(*each, dump->live).value);
         }
     }
-    free(suppressed);
-    return statuses;
+    name_path(&leak, path, holding);
+    return leak;
 }
 
-/* The middle of the step that the label was rounded down to. */
-static double birth_seconds(int64_t born, double end) {
-    double step = (double)birth_step((uint64_t)born);
-    return fmin(end, ((double)born / 1e3 + fmin(((double)born + step) / 1e3, end)) / 2);
-}
-
-struct latest_dump {
-    const struct series *series;
-    const struct view *view;
-    struct measure live, objects, allocated, born;
-    double seconds;
-    double late_start; /* of the trend's last step, in seconds; INFINITY without a trend */
-    bool exited;
-};
-
-static void add_latest_row(struct finding *finding, const struct latest_dump *dump,
-                           const struct row *row, const struct blame *blame, uint32_t site) {
-    struct leak *leak = &finding->leaks.sites.items[site];
-    struct site_history *history = &leak->history;
-    struct estimate live = estimate_of_row(row, dump->live);
-    estimate_add(&history->live, &live);
-    history->live_objects += (double)estimate_of_row(row, dump->objects).value;
-    history->allocated += (double)estimate_of_row(row, dump->allocated).value;
-    leak->never_freed = dump->exited ? SUM(leak->never_freed, live.value) : leak->never_freed;
-    sites_offer_example(&leak->example, dump->view, row, blame, live.value);
-
-    uint64_t class = UINT64_C(1) << view_size_exponent(row);
-    finding->classes.items[site].ever |= class;
-    finding->classes.items[site].live |= live.value > 0 ? class : 0;
-
-    struct estimate born = estimate_of_row(row, dump->born);
-    if (row->born >= 0 && born.value > 0 && dump->seconds > 0) {
-        double seconds = birth_seconds(row->born, dump->seconds);
-        double when = seconds / dump->seconds;
-        VECTOR_PUSH(history->cohorts, {when, born.samples, (double)born.value});
-        history->born_in_late +=
-            seconds > dump->late_start && when <= VERDICT_RECENT ? (double)born.value : 0;
+static bool has_history(const holding_set *set, bool *ever_held) {
+    bool whole = true;
+    FOR_EACH (holding, *set) {
+        const struct row *row = (*holding)->row;
+        whole &= (*holding)->dump->timeline->has_history;
+        *ever_held |= holding_value(*holding, (*holding)->dump->live).value > 0;
+        for (uint32_t i = 0; i < row->note_count; i++) {
+            whole &= row->notes[i].kind != NOTE_HISTORY_LOST;
+            *ever_held |= row->notes[i].kind == NOTE_SINCE_FREED;
+        }
     }
-    history->seconds = fmax(history->seconds, dump->seconds);
-    series_cover(&leak->span, dump->series, 0, dump->seconds);
-    history->span_seconds = leak->span.to - leak->span.from;
+    return whole;
 }
 
-static void add_dump(struct finding *finding, const struct series *series, size_t index,
-                     const struct plan *plan) {
-    const struct view *view = &series->dumps[index];
-    bool is_latest = index == series->count - 1;
-    double late_start = plan->count > 0 ? series_seconds(series, plan->dumps[1]) : INFINITY;
-    struct latest_dump dump = {series,
-                               view,
-                               estimate_measure(view, sample_type_name(SAMPLE_INUSE_SPACE)),
-                               estimate_measure(view, sample_type_name(SAMPLE_INUSE_OBJECTS)),
-                               estimate_measure(view, sample_type_name(SAMPLE_ALLOC_SPACE)),
-                               estimate_measure(view, sample_type_name(SAMPLE_BORN_SPACE)),
-                               series_seconds(series, series->count - 1),
-                               late_start,
-                               profile_was_dumped_for(series_latest(series)->profile, DUMP_EXIT)};
-    struct blame *blames = blame_rows(view, finding->sites.wrappers);
-    uint32_t *row_sites = sites_of_blames(&finding->sites, view, blames);
-    const char **set_aside = dump.exited ? set_aside_rows(view) : NULL;
-    uint8_t *statuses = row_statuses(finding, view, set_aside);
-    struct leaks *leaks = &finding->leaks;
-    VECTOR_EXTEND(leaks->sites, finding->sites.grouping.groups.count);
-    VECTOR_EXTEND(finding->classes, leaks->sites.count);
-    leaks->after_exit |= dump.exited;
+static call_path_vector judge_sites(const struct holdings *holdings) {
+    size_t count = holdings->sites.grouping.groups.count;
+    holding_set *sets = NEW(holding_set, count);
+    FOR_EACH (holding, holdings->all) {
+        VECTOR_PUSH(sets[holding->site], holding);
+    }
+    call_path_vector paths = {0};
+    for (size_t i = 0; i < count; i++) {
+        bool ever_held = false;
+        bool by_history = has_history(&sets[i], &ever_held);
+        if (!ever_held) {
+            free(sets[i].items);
+        } else if (by_history) {
+            call_paths_divide(sets[i], &paths);
+        } else {
+            VECTOR_PUSH(paths, {sets[i], births_judge(&sets[i])});
+        }
+    }
+    free(sets);
+    return paths;
+}
 
-    for (size_t i = 0; i < view->rows.count; i++) {
-        const struct row *row = &view->rows.items[i];
-        struct estimate live = estimate_of_row(row, dump.live);
-        if (statuses[i] != COUNTED) {
-            int64_t *left_out =
-                statuses[i] == SUPPRESSED ? &leaks->suppressed_bytes : &leaks->runtime_bytes;
-            *left_out = SUM(*left_out, is_latest ? live.value : 0);
-            if (set_aside && is_latest && statuses[i] == KEPT_BY_RUNTIME) {
-                set_aside_add(&leaks->set_aside, set_aside[i], live.value);
-            }
+static bool grows_by_history(const struct judgement *judgement) {
+    return judgement->verdict == VERDICT_GROWING && !judgement->is_by_births;
+}
+
+/* A function that builds one object with several calls into a library leaks it at all those lines.
+ */
+static bool is_same_fault(const struct leak *one, const struct leak *other) {
+    return grows_by_history(&one->judgement) && *one->example.library &&
+           !other->judgement.is_by_births && other->judgement.verdict != VERDICT_BOUNDED &&
+           one->example.library == other->example.library &&
+           one->where.function == other->where.function && one->where.file == other->where.file;
+}
+
+static void merge_fault(struct leaks *leaks, struct leak *leak) {
+    struct call_path path = {0};
+    size_t lines = 1;
+    FOR_EACH (other, leaks->sites) {
+        if (other != leak && other->holdings.count > 0 && is_same_fault(leak, other)) {
+            holdings_unite(&leak->holdings, &other->holdings);
+            lines++;
+        }
+    }
+    if (lines > 1) {
+        path.holdings = leak->holdings;
+        struct curve curve = curve_of_holdings(&path.holdings);
+        path.judgement = verdict_of_curve(&curve, GROWTH_SURE);
+        path.judgement = grows_by_history(&path.judgement) ? path.judgement : leak->judgement;
+        free(curve.points.items);
+        *leak = leak_of_path(&leaks->holdings, &path);
+        add_evidence(leak, temp_format("it calls %s from %zu lines",
+                                       text_base_name(leak->example.library), lines));
+    }
+}
+
+static bool mirrors(const struct curve *rising, const struct curve *falling,
+                    const struct judgement *growth) {
+    double scale = curve_last(falling)->seconds / curve_last(rising)->seconds;
+    double start = fmax(growth->began, TIMELINE_WARM_UP * growth->ended);
+    double third = (growth->ended - start) / 3;
+    for (int i = 0; i < 3; i++) {
+        double from = start + i * third;
+        struct amount own[] = {curve_at(rising, from).live, curve_at(rising, from + third).live};
+        struct amount other[] = {curve_at(falling, scale * from).live,
+                                 curve_at(falling, scale * (from + third)).live};
+        double rise = own[1].bytes - own[0].bytes;
+        double fall = other[0].bytes - other[1].bytes;
+        double variance = fabs(own[1].sampling_variance - own[0].sampling_variance) +
+                          fabs(other[1].sampling_variance - other[0].sampling_variance);
+        if (fall <= rise / 3 || fabs(rise - fall) > MIRRORED * rise + 3 * sqrt(variance)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* A cache that one function fills and another refreshes is two sites, of which one rises. */
+static void doubt_mirrored_growth(struct leaks *leaks) {
+    FOR_EACH (other, leaks->sites) {
+        if (other->judgement.is_by_births || other->judgement.verdict != VERDICT_BOUNDED ||
+            leaks->growing == 0) {
             continue;
         }
-        struct site_history *history = &leaks->sites.items[row_sites[i]].history;
-        for (size_t point = 0; plan->count > 0 && point < COUNT_OF(plan->dumps); point++) {
-            if (plan->dumps[point] == index) {
-                estimate_add(&history->points[point].live, &live);
-                history->points[point].allocated +=
-                    (double)estimate_of_row(row, dump.allocated).value;
-                history->point_count =
-                    plan->count > history->point_count ? plan->count : history->point_count;
-                history->late_seconds = fmax(history->late_seconds, dump.seconds - late_start);
+        struct curve falling = curve_of_holdings(&other->holdings);
+        double fall = curve_peak(&falling)->live.bytes - curve_last(&falling)->live.bytes;
+        FOR_EACH (leak, leaks->sites) {
+            if (!grows_by_history(&leak->judgement) || fall < leak->judgement.grown_bytes / 2) {
+                continue;
             }
+            struct curve rising = curve_of_holdings(&leak->holdings);
+            if (mirrors(&rising, &falling, &leak->judgement)) {
+                leak->judgement = judgement_of(
+                    VERDICT_UNCLEAR,
+                    temp_format("grew by %s, but %s shrank in step, as if its blocks were being "
+                                "replaced; a dump after that has run out would tell",
+                                format_bytes(leak->judgement.grown_bytes), other->where.function));
+            }
+            free(rising.points.items);
         }
-        if (is_latest) {
-            add_latest_row(finding, &dump, row, &blames[i], row_sites[i]);
-        }
+        free(falling.points.items);
     }
-    free(statuses);
-    free(row_sites);
-    free(set_aside);
-    free(blames);
-}
-
-static int oldest_first(const void *one, const void *other) {
-    return COMPARE(((const struct cohort *)one)->when, ((const struct cohort *)other)->when);
 }
 
 static int largest_first(const void *one, const void *other) {
     const struct leak *first = one;
     const struct leak *second = other;
-    int order = COMPARE(second->history.live.value, first->history.live.value);
+    int order = COMPARE(leaks_size(second), leaks_size(first));
     return order ? order : grouping_compare(&first->where, &second->where);
 }
 
-static void judge_all(struct finding *finding) {
-    struct leaks *leaks = &finding->leaks;
+/* Drops what has been merged away and, if asked, what holds nothing. Counts the rest. */
+static void tidy(struct leaks *leaks, bool drops_empty) {
     size_t kept = 0;
-    for (size_t i = 0; i < leaks->sites.count; i++) {
-        struct leak leak = leaks->sites.items[i];
-        if (leak.history.live.value <= 0) {
-            free(leak.history.cohorts.items);
+    leaks->growing = leaks->unclear = 0;
+    FOR_EACH (leak, leaks->sites) {
+        if (leak->holdings.count == 0 || (drops_empty && leaks_size(leak) <= 0)) {
+            free(leak->holdings.items);
             continue;
         }
-        struct classes classes = finding->classes.items[i];
-        leak.history.holds_enlarged_buffer =
-            __builtin_popcountll(classes.ever) >= CLASSES_OF_A_BUFFER &&
-            classes.live > classes.ever / 2 && leak.history.live_objects <= 4;
-        leak.where = finding->sites.grouping.groups.items[i];
-        VECTOR_SORT(leak.history.cohorts, oldest_first);
-        leak.judgement = verdict_judge(&leak.history);
-        leaks->growing += leak.judgement.verdict == VERDICT_GROWING;
-        leaks->sites.items[kept++] = leak;
+        leaks->growing += leak->judgement.verdict == VERDICT_GROWING;
+        leaks->unclear += leak->judgement.verdict == VERDICT_UNCLEAR;
+        leaks->is_by_births |= drops_empty && leak->judgement.is_by_births;
+        leaks->sites.items[kept++] = *leak;
     }
     leaks->sites.count = kept;
     VECTOR_SORT(leaks->sites, largest_first);
@@ -209,26 +229,31 @@ static void judge_all(struct finding *finding) {
 
 struct leaks leaks_find(const series_vector *processes, const struct pattern *wrappers,
                         const struct suppressions *suppressions) {
-    struct finding finding = {.sites = {.grouping.grain = GRAIN_LINE, .wrappers = wrappers},
-                              .suppressions = suppressions};
-    FOR_EACH (process, *processes) {
-        struct plan plan = plan_trend(process);
-        for (size_t i = 0; i < COUNT_OF(plan.dumps); i++) {
-            if (i == 0 || plan.dumps[i] != plan.dumps[i - 1]) {
-                add_dump(&finding, process, plan.dumps[i], &plan);
-            }
+    struct leaks leaks = {.holdings = holdings_collect(processes, wrappers, suppressions),
+                          .blind_spots = blind_spots_find(processes)};
+    for (size_t i = 0; i < processes->count; i++) {
+        leaks.after_exit |= leaks.holdings.timelines[i].exited;
+    }
+    call_path_vector paths = judge_sites(&leaks.holdings);
+    FOR_EACH (path, paths) {
+        VECTOR_PUSH(leaks.sites, leak_of_path(&leaks.holdings, path));
+    }
+    free(paths.items);
+    FOR_EACH (leak, leaks.sites) {
+        if (leak->holdings.count > 0 && grows_by_history(&leak->judgement)) {
+            merge_fault(&leaks, leak);
         }
     }
-    judge_all(&finding);
-    grouping_free(&finding.sites.grouping);
-    free(finding.classes.items);
-    return finding.leaks;
+    tidy(&leaks, false);
+    doubt_mirrored_growth(&leaks);
+    tidy(&leaks, true);
+    return leaks;
 }
 
 void leaks_free(struct leaks *leaks) {
     FOR_EACH (leak, leaks->sites) {
-        free(leak->history.cohorts.items);
+        free(leak->holdings.items);
     }
     free(leaks->sites.items);
-    free(leaks->set_aside.items);
+    holdings_free(&leaks->holdings);
 }

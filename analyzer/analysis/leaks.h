@@ -1,32 +1,35 @@
-/* The sites that hold memory, each with a verdict. */
+/* The findings of `leaks`: the code that holds memory, each with a verdict. */
 #ifndef HEAPPROF_ANALYSIS_LEAKS_H
 #define HEAPPROF_ANALYSIS_LEAKS_H
 
-#include "analysis/set_aside.h"
-#include "analysis/sites.h"
-#include "analysis/verdict.h"
-#include "formats/suppressions.h"
+#include "analysis/blind_spots.h"
+#include "analysis/holdings.h"
+#include "analysis/judgement.h"
 
 struct leak {
     struct frame where;
     struct example example;
-    struct site_history history;
-    struct time_span span;
+    holding_set holdings;
+    struct estimate live;
     struct judgement judgement;
     int64_t never_freed; /* bytes that were live when a process exited */
 };
 
 struct leaks {
     VECTOR(struct leak) sites; /* largest first */
-    size_t growing;
+    size_t growing, unclear;
     bool after_exit;
-    int64_t suppressed_bytes, runtime_bytes; /* left out */
-    set_aside_totals set_aside;              /* runtime_bytes by kind */
+    bool is_by_births; /* some verdict had no history to go by */
+    struct blind_spots blind_spots;
+    struct holdings holdings;
 };
 
 /* The result points into the views. */
 struct leaks leaks_find(const series_vector *processes, const struct pattern *wrappers,
                         const struct suppressions *suppressions);
 void leaks_free(struct leaks *leaks);
+
+/* Returns what the finding holds or, if a shutdown has freed it, what it held before. */
+double leaks_size(const struct leak *leak);
 
 #endif

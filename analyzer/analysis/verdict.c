@@ -1,230 +1,290 @@
 #include "analysis/verdict.h"
 
+#include "analysis/growth.h"
 #include "support/format.h"
 
 #include <math.h>
 
-#define ENOUGH_SAMPLES 10
-#define ENOUGH_EXACT_BLOCKS 5
-#define SETTLING_SAMPLES 40
-#define SHORTEST_RUN_SECONDS 0.02
-/* The share of samples at each end that may be strays. */
-#define STRAYS 0.04
-#define PERIOD 0.1
-#define SIGNIFICANT 3.0
+/* A process that has allocated nothing lately shows nothing lately, so it is judged by its busy
+ * time. If it has been idle for more than a third of its life, though, what looks like growth may
+ * be the loading of a table. If it has been idle for nearly all of its life, that was start-up. */
+#define BUSY_ENOUGH (2.0 / 3)
+#define START_UP 0.15
+/* A fall in this last part of an exited process's life is its shutdown. One may begin earlier if
+ * nothing has been allocated since. */
+#define SHUTDOWN 0.1
+/* Growth that ends in a shutdown must have lasted this share of the run. Less is one last task. */
+#define SHORTEST_UNTIL_SHUTDOWN 0.1
+/* A site has been emptied if it has lost this share of its bytes. */
+#define EMPTIED 0.1
 
-/* Where the births within some part of the run lie. */
-struct spread {
-    double samples, bytes;
-    double first, last, longest_gap;
-    int periods, settled_periods;
-};
+/* A site is bounded only if it has been level for this last part of the run, */
+#define LEVEL_SPAN 0.25
+/* and for this many times as long as it ever paused while it rose, */
+#define LEVEL_IN_GAPS 1.5
+/* and shows no growth even at this weaker level of sureness. */
+#define SUSPECTED 2.0
+/* The points catch each swing at another phase, so this share of a swing is noise. */
+#define PHASE_NOISE 0.25
+/* A site that has freed this many samples would show it if it kept even a tenth of them. */
+#define PLENTY_FREED 40
 
-const char *verdict_name(enum verdict verdict) {
-    return verdict == VERDICT_GROWING   ? "growing"
-           : verdict == VERDICT_BOUNDED ? "bounded"
-                                        : "unclear";
+static const char *duration(double seconds) {
+    return format_seconds(round(1e3 * fmax(seconds, 1e-3)) / 1e3);
 }
 
-static struct spread spread_between(const cohort_vector *cohorts, double from, double to) {
-    struct spread spread = {0};
-    FOR_EACH (cohort, *cohorts) {
-        bool inside = cohort->when >= from && cohort->when <= to;
-        spread.samples += inside ? cohort->samples : 0;
-        spread.bytes += inside ? cohort->bytes : 0;
+static const char *since(const struct outline *outline, size_t index) {
+    return duration(outline_length(outline) - outline_seconds(outline, index));
+}
+
+static bool is_emptied(const struct curve *curve, size_t index) {
+    return curve_last(curve)->live.bytes < (1 - EMPTIED) * curve->points.items[index].live.bytes;
+}
+
+/* Returns the index of the first point by which the process had done all its allocating. */
+static size_t end_of_work(const struct curve *curve) {
+    size_t index = curve_index_at(curve, curve->busy_until + 1e-3);
+    return index + (index + 1 < curve->points.count);
+}
+
+/* Returns the index of the last point before the site's shutdown, or of the last of all. */
+static size_t before_shutdown(const struct curve *curve) {
+    const struct curve_point *points = curve->points.items;
+    size_t last = curve->points.count - 1;
+    double earliest = fmin((1 - SHUTDOWN) * points[last].seconds, curve->busy_until);
+    size_t top = last;
+    for (size_t i = last; curve->exited && i-- > curve_index_at(curve, earliest);) {
+        top = points[i].live.bytes > points[top].live.bytes ? i : top;
     }
-    double before = 0;
-    double period_end = -1;
-    FOR_EACH (cohort, *cohorts) {
-        if (cohort->when < from || cohort->when > to) {
-            continue;
+    return is_emptied(curve, top) ? top : last;
+}
+
+static const char *describe_growth(const struct outline *outline, const struct growth *growth) {
+    const char *when =
+        outline_seconds(outline, growth->began) <= TIMELINE_WARM_UP / 2 * outline_length(outline)
+            ? "since the start"
+            : temp_format("in the last %s, from %s on", since(outline, growth->began),
+                          duration(outline_seconds(outline, growth->began)));
+    const char *how = growth->kind == GROWTH_IN_STEPS         ? ", in ever larger steps"
+                      : growth->kind == GROWTH_BENEATH_SWINGS ? ", beneath blocks that come and go"
+                                                              : "";
+    return temp_format("grew by %s %s%s", format_bytes(growth->bytes), when, how);
+}
+
+/* Judges the curve up to this point, and returns false if it was not growing then. */
+static bool grows_up_to(const struct curve *curve, size_t end, double sureness,
+                        struct judgement *judgement) {
+    struct outline outline = outline_of_curve(curve, end);
+    struct growth growth = growth_find(&outline, sureness);
+    if (growth_goes_on(&growth)) {
+        double own_share = curve_last(curve)->seconds / curve->calendar_seconds;
+        *judgement =
+            (struct judgement){.verdict = VERDICT_GROWING,
+                               .evidence = describe_growth(&outline, &growth),
+                               .bytes_per_minute = 60 * growth.bytes_per_second * own_share,
+                               .began = outline_seconds(&outline, growth.began),
+                               .ended = outline_length(&outline),
+                               .grown_bytes = growth.bytes,
+                               .held_bytes = outline_live(&outline, end),
+                               .until_shutdown = curve->exited && is_emptied(curve, end)};
+    }
+    free(outline.floors);
+    return growth_goes_on(&growth);
+}
+
+/* Returns false if the curve does not show growth. */
+static bool judge_growth(const struct curve *curve, double sureness, struct judgement *judgement) {
+    size_t end = before_shutdown(curve);
+    size_t busy = end_of_work(curve);
+    double life = curve->points.items[end].seconds;
+    if (curve->exited) {
+        /* What a process does between the last dump that somebody asked for and its exit is of
+         * less interest than what it did before. */
+        life = curve->previous_dump > 0 ? fmax(curve->previous_dump, curve->busy_until)
+                                        : curve_last(curve)->seconds;
+    }
+    bool went_idle = busy < end;
+    if (curve->busy_until < START_UP * life ||
+        (went_idle && !curve->exited && is_emptied(curve, busy))) {
+        return false;
+    }
+    if (!(went_idle && grows_up_to(curve, busy, sureness, judgement)) &&
+        !grows_up_to(curve, end, sureness, judgement)) {
+        return false;
+    }
+    double idle = curve_last(curve)->seconds - curve->busy_until;
+    if (curve->busy_until < BUSY_ENOUGH * life && judgement->ended < BUSY_ENOUGH * life) {
+        *judgement = judgement_of(
+            VERDICT_UNCLEAR,
+            temp_format(
+                "grew by %s until the process went idle %s ago; a dump under load would tell",
+                format_bytes(judgement->grown_bytes), duration(idle)));
+    } else if (judgement->until_shutdown) {
+        judgement->evidence = temp_format("%s, and held %s until the shutdown freed it",
+                                          judgement->evidence, format_bytes(judgement->held_bytes));
+        return judgement->ended - judgement->began >=
+               fmin(SHORTEST_UNTIL_SHUTDOWN * judgement->ended, 60);
+    } else if (idle > SHUTDOWN * life) {
+        judgement->evidence = temp_format("%s, until the process went idle %s ago",
+                                          judgement->evidence, duration(idle));
+    }
+    return true;
+}
+
+static double noise(const struct outline *outline, size_t earlier, size_t later) {
+    return SUSPECTED * outline_deviation(outline, earlier, later) +
+           PHASE_NOISE * outline->largest_fall;
+}
+
+/* A sampled block that is still live is no noise, however few there are. So if a site never falls,
+ * each of its rises is real. */
+static bool has_risen(const struct outline *outline, double rise, size_t earlier, size_t later) {
+    return rise > 1 && (outline->largest_fall == 0 || rise > noise(outline, earlier, later));
+}
+
+/* Returns the index of the first point from which on the floor did not really rise. */
+static size_t level_from(const struct outline *outline) {
+    size_t late = outline_index(outline, 1 - LEVEL_SPAN / 2);
+    size_t first = 0;
+    while (first < late &&
+           has_risen(outline, outline->floors[late] - outline->floors[first], first, late) &&
+           outline->floors[late] >
+               outline_live(outline, outline_peak(outline, 0, first)) - outline->largest_fall / 2) {
+        first++;
+    }
+    return first;
+}
+
+static double mean_live(const struct outline *outline, size_t first, size_t last) {
+    double area = 0;
+    for (size_t i = first; i < last; i++) {
+        area += (outline_live(outline, i) + outline_live(outline, i + 1)) / 2 *
+                (outline_seconds(outline, i + 1) - outline_seconds(outline, i));
+    }
+    double seconds = outline_seconds(outline, last) - outline_seconds(outline, first);
+    return seconds > 0 ? area / seconds : outline_live(outline, first);
+}
+
+/* Compares the means of the first and the last third of what seems level. A mean is less noisy than
+ * a point, so half of a point's noise is allowed. */
+static double drift_upwards(const struct outline *outline, size_t first) {
+    double start =
+        fmax(outline_seconds(outline, first) / outline_length(outline), TIMELINE_WARM_UP);
+    size_t early = outline_index(outline, start + (1 - start) / 3);
+    size_t late = outline_index(outline, 1 - (1 - start) / 3);
+    first = outline_index(outline, start);
+    double rise = mean_live(outline, late, outline->end) - mean_live(outline, first, early);
+    return rise > 1 && rise > noise(outline, early, late) * 2 / 3 ? rise : 0;
+}
+
+static struct judgement doubt_rise(const struct outline *outline, double bytes, size_t from,
+                                   const char *what_would_tell) {
+    const struct amount *last = &outline->curve->points.items[outline->end].live;
+    const char *rise =
+        temp_format("rose by %s in the last %s", format_bytes(bytes), since(outline, from));
+    double samples = bytes * last->samples / fmax(last->bytes, 1);
+    if (last->sampling_variance > last->chance_variance && samples < 2 * JUDGEMENT_FEWEST_SAMPLES) {
+        return judgement_of_too_few(temp_format("%s, which is ", rise), bytes, samples);
+    }
+    return judgement_of(VERDICT_UNCLEAR, temp_format("%s%s", rise, what_would_tell));
+}
+
+static struct judgement say_bounded(const struct outline *outline, size_t level) {
+    double length = outline_length(outline);
+    double peak = outline_live(outline, outline_peak(outline, outline->warm, outline->end));
+    size_t late = outline_index(outline, 1 - LEVEL_SPAN);
+    bool from_start = outline_seconds(outline, level) <= TIMELINE_WARM_UP * length;
+    const char *when =
+        from_start ? "since start-up" : temp_format("in the last %s", since(outline, level));
+    if (outline->largest_fall == 0) {
+        return judgement_of(VERDICT_BOUNDED,
+                            level == 0 || outline_seconds(outline, level) <= 0.02 * length
+                                ? "allocated at start-up"
+                                : temp_format("filled in the first %s, and level since",
+                                              duration(outline_seconds(outline, level))));
+    }
+    const char *how = outline_kept(outline, late) + 1 < outline_live(outline, outline->end)
+                          ? "turns over"
+                          : "has shrunk";
+    return judgement_of(VERDICT_BOUNDED, temp_format("%s: no real rise %s, and at most %s", how,
+                                                     when, format_bytes(peak)));
+}
+
+static struct judgement judge_level(const struct outline *outline) {
+    static const char later_dump[] = "; a later dump would tell if that goes on";
+    size_t end = outline->end;
+    size_t late = outline_index(outline, 1 - LEVEL_SPAN);
+    size_t level = level_from(outline);
+    double live = outline_live(outline, end);
+    double level_seconds = outline_length(outline) - outline_seconds(outline, level);
+    enum growth_kind kind = growth_find(outline, GROWTH_SURE).kind;
+    if (kind == GROWTH_FEW_STEPS) {
+        return judgement_of(VERDICT_UNCLEAR,
+                            "a buffer that has been enlarged; a later dump would show if it stops");
+    }
+    size_t peak = outline_peak(outline, outline->warm < late ? outline->warm : late, late);
+    double above_peak = live - outline_live(outline, peak);
+    if (level > late || has_risen(outline, above_peak, late, end)) {
+        size_t from = late;
+        while (from < end && outline->floors[from + 1] <= outline->floors[late]) {
+            from++;
         }
-        bool stray = before + cohort->samples < STRAYS * spread.samples ||
-                     before > (1 - STRAYS) * spread.samples;
-        before += cohort->samples;
-        if (stray) {
-            continue;
+        return doubt_rise(
+            outline, live - outline->floors[late], from,
+            kind == GROWTH_SLOWING
+                ? ", ever more slowly, as a cache does that fills; a later dump would tell"
+            : kind == GROWTH_STOPPED ? " and then paused; a later dump would tell"
+                                     : later_dump);
+    }
+    struct growth suspected = growth_find(outline, SUSPECTED);
+    if (growth_goes_on(&suspected)) {
+        return doubt_rise(outline, suspected.bytes, suspected.began, later_dump);
+    }
+    if (level > outline->warm) {
+        struct climb climb = outline_climb(outline, outline->warm, level);
+        if (level_seconds < LEVEL_IN_GAPS * climb.longest_gap) {
+            return doubt_rise(outline, outline->floors[level] - outline->floors[outline->warm],
+                              outline->warm, ", with long pauses; a later dump would tell");
         }
-        spread.longest_gap =
-            spread.periods == 0 ? 0 : fmax(spread.longest_gap, cohort->when - spread.last);
-        spread.first = spread.periods == 0 ? cohort->when : spread.first;
-        spread.last = cohort->when;
-        if (cohort->when > period_end) {
-            period_end = cohort->when + PERIOD;
-            spread.periods++;
-            spread.settled_periods +=
-                cohort->when >= VERDICT_WARM_UP && cohort->when <= VERDICT_RECENT;
-        }
     }
-    return spread;
+    double drift = outline->largest_fall > 0 ? drift_upwards(outline, level) : 0;
+    return drift > 0 ? doubt_rise(outline, drift, level,
+                                  ", while its blocks come and go; a later dump would tell")
+                     : say_bounded(outline, level);
 }
 
-static bool runs_through(const struct spread *spread) {
-    return spread->first <= 0.45 && spread->last >= 0.55 && spread->last - spread->first >= 0.35 &&
-           spread->periods >= 3 && spread->settled_periods >= 2;
+/* A site that holds few samples is bounded all the same if it has freed many and kept none. */
+static bool frees_everything(const struct outline *outline) {
+    size_t late = outline_index(outline, 1 - LEVEL_SPAN);
+    size_t recent = outline_index(outline, 1 - SHUTDOWN);
+    double earlier_peak = outline_live(outline, outline_peak(outline, 0, late));
+    return outline->curve->freed.samples >= PLENTY_FREED && outline_kept(outline, recent) < 1 &&
+           (outline_live(outline, outline->end) <= earlier_peak ||
+            outline_kept(outline, outline->end - (outline->end > 0)) < 1);
 }
 
-static struct judgement say(enum verdict verdict, const char *evidence) {
-    return (struct judgement){.verdict = verdict, .evidence = evidence};
-}
-
-static struct judgement too_few(const struct site_history *history) {
-    double rate = exp2(floor(log2(fmax(1, (double)history->live.value / SETTLING_SAMPLES))));
-    double count = fmax(1, round(history->live.samples));
-    const char *spelt =
-        rate >= 1024 ? temp_format("%.0fK", rate / 1024) : temp_format("%.0f", rate);
-    struct judgement judgement =
-        say(VERDICT_UNCLEAR, temp_format("only %.0f sample%s; HEAPPROF_RATE=%s would settle it",
-                                         count, count == 1 ? "" : "s", spelt));
-    judgement.settling_rate = (uint64_t)rate;
-    return judgement;
-}
-
-static const char *moment(const struct site_history *history, double share) {
-    return format_seconds(round(1e3 * fmax(share * history->seconds, 1e-3)) / 1e3);
-}
-
-/* For births that run through. A pause means nothing where there have been others like it. */
-static struct judgement judge_growth(const struct site_history *history, const struct spread *all,
-                                     const struct spread *settled, bool frees) {
-    double pause = 1 - spread_between(&history->cohorts, VERDICT_WARM_UP, 1).last;
-    if (all->samples >= SETTLING_SAMPLES && pause >= 0.25 &&
-        pause > 3 * fmax(all->longest_gap, settled->longest_gap)) {
-        return say(VERDICT_UNCLEAR,
-                   temp_format("grew steadily, but not in the last %s", moment(history, pause)));
-    }
-    double later =
-        spread_between(&history->cohorts, (VERDICT_WARM_UP + VERDICT_RECENT) / 2, VERDICT_RECENT)
-            .samples;
-    if (frees && later > 4 * (settled->samples - later) + SIGNIFICANT * sqrt(later)) {
-        return say(VERDICT_UNCLEAR,
-                   "older blocks thin out, as in a table that evicts; a later dump would tell");
-    }
-    struct judgement judgement =
-        say(VERDICT_GROWING, "its live blocks were born all through the run");
-    judgement.bytes_per_minute =
-        60 * settled->bytes / ((VERDICT_RECENT - VERDICT_WARM_UP) * history->span_seconds);
-    return judgement;
-}
-
-static struct judgement judge_births(const struct site_history *history, bool exact) {
-    struct spread all = spread_between(&history->cohorts, 0, 1);
-    /* A leak can share its site with a large table or queue. */
-    struct spread settled = spread_between(&history->cohorts, VERDICT_WARM_UP, VERDICT_RECENT);
-    bool frees = history->allocated > 2 * (double)history->live.value;
-    double enough = exact ? ENOUGH_EXACT_BLOCKS : ENOUGH_SAMPLES;
-    if ((round(all.samples) >= enough && runs_through(&all)) ||
-        (settled.samples >= ENOUGH_SAMPLES && runs_through(&settled))) {
-        return judge_growth(history, &all, &settled, frees);
-    }
-    /* One that doubles was last enlarged anywhere in the second half. */
-    if (history->holds_enlarged_buffer && all.last >= 0.4) {
-        return say(VERDICT_UNCLEAR,
-                   "a buffer that has been enlarged; later dumps would show if it stops");
-    }
-    if (all.last <= 0.02) {
-        return say(VERDICT_BOUNDED, "allocated at start-up");
-    }
-    if (all.last < 0.55) {
-        return say(VERDICT_BOUNDED, temp_format("filled in the first %s, and nothing since",
-                                                moment(history, all.last)));
-    }
-    if (frees && all.first >= 0.7) {
-        return say(VERDICT_BOUNDED, temp_format("turns over: its live blocks are from the last %s",
-                                                moment(history, 1 - all.first)));
-    }
-    if (all.periods <= 2 && all.last < VERDICT_RECENT) {
-        return say(VERDICT_BOUNDED,
-                   temp_format("allocated in a spell or two, and nothing in the last %s",
-                               moment(history, 1 - all.last)));
-    }
-    if (frees && settled.samples <= STRAYS * all.samples) {
-        return say(VERDICT_BOUNDED, "part is from start-up, and the rest turns over");
-    }
-    return say(VERDICT_UNCLEAR,
-               all.first > 0.45
-                   ? "born only lately: a long queue or a new leak; a later dump would tell"
-                   : "born at too few moments; a later dump would tell");
-}
-
-struct rise {
-    double bytes, deviation;
-};
-
-/* A sample that is live in both dumps adds no noise to their difference. */
-static struct rise rise_between(const struct trend_point *earlier, const struct trend_point *later,
-                                double block_size) {
-    double bytes = (double)later->live.value - (double)earlier->live.value;
-    double both = (double)later->live.value + (double)earlier->live.value;
-    double allocated = fmax(later->allocated - earlier->allocated, fmax(bytes, 0));
-    double freed = allocated - bytes;
-    double weight = both > 0 ? (earlier->live.variance + later->live.variance) / both : 0;
-    double variance = weight * fmin(both, allocated + freed);
-    if (freed > 0) {
-        /* What comes and goes varies by itself too, however exactly it is counted. */
-        variance +=
-            block_size * fmin(both, allocated + freed) + pow(0.02 * fmin(both / 2, freed), 2);
-    }
-    return (struct rise){bytes, sqrt(variance)};
-}
-
-static bool is_clear(struct rise rise) {
-    return rise.bytes > SIGNIFICANT * rise.deviation;
-}
-
-static struct judgement weigh_trend(const struct site_history *history,
-                                    struct judgement by_births) {
-    const struct trend_point *points = history->points;
-    double block_size = (double)history->live.value / fmax(history->live_objects, 1);
-    struct rise early = rise_between(&points[0], &points[1], block_size);
-    struct rise late = rise_between(&points[1], &points[2], block_size);
-    const char *lately = format_seconds(history->late_seconds);
-    struct spread all = spread_between(&history->cohorts, 0, 1);
-    bool has_three = history->point_count == 3;
-    bool enlarged = history->holds_enlarged_buffer && early.bytes > 0 && late.bytes > 0 &&
-                    (double)points[2].live.value >= 1.5 * (double)points[0].live.value;
-    bool has_stopped = history->cohorts.count > 0 && all.last < 0.75;
-    bool keeps_rising =
-        has_three && ((is_clear(early) && is_clear(late) && !has_stopped) || enlarged);
-    bool began_lately = by_births.verdict == VERDICT_UNCLEAR && history->cohorts.count > 0 &&
-                        is_clear(late) && by_births.settling_rate == 0 && all.periods >= 3 &&
-                        all.last >= 0.8;
-
-    struct judgement judgement = by_births;
-    if (by_births.verdict == VERDICT_GROWING) {
-        if (late.bytes + SIGNIFICANT * late.deviation < history->born_in_late / 2) {
-            judgement = say(VERDICT_BOUNDED,
-                            temp_format("turns over slowly: no real rise in the last %s", lately));
-        } else if (is_clear(late)) {
-            judgement.evidence =
-                temp_format("%s, and it rose from dump to dump", by_births.evidence);
-        }
-    } else if (keeps_rising || began_lately) {
-        judgement = say(VERDICT_GROWING, temp_format("rose from dump to dump, by %s in the last %s",
-                                                     format_bytes(late.bytes), lately));
-        judgement.bytes_per_minute = 60 * late.bytes / history->late_seconds;
-    } else if (by_births.verdict == VERDICT_UNCLEAR && has_three &&
-               fmax(early.bytes, 0) + late.bytes + 2 * late.deviation <=
-                   0.5 * (double)history->live.value &&
-               !is_clear(late) && by_births.settling_rate == 0 && !history->holds_enlarged_buffer) {
-        judgement = say(VERDICT_BOUNDED, temp_format("no real rise in the last %s", lately));
-    }
-    return judgement;
-}
-
-struct judgement verdict_judge(const struct site_history *history) {
-    bool exact = estimate_is_exact(&history->live);
+struct judgement verdict_of_curve(const struct curve *curve, double sureness) {
     struct judgement judgement;
-    if (!exact && round(history->live.samples) < ENOUGH_SAMPLES) {
-        judgement = too_few(history);
-    } else if (history->cohorts.count == 0) {
-        judgement =
-            say(VERDICT_UNCLEAR, "the profile has no times of birth; three dumps would tell");
-    } else if (history->seconds < SHORTEST_RUN_SECONDS) {
-        judgement = say(VERDICT_UNCLEAR, "the run was too short to tell");
-    } else {
-        judgement = judge_births(history, exact);
+    if (curve_last(curve)->seconds < JUDGEMENT_SHORTEST_SECONDS) {
+        return judgement_of(VERDICT_UNCLEAR, "the run was too short to tell");
     }
-    return history->point_count > 0 && history->late_seconds > 0 ? weigh_trend(history, judgement)
-                                                                 : judgement;
+    if (judge_growth(curve, sureness, &judgement)) {
+        return judgement;
+    }
+    struct outline outline = outline_of_curve(curve, curve->points.count - 1);
+    const struct amount *live = &curve_last(curve)->live;
+    /* Large blocks are always sampled, however few they are. */
+    bool is_rough = round(curve_peak(curve)->live.samples) < JUDGEMENT_FEWEST_SAMPLES &&
+                    sqrt(live->sampling_variance) > 0.03 * live->bytes;
+    if (live->bytes < 1) {
+        judgement = judgement_of(VERDICT_BOUNDED, "has freed all that it allocated");
+    } else if (!is_rough) {
+        judgement = judge_level(&outline);
+    } else if (frees_everything(&outline)) {
+        judgement = judgement_of(VERDICT_BOUNDED, "turns over: it frees what it allocates");
+    } else {
+        judgement = judgement_of_too_few("", live->bytes, live->samples);
+    }
+    free(outline.floors);
+    return judgement;
 }

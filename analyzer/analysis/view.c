@@ -271,7 +271,10 @@ void view_build(struct view *view, const struct profile *profile,
         const struct sample *sample = &profile->samples.items[i];
         struct row row = {.depth = add_stack(&builder, sample),
                           .values = profile->values.items + i * profile->types.count,
-                          .born = -1};
+                          .born = -1,
+                          .notes =
+                              sample->note_count ? &profile->notes.items[sample->first_note] : NULL,
+                          .note_count = sample->note_count};
         if (row.depth > 0) {
             describe_blocks(profile, &facts, sample, &row);
             has_births |= row.born >= 0;

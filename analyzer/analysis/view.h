@@ -26,6 +26,8 @@ struct row {
     int64_t size_class; /* 0 if it is not known */
     int64_t born;       /* milliseconds, or -1 */
     double block_size;  /* the mean; 0 if it is not known */
+    const struct note *notes;
+    uint32_t note_count;
     double probability; /* that such a block is sampled; 1 for anything but sampled heaps */
 };
 

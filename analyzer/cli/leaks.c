@@ -1,17 +1,26 @@
 #include "cli/inputs.h"
 #include "cli/verbs.h"
 #include "render/json.h"
+#include "render/leak_table.h"
 #include "render/tables.h"
-#include "support/format.h"
 
-static void print_sites(const struct leaks *leaks, size_t limit) {
-    terminal_paragraph(leaks->growing > 0 ? STYLE_BAD : STYLE_HEADING,
-                       "Sites that hold memory: %zu. Growing: %zu.", leaks->sites.count,
-                       leaks->growing);
+static void print_summary(const struct leaks *leaks, bool has_doubts) {
+    enum style style = leaks->growing > 0 ? STYLE_BAD : has_doubts ? STYLE_DOUBTFUL : STYLE_HEADING;
+    const char *caution =
+        leaks->growing == 0 && has_doubts ? " That is no all-clear: see below." : "";
+    if (leaks->sites.count == 0) {
+        terminal_paragraph(style, "No site holds any sampled memory.%s", caution);
+    } else {
+        terminal_paragraph(style, "Sites that hold memory: %zu. Growing: %zu. Unclear: %zu.%s",
+                           leaks->sites.count, leaks->growing, leaks->unclear, caution);
+    }
+}
+
+static void print_sites(const struct leaks *leaks, size_t limit, bool sums_up_small) {
     putchar('\n');
-    table_print(tables_of_leaks(leaks, limit));
+    table_print(leak_table_of_sites(leaks, limit, sums_up_small));
     if (leaks->after_exit) {
-        struct table table = tables_of_never_freed(leaks, limit);
+        struct table table = leak_table_of_never_freed(leaks, limit);
         putchar('\n');
         terminal_paragraph(STYLE_HEADING, table.rows.count > 0
                                               ? "Still live when the process exited:"
@@ -21,22 +30,22 @@ static void print_sites(const struct leaks *leaks, size_t limit) {
     putchar('\n');
 }
 
-static void print(const struct dataset *dataset, const struct leaks *leaks, size_t limit) {
+static void print(const struct dataset *dataset, const struct leaks *leaks, size_t limit,
+                  bool sums_up_small) {
+    const char *doubts = leak_table_doubts(leaks);
     terminal_paragraph(STYLE_FAINT, "%s", tables_describe(&dataset->processes));
+    print_summary(leaks, doubts != NULL);
     if (leaks->sites.count > 0) {
-        print_sites(leaks, limit);
-    } else {
-        terminal_paragraph(STYLE_HEADING, "No site holds any sampled memory.");
+        print_sites(leaks, limit, sums_up_small);
     }
-    if (leaks->set_aside.count > 0) {
-        terminal_paragraph(STYLE_FAINT, "%s", set_aside_describe(&leaks->set_aside));
+    for (const char *line; (line = table_next_line(&doubts));) {
+        terminal_paragraph(STYLE_DOUBTFUL, "%s", line);
     }
-    if (leaks->suppressed_bytes > 0) {
-        terminal_paragraph(STYLE_FAINT, "Suppressed: %s.",
-                           format_bytes((double)leaks->suppressed_bytes));
+    if (leaks->holdings.set_aside.count > 0) {
+        terminal_paragraph(STYLE_FAINT, "%s", set_aside_describe(&leaks->holdings.set_aside));
     }
-    if (leaks->sites.count > 0) {
-        terminal_paragraph(STYLE_FAINT, TABLES_NOT_PROOF);
+    if (leaks->growing > 0) {
+        terminal_paragraph(STYLE_FAINT, LEAK_TABLE_NOT_PROOF);
     }
 }
 
@@ -51,7 +60,7 @@ static enum status work(const struct request *request, const struct dataset *dat
     if (options_value(request, OPTION_JSON)) {
         json_print_leaks(&leaks, limit);
     } else {
-        print(dataset, &leaks, limit);
+        print(dataset, &leaks, limit, !options_value(request, OPTION_LIMIT));
     }
     bool fails = leaks.growing > 0 && options_value(request, OPTION_FAIL);
     leaks_free(&leaks);
@@ -67,8 +76,8 @@ const struct verb VERB_LEAKS = {
     .operands = "[FILE...]",
     .summary = "which sites are growing, from one dump or a series",
     .details = "Judges each site that holds memory as growing, bounded or unclear, "
-               "by when its live blocks were allocated. "
-               "Several dumps of one process add its trend. " TABLES_NOT_PROOF,
+               "by how its live bytes have moved over time. "
+               "Every dump records that, so one is enough. " LEAK_TABLE_NOT_PROOF,
     .example = "--suppressions known.txt --fail heap.*.pb.gz",
     .options = WITH(SUPPRESSIONS) | WITH(FAIL) | WITH(WRAPPER) | WITH(DEPTH) | WITH(SAMPLE_INDEX) |
                WITH(LIMIT) | WITH(JSON) | WITH_READING,

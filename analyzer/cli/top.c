@@ -1,6 +1,7 @@
 #include "analysis/blame.h"
 #include "cli/inputs.h"
 #include "cli/verbs.h"
+#include "render/cells.h"
 #include "render/json.h"
 #include "render/tables.h"
 #include "support/format.h"
@@ -32,7 +33,7 @@ static void suggest_blame(const struct dataset *dataset, const struct top *top) 
 }
 
 static void print(const struct dataset *dataset, const struct top *top, bool by_cum, size_t limit) {
-    const char *interval = tables_interval(&top->total, top->type.unit);
+    const char *interval = cells_interval(&top->total, top->type.unit).text;
     terminal_paragraph(STYLE_FAINT, "%s", tables_describe(&dataset->processes));
     terminal_paragraph(STYLE_HEADING, "%s: %s in all%s", temp_printable(top->type.type),
                        format_value((double)top->total.value, top->type.unit),

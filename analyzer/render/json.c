@@ -1,5 +1,7 @@
 #include "render/json.h"
 
+#include "analysis/curve.h"
+#include "render/leak_table.h"
 #include "render/stack.h"
 #include "support/progress.h"
 
@@ -74,29 +76,58 @@ void json_print_top(const struct top *top, size_t limit) {
                     "total_interval", interval(&top->total), "sites", sites));
 }
 
+/* A point in the middle of a level stretch says nothing, and is left out. */
+static json_t *history(const struct leak *leak) {
+    struct curve curve = curve_of_holdings(&leak->holdings);
+    json_t *pairs = json_array();
+    FOR_EACH (point, curve.points) {
+        double bytes = round(point->live.bytes);
+        if (point == curve.points.items || point == curve_last(&curve) ||
+            bytes != round(point[-1].live.bytes) || bytes != round(point[1].live.bytes)) {
+            json_array_append_new(
+                pairs, json_pack("[oo]", rounded_integer(floor(1e3 * point->seconds + 0.01)),
+                                 rounded_integer(bytes)));
+        }
+    }
+    free(curve.points.items);
+    return pairs;
+}
+
+static json_t *rounded_if(bool is_known, double value) {
+    return is_known ? rounded_integer(value) : json_null();
+}
+
+static json_t *leak_figures(const struct leak *leak) {
+    const struct judgement *judgement = &leak->judgement;
+    bool has_grown = judgement->verdict == VERDICT_GROWING && !judgement->is_by_births;
+    return json_pack(
+        "{ss sb sI so so so so so so ss so sI sn sn sn so so}", "verdict",
+        judgement_verdict_name(judgement->verdict), "until_shutdown", judgement->until_shutdown,
+        "live_bytes", (json_int_t)leak->live.value, "live_interval", interval(&leak->live),
+        "samples", rounded_integer(leak->live.samples), "bytes_per_minute",
+        rounded_if(judgement->verdict != VERDICT_UNCLEAR, judgement->bytes_per_minute),
+        "grown_bytes", rounded_if(has_grown, judgement->grown_bytes), "growing_since_ms",
+        rounded_if(has_grown, 1e3 * judgement->began), "doubling_seconds",
+        real(judgement_doubling_seconds(judgement)), "evidence", judgement->evidence,
+        "settling_rate", rounded_if(judgement->settling_rate, (double)judgement->settling_rate),
+        "never_freed_bytes", (json_int_t)leak->never_freed, "unreachable_bytes",
+        "unreachable_objects", "held_by", "history", history(leak), "stack", stack(&leak->example));
+}
+
 void json_print_leaks(const struct leaks *leaks, size_t limit) {
     json_t *sites = json_array();
     for (size_t i = 0; i < leaks->sites.count && i < limit; i++) {
-        const struct leak *leak = &leaks->sites.items[i];
-        const struct judgement *judgement = &leak->judgement;
-        add_site(
-            sites, &leak->where,
-            json_pack("{ss sI so so so ss so sI so}", "verdict", verdict_name(judgement->verdict),
-                      "live_bytes", (json_int_t)leak->history.live.value, "live_interval",
-                      interval(&leak->history.live), "samples",
-                      rounded_integer(leak->history.live.samples), "bytes_per_minute",
-                      judgement->verdict == VERDICT_UNCLEAR
-                          ? json_null()
-                          : rounded_integer(judgement->bytes_per_minute),
-                      "evidence", judgement->evidence, "settling_rate",
-                      judgement->settling_rate ? rounded_integer((double)judgement->settling_rate)
-                                               : json_null(),
-                      "never_freed_bytes", (json_int_t)leak->never_freed, "stack",
-                      stack(&leak->example)));
+        add_site(sites, &leaks->sites.items[i].where, leak_figures(&leaks->sites.items[i]));
     }
-    print(json_pack("{sIsbsIsIso}", "growing", (json_int_t)leaks->growing, "after_exit",
-                    leaks->after_exit, "suppressed_bytes", (json_int_t)leaks->suppressed_bytes,
-                    "runtime_bytes", (json_int_t)leaks->runtime_bytes, "sites", sites));
+    json_t *doubts = json_array();
+    for (const char *lines = leak_table_doubts(leaks), *line; (line = table_next_line(&lines));) {
+        json_array_append_new(doubts, json_string(line));
+    }
+    print(json_pack("{sI sI sb sI sI sn sn so so}", "growing", (json_int_t)leaks->growing,
+                    "unclear", (json_int_t)leaks->unclear, "after_exit", leaks->after_exit,
+                    "suppressed_bytes", (json_int_t)leaks->holdings.suppressed_bytes,
+                    "runtime_bytes", (json_int_t)leaks->holdings.runtime_bytes, "unreachable_bytes",
+                    "unreachable_objects", "doubts", doubts, "sites", sites));
 }
 
 void json_print_churn(const struct churn *churn, size_t limit) {

@@ -1,7 +1,7 @@
 #include "render/listing.h"
 
 #include "formats/text_file.h"
-#include "render/tables.h"
+#include "render/cells.h"
 #include "support/format.h"
 
 #include <inttypes.h>
@@ -56,7 +56,7 @@ static void add_line(struct table *table, const line_vector *source, int64_t num
     if (entry) {
         row.cells[0].text = format_value((double)entry->flat.value, unit);
         row.cells[1].text = format_value((double)entry->cum.value, unit);
-        row.cells[2] = (struct cell){tables_interval(&entry->cum, unit), 0, STYLE_FAINT};
+        row.cells[2] = cells_interval(&entry->cum, unit);
     }
     row.cells[3] = (struct cell){temp_format("%" PRId64, number), 0, STYLE_FAINT};
     if (number >= 1 && (size_t)number <= source->count) {

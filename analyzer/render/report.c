@@ -2,6 +2,7 @@
 
 #include "render/chart.h"
 #include "render/flame_graph.h"
+#include "render/leak_table.h"
 #include "render/markup.h"
 #include "render/tables.h"
 #include "support/format.h"
@@ -57,21 +58,30 @@ static void write_finding(FILE *out, const char *class, const char *label,
     fprintf(out, "%s</div></li>\n", markup_text(text));
 }
 
-static void write_findings(FILE *out, const struct report *report) {
+static void write_growth(FILE *out, const struct leaks *leaks) {
     size_t shown = 0;
-    FOR_EACH (leak, report->leaks.sites) {
+    FOR_EACH (leak, leaks->sites) {
         if (leak->judgement.verdict == VERDICT_GROWING && shown++ < MOST_FINDINGS_OF_A_KIND) {
             write_finding(out, "bad", "Growing", &leak->where,
-                          temp_format("holds %s and gains %s a minute: %s.",
-                                      format_bytes((double)leak->history.live.value),
-                                      format_bytes(leak->judgement.bytes_per_minute),
-                                      leak->judgement.evidence));
+                          temp_format("holds %s: %s. Its pace is %s.",
+                                      format_bytes((double)leak->live.value),
+                                      leak->judgement.evidence, leak_table_pace(leak)));
         }
     }
-    if (shown == 0 && has_type(report, sample_type_name(SAMPLE_INUSE_SPACE))) {
+    const char *doubts = leak_table_doubts(leaks);
+    if (shown == 0 && !doubts) {
         write_finding(out, "good", "No growth", NULL, "No site was found to be growing.");
     }
-    shown = 0;
+    for (const char *line; (line = table_next_line(&doubts));) {
+        write_finding(out, "doubtful", "Not known", NULL, line);
+    }
+}
+
+static void write_findings(FILE *out, const struct report *report) {
+    if (has_type(report, sample_type_name(SAMPLE_INUSE_SPACE))) {
+        write_growth(out, &report->leaks);
+    }
+    size_t shown = 0;
     FOR_EACH (site, report->churn.sites) {
         if (site->kind != CHURN_ORDINARY && shown++ < MOST_FINDINGS_OF_A_KIND) {
             write_finding(out, "doubtful", "Churn", &site->where,
@@ -90,16 +100,19 @@ static void write_findings(FILE *out, const struct report *report) {
 }
 
 static void write_timeline(FILE *out, const struct report *report) {
-    const struct series *longest = &report->processes->items[0];
-    FOR_EACH (process, *report->processes) {
-        longest = process->count > longest->count ? process : longest;
+    const struct timeline *longest = report->leaks.holdings.timelines;
+    for (size_t i = 0; i < report->processes->count; i++) {
+        const struct timeline *timeline = &report->leaks.holdings.timelines[i];
+        longest = timeline->instants.count > longest->instants.count ? timeline : longest;
     }
-    if (longest->count < 2 || !has_type(report, sample_type_name(SAMPLE_INUSE_SPACE))) {
+    if (longest->instants.count < 2 || !has_type(report, sample_type_name(SAMPLE_INUSE_SPACE))) {
         return;
     }
-    const series_vector alone = {(struct series *)longest, 1, 1};
-    struct chart chart = charts_of_series(longest, &report->leaks, report->options->wrappers);
-    const char *line = chart.columns.items[0].line > 0 ? "resident memory" : NULL;
+    const series_vector alone = {(struct series *)longest->series, 1, 1};
+    struct chart chart = charts_of_timeline(longest, &report->leaks);
+    bool has_line =
+        longest->series->count > 1 && chart.columns.items[chart.columns.count - 1].line > 0;
+    const char *line = has_line ? "resident memory" : NULL;
     fprintf(out, "<section id=\"timeline\"><h2>Live memory over time%s%s</h2>\n",
             report->processes->count > 1 ? ": " : "",
             report->processes->count > 1 ? markup_text(tables_describe(&alone)) : "");
@@ -166,9 +179,10 @@ static void write_tops(FILE *out, const struct report *report) {
 static void write_sites(FILE *out, const struct report *report) {
     if (report->leaks.sites.count > 0) {
         fprintf(out,
-                "<section id=\"leaks\"><h2>%s</h2><p class=\"faint\">" TABLES_NOT_PROOF "</p>\n",
+                "<section id=\"leaks\"><h2>%s</h2><p class=\"faint\">" LEAK_TABLE_NOT_PROOF
+                "</p>\n",
                 report->leaks.after_exit ? "Never freed" : "Live memory by site");
-        markup_table(out, tables_of_leaks(&report->leaks, report->options->limit));
+        markup_table(out, leak_table_of_sites(&report->leaks, report->options->limit, false));
         fputs("</section>\n", out);
     }
     if (report->churn.sites.count > 0) {

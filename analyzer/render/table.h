@@ -42,6 +42,12 @@ static inline size_t table_column_count(const struct table *table) {
     return count;
 }
 
+/* Returns whether there is room for another row. If not, counts the row as left out. */
+static inline bool table_has_room(struct table *table, size_t limit) {
+    table->left_out += table->rows.count >= limit;
+    return table->rows.count < limit;
+}
+
 /* Returns the first of the lines and moves past it. Returns NULL if there are no more. */
 const char *table_next_line(const char **lines);
 

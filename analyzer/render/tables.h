@@ -4,24 +4,15 @@
 
 #include "analysis/churn.h"
 #include "analysis/diff.h"
-#include "analysis/leaks.h"
 #include "analysis/top.h"
 #include "render/table.h"
 
-#define TABLES_NOT_PROOF                                                                           \
-    "Growth is not proof of a leak: these blocks may still be reachable, and wanted."
-
 struct table tables_of_top(const struct top *top, bool by_cum, size_t limit);
-/* Growing sites come first, then unclear ones. */
-struct table tables_of_leaks(const struct leaks *leaks, size_t limit);
-struct table tables_of_never_freed(const struct leaks *leaks, size_t limit);
 struct table tables_of_churn(const struct churn *churn, size_t limit);
 /* Significant changes come first. */
 struct table tables_of_diff(const struct diff *diff, size_t limit);
 
 /* Returns a description such as "app, pid 12, after 3 min, sampled every 512 KiB". */
 const char *tables_describe(const series_vector *processes);
-/* Returns text such as "1.2 MiB to 2 MiB", or an empty string if the value is exact. */
-const char *tables_interval(const struct estimate *estimate, const char *unit);
 
 #endif

@@ -1,0 +1,255 @@
+#include "analysis/growth.h"
+
+#include <math.h>
+
+/* The last parts of the run over which growth is looked for. Each is a little over half of the one
+ * before, so that growth fills at least one of them whenever it began. */
+static const double SPANS[] = {0.85,  0.6,  0.4,   0.25,  0.16,  0.1,    0.06,
+                               0.035, 0.02, 0.012, 0.007, 0.004, 0.0022, 0.0012};
+/* Over a span shorter than this, a level that merely wanders often reaches a new height. */
+#define LONG_SPAN 0.4
+/* A span shorter than this must last some seconds, or it is just the work in hand. */
+#define BRIEF_SPAN 0.05
+#define FEWEST_BRIEF_SECONDS 10
+/* With fewer rises than this, exact counts are a few lazy initialisations and no trend. */
+#define FEWEST_RISES 4
+
+/* The later half of a climb must add this share of what the earlier half did. A leak has a pace of
+ * 1, and a table of all words seen so far about 0.8. A cache that is filling up has less. */
+#define KEEPS_PACE 0.7
+/* Once a longer span has slowed, a shorter one no longer gets the benefit of the doubt. */
+#define KEEPS_PACE_AFTER_SLOWING 0.5
+#define SHORTEST_PACE_SPAN 0.25
+#define SURE_OF_SLOWING 2.5
+/* Growth has stopped if it has paused this many times longer than ever before, and for this share
+ * of the span. */
+#define PAUSE_IN_GAPS 2.5
+#define SHORTEST_PAUSE 0.1
+
+/* Containers enlarge their buffers by a factor of 1.5 or 2. Smaller steps are frequent enough for
+ * the floor to show them. */
+#define STEP_FACTOR 1.3
+#define FEWEST_STEPS 4
+/* The load varies, so the next step may be this much later than the earlier ones predict. */
+#define STEP_LATENESS 1.1
+/* Steps within less of the run than this are one buffer being filled. */
+#define SHORTEST_STEP_SPAN 0.15
+
+/* The indexes of the points that cut a span into thirds. */
+struct span {
+    double share;
+    size_t start, first_third, second_third;
+};
+
+static bool cut_span(const struct outline *outline, double share, struct span *span) {
+    *span = (struct span){share, outline_index(outline, 1 - share),
+                          outline_index(outline, 1 - share * 2 / 3),
+                          outline_index(outline, 1 - share / 3)};
+    return span->start < span->first_third && span->first_third < span->second_third &&
+           span->second_third < outline->end &&
+           (share > BRIEF_SPAN || share * outline_length(outline) >= FEWEST_BRIEF_SECONDS);
+}
+
+static bool is_sure(const struct outline *outline, double rise, size_t earlier, size_t later,
+                    double sureness) {
+    return rise > 0 && rise >= sureness * outline_deviation(outline, earlier, later);
+}
+
+/* The floor always rises towards the last point, which may be the top of a swing. So most of the
+ * evidence must come from before the last third. */
+static bool floor_rises(const struct outline *outline, const struct span *span, double sureness) {
+    const double *floors = outline->floors;
+    double start = floors[span->start];
+    double late = floors[span->second_third];
+    if (!(start < floors[span->first_third] && floors[span->first_third] < late &&
+          late < floors[outline->end])) {
+        return false;
+    }
+    size_t warm = outline->warm < span->start ? outline->warm : span->start;
+    double earlier_peak = outline_live(outline, outline_peak(outline, warm, span->start));
+    double margin = span->share < LONG_SPAN ? outline->largest_fall / 2 : 0;
+    return late > earlier_peak + margin &&
+           is_sure(outline, floors[outline->end] - start, span->start, outline->end, sureness) &&
+           is_sure(outline, late - start, span->start, span->second_third, sureness * 2 / 3) &&
+           outline_climb(outline, span->start, outline->end).rises >= FEWEST_RISES;
+}
+
+/* Where batches come and go, the points seldom catch the very bottom. But what was kept to the end
+ * is a bound from below, and a trough is one from above. If the first passes the second twice, the
+ * floor has risen twice, however large the batches are. */
+static bool kept_blocks_rise(const struct outline *outline, const struct span *span,
+                             double sureness) {
+    const struct curve_point *points = outline->curve->points.items;
+    size_t marks[] = {span->start, span->first_third, span->second_third,
+                      outline_index(outline, 1 - span->share / 12)};
+    if (span->share < LONG_SPAN || !(points[marks[0]].kept.bytes < points[marks[1]].kept.bytes &&
+                                     points[marks[1]].kept.bytes < points[marks[2]].kept.bytes)) {
+        return false;
+    }
+    unsigned rises = 0;
+    for (size_t i = marks[0]; i < marks[3]; i++) {
+        rises += points[i + 1].kept.bytes > points[i].kept.bytes + 1;
+    }
+    size_t early = outline_trough(outline, marks[0], marks[1]);
+    size_t middle = outline_trough(outline, marks[1], marks[2]);
+    double kept_early = points[marks[2]].kept.bytes - points[marks[0]].kept.bytes;
+    double rise = points[marks[2]].kept.bytes - points[early].live.bytes;
+    double later_rise = points[marks[3]].kept.bytes - points[middle].live.bytes;
+    return rises > FEWEST_RISES && rise >= kept_early / 3 && later_rise >= kept_early / 4 &&
+           is_sure(outline, points[marks[3]].kept.bytes - points[early].live.bytes, early, marks[3],
+                   sureness) &&
+           is_sure(outline, rise, early, marks[2], sureness * 2 / 3);
+}
+
+/* The earlier half's largest rise is left out, since that may be one burst or one enlarged table.
+ */
+static bool slows_down(const struct outline *outline, double share, bool has_slowed) {
+    share = fmax(share, SHORTEST_PACE_SPAN);
+    size_t start = outline_index(outline, 1 - share);
+    size_t middle = outline_index(outline, 1 - share / 2);
+    const double *floors = outline->floors;
+    double earlier_seconds = outline_seconds(outline, middle) - outline_seconds(outline, start);
+    if (!(earlier_seconds > 0)) {
+        return false;
+    }
+    double scale = (outline_length(outline) - outline_seconds(outline, middle)) / earlier_seconds;
+    double expected = scale * (floors[middle] - floors[start] -
+                               outline_climb(outline, start, middle).largest_rise);
+    double later = floors[outline->end] - floors[middle];
+    double deviation = hypot(KEEPS_PACE * scale * outline_deviation(outline, start, middle),
+                             outline_deviation(outline, middle, outline->end));
+    return KEEPS_PACE * expected - later > SURE_OF_SLOWING * deviation ||
+           (has_slowed && later < KEEPS_PACE_AFTER_SLOWING * expected);
+}
+
+static bool has_stopped(const struct outline *outline, const struct span *span) {
+    struct climb climb = outline_climb(outline, span->start, outline->end);
+    double pause = outline_length(outline) - outline_seconds(outline, climb.top);
+    return pause > PAUSE_IN_GAPS * climb.longest_gap &&
+           pause > SHORTEST_PAUSE * span->share * outline_length(outline);
+}
+
+static double floor_slope(const struct outline *outline, size_t earlier, size_t later) {
+    return (outline->floors[later] - outline->floors[earlier]) /
+           (outline_seconds(outline, later) - outline_seconds(outline, earlier));
+}
+
+/* Goes back from the first third for as long as the floor rose at half of its later pace or more.
+ */
+static size_t find_beginning(const struct outline *outline, const struct span *span) {
+    double half_pace = floor_slope(outline, span->first_third, outline->end) / 2;
+    double most_lost = (outline->floors[outline->end] - outline->floors[span->first_third]) / 4;
+    size_t best = span->first_third;
+    for (size_t i = best; i-- > 0;) {
+        double gain = outline->floors[best] - outline->floors[i] -
+                      half_pace * (outline_seconds(outline, best) - outline_seconds(outline, i));
+        if (gain < -most_lost) {
+            break;
+        }
+        best = gain >= 0 ? i : best;
+    }
+    return best;
+}
+
+/* The pace is that of the whole span, unless its later half clearly differs. If the curve swings,
+ * its end says little. */
+static struct growth growth_of_floor(const struct outline *outline, const struct span *span) {
+    size_t began = find_beginning(outline, span);
+    size_t from = began > span->start ? began : span->start;
+    size_t to = outline->end;
+    if (outline->largest_fall > (outline->floors[to] - outline->floors[from]) / 4 &&
+        span->second_third > from) {
+        to = span->second_third;
+    }
+    double pace = floor_slope(outline, from, to);
+    size_t middle = curve_index_at(
+        outline->curve, (outline_seconds(outline, from) + outline_seconds(outline, to)) / 2);
+    double seconds = outline_seconds(outline, to) - outline_seconds(outline, middle);
+    double later_pace = floor_slope(outline, middle, to);
+    double doubt =
+        2 * outline_deviation(outline, middle, to) + outline_climb(outline, from, to).largest_rise;
+    return (struct growth){GROWTH_OF_FLOOR, began,
+                           later_pace > 0 && fabs(later_pace - pace) * seconds > doubt ? later_pace
+                                                                                       : pace,
+                           outline->floors[outline->end] - outline->floors[began]};
+}
+
+static struct growth growth_beneath_swings(const struct outline *outline, const struct span *span) {
+    double pace =
+        (outline_kept(outline, span->second_third) - outline_kept(outline, span->start)) /
+        (outline_seconds(outline, span->second_third) - outline_seconds(outline, span->start));
+    size_t began = span->start;
+    double before = outline_kept(outline, began) - outline_kept(outline, 0);
+    began = before >= pace * outline_seconds(outline, began) / 4 ? 0 : began;
+    return (struct growth){GROWTH_BENEATH_SWINGS, began, pace,
+                           pace * (outline_length(outline) - outline_seconds(outline, began))};
+}
+
+static bool is_step(const struct outline *outline, size_t index, double earlier_peak) {
+    return outline->floors[index] > STEP_FACTOR * earlier_peak;
+}
+
+/* A buffer that fills at a steady pace takes as much longer for each step as that step is larger.
+ */
+static struct growth find_steps(const struct outline *outline, double sureness) {
+    unsigned count = 0;
+    size_t first = 0, previous = 0, last = 0;
+    double peak = outline_live(outline, 0);
+    for (size_t i = 1; i <= outline->end; i++) {
+        if (is_step(outline, i, peak)) {
+            first = count++ == 0 ? i : first;
+            previous = last;
+            last = i;
+        }
+        peak = fmax(peak, outline_live(outline, i));
+    }
+    if (count < 2) {
+        return (struct growth){GROWTH_NONE};
+    }
+    double before = outline->floors[last - 1];
+    double after = outline->floors[last];
+    double factor = fmin(after / before, 2);
+    double wait = outline_seconds(outline, last) - outline_seconds(outline, previous - 1);
+    double due = outline_seconds(outline, last) + STEP_LATENESS * factor * wait;
+    if (outline_length(outline) > due ||
+        after - before <
+            sureness * sqrt(outline->curve->points.items[last].live.sampling_variance)) {
+        return (struct growth){GROWTH_NONE};
+    }
+    double stretch = outline_seconds(outline, last) - outline_seconds(outline, first);
+    if (count < FEWEST_STEPS ||
+        stretch < fmin(SHORTEST_STEP_SPAN * outline_length(outline), 6 * FEWEST_BRIEF_SECONDS)) {
+        return (struct growth){GROWTH_FEW_STEPS};
+    }
+    double filled = (before - outline->floors[previous - 1]) /
+                    (outline_seconds(outline, last) - outline_seconds(outline, previous));
+    size_t began = outline->floors[0] > 0 ? 0 : first - 1;
+    return (struct growth){GROWTH_IN_STEPS, began, filled,
+                           outline->floors[outline->end] - outline->floors[began]};
+}
+
+struct growth growth_find(const struct outline *outline, double sureness) {
+    struct growth steps = find_steps(outline, sureness);
+    if (growth_goes_on(&steps)) {
+        return steps;
+    }
+    enum growth_kind kind = GROWTH_NONE;
+    for (size_t i = 0; i < COUNT_OF(SPANS); i++) {
+        struct span span;
+        if (!cut_span(outline, SPANS[i], &span)) {
+            continue;
+        }
+        bool of_floor = floor_rises(outline, &span, sureness);
+        if (!of_floor && !kept_blocks_rise(outline, &span, sureness)) {
+            continue;
+        }
+        if (has_stopped(outline, &span)) {
+            kind = GROWTH_STOPPED;
+        } else if (slows_down(outline, span.share, kind != GROWTH_NONE)) {
+            kind = kind == GROWTH_NONE ? GROWTH_SLOWING : kind;
+        } else {
+            return (of_floor ? growth_of_floor : growth_beneath_swings)(outline, &span);
+        }
+    }
+    return (struct growth){kind != GROWTH_NONE ? kind : steps.kind};
+}

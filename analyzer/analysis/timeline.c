@@ -1,0 +1,78 @@
+#include "analysis/timeline.h"
+
+#include <math.h>
+
+/* Reading a dump takes time, and more of them than this add nothing to a verdict or a chart. */
+#define MOST_DUMPS 64
+
+static void plan_trend(struct timeline *timeline) {
+    const struct series *series = timeline->series;
+    uint32_t last = (uint32_t)series->count - 1;
+    double end = series_seconds(series, last);
+    bool dated = profile_number_fact(series_latest(series)->profile, FACT_UPTIME) >= 0;
+    uint32_t first = 0;
+    while (dated && first < last && series_seconds(series, first) < TIMELINE_WARM_UP * end) {
+        first++;
+    }
+    double halfway = (series_seconds(series, first) + end) / 2;
+    uint32_t middle = first;
+    for (uint32_t i = first + 1; i < last; i++) {
+        if (middle == first || fabs(series_seconds(series, i) - halfway) <
+                                   fabs(series_seconds(series, middle) - halfway)) {
+            middle = i;
+        }
+    }
+    timeline->trend_count = first == last ? 0 : middle == first ? 2 : 3;
+    timeline->trend_dumps[0] = first;
+    timeline->trend_dumps[1] = middle;
+    timeline->trend_dumps[2] = last;
+}
+
+static void add_dumps(struct timeline *timeline) {
+    uint32_t count = (uint32_t)timeline->series->count;
+    uint32_t stride = (count - 1) / MOST_DUMPS + 1;
+    for (uint32_t dump = 0; dump < count; dump++) {
+        if (dump % stride == 0 || dump + 2 >= count || dump == timeline->trend_dumps[0] ||
+            dump == timeline->trend_dumps[1]) {
+            VECTOR_PUSH(timeline->instants,
+                        {series_seconds(timeline->series, dump), TIMELINE_NO_MOMENT, dump});
+        }
+    }
+}
+
+static void add_moments(struct timeline *timeline, const struct profile *profile, double end) {
+    int64_t previous = -1;
+    for (uint32_t i = 0; i < profile->moments.count; i++) {
+        int64_t time = profile->moments.items[i];
+        if (time > previous && (double)time / 1e3 < end) {
+            VECTOR_PUSH(timeline->instants,
+                        {(double)time / 1e3, i, (uint32_t)timeline->series->count - 1});
+            previous = time;
+        }
+    }
+}
+
+static int earliest_first(const void *one, const void *other) {
+    const struct instant *first = one;
+    const struct instant *second = other;
+    int order = COMPARE(first->seconds, second->seconds);
+    return order ? order : COMPARE(first->dump, second->dump);
+}
+
+struct timeline timeline_of_series(const struct series *series) {
+    const struct profile *profile = series_latest(series)->profile;
+    double end = series_seconds(series, series->count - 1);
+    int64_t last_sample = profile_number_fact(profile, FACT_LAST_SAMPLE);
+    struct timeline timeline = {
+        .series = series,
+        .has_history = profile->moments.count > 0 && profile_number_fact(profile, FACT_UPTIME) >= 0,
+        .exited = profile_was_dumped_for(profile, DUMP_EXIT),
+        .busy_until = last_sample >= 0 ? fmin((double)last_sample / 1e3, end) : end};
+    plan_trend(&timeline);
+    add_dumps(&timeline);
+    if (timeline.has_history) {
+        add_moments(&timeline, profile, end);
+    }
+    VECTOR_SORT(timeline.instants, earliest_first);
+    return timeline;
+}

@@ -1,0 +1,186 @@
+#include "render/leak_table.h"
+
+#include "render/cells.h"
+#include "render/sparkline.h"
+#include "render/stack.h"
+#include "support/format.h"
+
+#include <math.h>
+
+/* A site that is not growing and holds less than this share of the heap explains nothing. */
+#define SMALL 0.01
+/* Growth that fills less of the run than this would be one bar, so its curve is drawn closer up. */
+#define RECENT 0.15
+#define CLOSE_UP_FACTOR 3
+
+enum { RANK_SMALL = VERDICT_BOUNDED + 1 };
+
+static double total_size(const struct leaks *leaks) {
+    double total = 0;
+    FOR_EACH (leak, leaks->sites) {
+        total += leaks_size(leak);
+    }
+    return total;
+}
+
+static unsigned rank_of(const struct leak *leak, double total) {
+    enum verdict verdict = leak->judgement.verdict;
+    return verdict != VERDICT_GROWING && leaks_size(leak) < SMALL * total ? RANK_SMALL : verdict;
+}
+
+static const char *doubling(const struct judgement *judgement) {
+    double seconds = judgement_doubling_seconds(judgement);
+    return judgement->until_shutdown || !isfinite(seconds)
+               ? NULL
+               : format_seconds(round(1e3 * fmax(seconds, 1e-3)) / 1e3);
+}
+
+const char *leak_table_pace(const struct leak *leak) {
+    const char *pace = format_change(leak->judgement.bytes_per_minute, "bytes");
+    const char *time = doubling(&leak->judgement);
+    return time ? temp_format("%s a minute, which doubles it in %s", pace, time)
+                : temp_format("%s a minute", pace);
+}
+
+static struct cell draw_curve(const struct leak *leak, const char **remark) {
+    const struct judgement *judgement = &leak->judgement;
+    struct cell cell = {EMPTY_STRING, judgement->grown_bytes, STYLE_PLAIN};
+    if (judgement->is_by_births) {
+        return cell;
+    }
+    struct curve curve = curve_of_holdings(&leak->holdings);
+    bool grows = judgement->verdict == VERDICT_GROWING;
+    double end = curve_last(&curve)->seconds;
+    double from = 0;
+    if (grows && end - judgement->began < RECENT * end) {
+        from = end - CLOSE_UP_FACTOR * (end - judgement->began);
+        *remark =
+            temp_format("%s; the curve shows the last %s", *remark, format_seconds(end - from));
+    }
+    cell.text = sparkline_draw(&curve, from, grows);
+    free(curve.points.items);
+    return cell;
+}
+
+static struct table_row row_of_leak(const struct leak *leak) {
+    static const enum style styles[] = {[VERDICT_GROWING] = STYLE_BAD,
+                                        [VERDICT_UNCLEAR] = STYLE_DOUBTFUL,
+                                        [VERDICT_BOUNDED] = STYLE_GOOD};
+    const struct judgement *judgement = &leak->judgement;
+    enum verdict verdict = judgement->verdict;
+    const char *remark = judgement->evidence;
+    if (doubling(judgement)) {
+        remark = temp_format("%s; doubles in %s at this pace", remark, doubling(judgement));
+    }
+    struct cell curve = draw_curve(leak, &remark);
+    double pace = judgement->bytes_per_minute;
+    struct table_row row = {
+        .cells = {{judgement->until_shutdown ? "growing, until shutdown"
+                                             : judgement_verdict_name(verdict),
+                   -(double)verdict, styles[verdict]},
+                  cells_value((double)leak->live.value, "bytes"),
+                  cells_interval(&leak->live, "bytes"),
+                  {verdict == VERDICT_UNCLEAR ? "?" : format_change(pace, "bytes"), pace,
+                   STYLE_PLAIN},
+                  curve,
+                  cells_frame(&leak->where)},
+        .remark = remark};
+    stack_fill(&row, &leak->example);
+    return row;
+}
+
+static void add_line(const char **lines, const char *line) {
+    *lines = temp_format("%s%s\n", *lines ? *lines : "", line);
+}
+
+static void sum_up_small(struct table *table, const struct leaks *leaks, double total) {
+    size_t count = 0;
+    size_t unclear = 0;
+    double bytes = 0;
+    FOR_EACH (leak, leaks->sites) {
+        if (rank_of(leak, total) == RANK_SMALL) {
+            count++;
+            unclear += leak->judgement.verdict == VERDICT_UNCLEAR;
+            bytes += leaks_size(leak);
+        }
+    }
+    if (count > 0) {
+        add_line(&table->footnotes,
+                 temp_format("Small sites that are not shown: %zu, with %s in all. Unclear among "
+                             "them: %zu. -n 0 shows every site.",
+                             count, format_bytes(bytes), unclear));
+    }
+}
+
+struct table leak_table_of_sites(const struct leaks *leaks, size_t limit, bool sums_up_small) {
+    struct table table = {.columns = {{"verdict", .is_text = true},
+                                      {"live"},
+                                      {"95% interval", .optional = true},
+                                      {"a minute"},
+                                      {"over time", .is_text = true},
+                                      {"site", .is_text = true}}};
+    double total = total_size(leaks);
+    if (sums_up_small) {
+        sum_up_small(&table, leaks, total);
+    }
+    for (unsigned rank = 0; rank <= (sums_up_small ? VERDICT_BOUNDED : RANK_SMALL); rank++) {
+        FOR_EACH (leak, leaks->sites) {
+            if (rank_of(leak, total) == rank && table_has_room(&table, limit)) {
+                VECTOR_PUSH(table.rows, row_of_leak(leak));
+                stack_note_missing_names(&table, &leak->example);
+            }
+        }
+    }
+    return table;
+}
+
+struct table leak_table_of_never_freed(const struct leaks *leaks, size_t limit) {
+    struct table table = {.columns = {{"never freed"}, {"site", .is_text = true}}};
+    FOR_EACH (leak, leaks->sites) {
+        if (leak->never_freed > 0 && table_has_room(&table, limit)) {
+            VECTOR_PUSH(table.rows, {.cells = {cells_value((double)leak->never_freed, "bytes"),
+                                               cells_frame(&leak->where)}});
+        }
+    }
+    return table;
+}
+
+const char *leak_table_doubts(const struct leaks *leaks) {
+    const struct blind_spots *spots = &leaks->blind_spots;
+    const char *lines = NULL;
+    double unclear_bytes = 0;
+    FOR_EACH (leak, leaks->sites) {
+        unclear_bytes += leak->judgement.verdict == VERDICT_UNCLEAR ? leaks_size(leak) : 0;
+    }
+    if (leaks->unclear > 0) {
+        add_line(&lines, temp_format("The unclear sites hold %s, and may be growing.",
+                                     format_bytes(unclear_bytes)));
+    }
+    if (leaks->holdings.suppressed_bytes > 0) {
+        add_line(&lines, temp_format("Suppressed: %s. That was not judged.",
+                                     format_bytes((double)leaks->holdings.suppressed_bytes)));
+    }
+    if (spots->filtered_bytes > 0) {
+        add_line(&lines,
+                 temp_format("Filtered out by --focus or --ignore: %s. That was not judged.",
+                             format_bytes((double)spots->filtered_bytes)));
+    }
+    if (spots->is_damaged) {
+        add_line(&lines, "The profiler lost some of what it should have recorded, so a site may be "
+                         "missing or misjudged. Its warnings say what.");
+    }
+    if (spots->resident_bytes > 0) {
+        add_line(&lines,
+                 temp_format("The process has %s resident, but only %s in live heap blocks. The "
+                             "rest is not judged here: memory that the allocator keeps after a "
+                             "free, mappings, stacks or files.",
+                             format_bytes((double)spots->resident_bytes),
+                             format_bytes((double)spots->heap_bytes)));
+    }
+    if (leaks->is_by_births) {
+        add_line(&lines, "Sites without a history of their live bytes were judged by the ages of "
+                         "their blocks and by a trend over dumps. That is weaker: it can take a "
+                         "cache for a leak, and miss a backlog or a recent leak.");
+    }
+    return lines;
+}

@@ -1,0 +1,21 @@
+/* The findings of `leaks` as tables and sentences. `limit` is the largest number of rows. */
+#ifndef HEAPPROF_RENDER_LEAK_TABLE_H
+#define HEAPPROF_RENDER_LEAK_TABLE_H
+
+#include "analysis/leaks.h"
+#include "render/table.h"
+
+#define LEAK_TABLE_NOT_PROOF                                                                       \
+    "Growth is not proof of a leak: these blocks may still be reachable, and wanted."
+
+/* Growing sites come first, then unclear ones, then bounded ones, and last those that are too small
+ * to matter. With `sums_up_small`, those get one footnote instead of rows. */
+struct table leak_table_of_sites(const struct leaks *leaks, size_t limit, bool sums_up_small);
+struct table leak_table_of_never_freed(const struct leaks *leaks, size_t limit);
+
+/* Returns a growing site's pace, as in "+3 MiB a minute, which doubles it in 2 h". */
+const char *leak_table_pace(const struct leak *leak);
+/* Returns a line for each reason why there may be growth that was not found, or NULL. */
+const char *leak_table_doubts(const struct leaks *leaks);
+
+#endif
