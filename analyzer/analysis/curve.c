@@ -194,3 +194,10 @@ double curve_deviation(const struct curve *curve, size_t earlier, size_t later,
     return sqrt(fabs(second->live.sampling_variance - first->live.sampling_variance) +
                 2 * sampling + fmin(2 * chance, largest_fall * largest_fall));
 }
+
+double curve_kept_above(const struct curve_point *earlier, const struct curve_point *later) {
+    double variance = later->kept.sampling_variance + earlier->live.sampling_variance -
+                      2 * earlier->kept.sampling_variance + earlier->live.chance_variance -
+                      earlier->kept.chance_variance;
+    return (later->kept.bytes - earlier->live.bytes) / sqrt(fmax(variance, 1));
+}

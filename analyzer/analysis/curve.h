@@ -49,5 +49,8 @@ struct curve_point curve_at(const struct curve *curve, double seconds);
  * which the curve has been seen to fall. */
 double curve_deviation(const struct curve *curve, size_t earlier, size_t later,
                        double largest_fall);
+/* Returns by how many standard deviations the kept blocks at a later point exceed all that were
+ * live at an earlier one. */
+double curve_kept_above(const struct curve_point *earlier, const struct curve_point *later);
 
 #endif

@@ -17,6 +17,8 @@ static const double SPANS[] = {0.85,  0.6,  0.4,   0.25,  0.16,  0.1,    0.06,
 /* The later half of a climb must add this share of what the earlier half did. A leak has a pace of
  * 1, and a table of all words seen so far about 0.8. A cache that is filling up has less. */
 #define KEEPS_PACE 0.7
+/* Below this pace a climb has slowed, however noisy it is. */
+#define CLEARLY_SLOWER 0.35
 /* Once a longer span has slowed, a shorter one no longer gets the benefit of the doubt. */
 #define KEEPS_PACE_AFTER_SLOWING 0.5
 #define SHORTEST_PACE_SPAN 0.25
@@ -55,14 +57,28 @@ static bool is_sure(const struct outline *outline, double rise, size_t earlier, 
     return rise > 0 && rise >= sureness * outline_deviation(outline, earlier, later);
 }
 
+/* Where blocks come and go, noise can keep the floor level for a whole third. The means then tell
+ * better. */
+static bool rises_in_each_third(const struct outline *outline, const struct span *span) {
+    const double *floors = outline->floors;
+    if (floors[span->start] < floors[span->first_third] &&
+        floors[span->first_third] < floors[span->second_third] &&
+        floors[span->second_third] < floors[outline->end]) {
+        return true;
+    }
+    double middle = outline_mean(outline, span->first_third, span->second_third);
+    double earlier = middle - outline_mean(outline, span->start, span->first_third);
+    double later = outline_mean(outline, span->second_third, outline->end) - middle;
+    return outline->largest_fall > 0 && earlier > later / 2 && later > earlier / 2;
+}
+
 /* The floor always rises towards the last point, which may be the top of a swing. So most of the
  * evidence must come from before the last third. */
 static bool floor_rises(const struct outline *outline, const struct span *span, double sureness) {
     const double *floors = outline->floors;
     double start = floors[span->start];
     double late = floors[span->second_third];
-    if (!(start < floors[span->first_third] && floors[span->first_third] < late &&
-          late < floors[outline->end])) {
+    if (!(start < late) || !rises_in_each_third(outline, span)) {
         return false;
     }
     size_t warm = outline->warm < span->start ? outline->warm : span->start;
@@ -82,8 +98,9 @@ static bool kept_blocks_rise(const struct outline *outline, const struct span *s
     const struct curve_point *points = outline->curve->points.items;
     size_t marks[] = {span->start, span->first_third, span->second_third,
                       outline_index(outline, 1 - span->share / 12)};
-    if (span->share < LONG_SPAN || !(points[marks[0]].kept.bytes < points[marks[1]].kept.bytes &&
-                                     points[marks[1]].kept.bytes < points[marks[2]].kept.bytes)) {
+    if (span->share < LONG_SPAN || outline->largest_fall == 0 ||
+        !(points[marks[0]].kept.bytes < points[marks[1]].kept.bytes &&
+          points[marks[1]].kept.bytes < points[marks[2]].kept.bytes)) {
         return false;
     }
     unsigned rises = 0;
@@ -96,9 +113,21 @@ static bool kept_blocks_rise(const struct outline *outline, const struct span *s
     double rise = points[marks[2]].kept.bytes - points[early].live.bytes;
     double later_rise = points[marks[3]].kept.bytes - points[middle].live.bytes;
     return rises > FEWEST_RISES && rise >= kept_early / 3 && later_rise >= kept_early / 4 &&
-           is_sure(outline, points[marks[3]].kept.bytes - points[early].live.bytes, early, marks[3],
-                   sureness) &&
-           is_sure(outline, rise, early, marks[2], sureness * 2 / 3);
+           curve_kept_above(&points[early], &points[marks[3]]) >= sureness &&
+           curve_kept_above(&points[early], &points[marks[2]]) >= sureness * 2 / 3;
+}
+
+/* The floor of a noisy curve rises towards its end even where the curve is level, as after a window
+ * has filled. This compares the means of the span's second and last quarters instead. */
+static bool levels_off(const struct outline *outline, const struct span *span) {
+    size_t marks[4];
+    for (size_t i = 0; i < COUNT_OF(marks); i++) {
+        marks[i] = outline_index(outline, 1 - span->share * (double)(4 - i) / 4);
+    }
+    double second = outline_mean(outline, marks[1], marks[2]);
+    double earlier_pace = (second - outline_live(outline, marks[0])) / 1.5;
+    double later_pace = (outline_mean(outline, marks[3], outline->end) - second) / 2;
+    return outline->largest_fall > 0 && later_pace < KEEPS_PACE_AFTER_SLOWING * earlier_pace;
 }
 
 /* The earlier half's largest rise is left out, since that may be one burst or one enlarged table.
@@ -119,6 +148,7 @@ static bool slows_down(const struct outline *outline, double share, bool has_slo
     double deviation = hypot(KEEPS_PACE * scale * outline_deviation(outline, start, middle),
                              outline_deviation(outline, middle, outline->end));
     return KEEPS_PACE * expected - later > SURE_OF_SLOWING * deviation ||
+           later < CLEARLY_SLOWER * scale * (floors[middle] - floors[start]) ||
            (has_slowed && later < KEEPS_PACE_AFTER_SLOWING * expected);
 }
 
@@ -240,12 +270,14 @@ struct growth growth_find(const struct outline *outline, double sureness) {
             continue;
         }
         bool of_floor = floor_rises(outline, &span, sureness);
-        if (!of_floor && !kept_blocks_rise(outline, &span, sureness)) {
+        bool of_kept = kept_blocks_rise(outline, &span, sureness);
+        if (!of_floor && !of_kept) {
             continue;
         }
         if (has_stopped(outline, &span)) {
             kind = GROWTH_STOPPED;
-        } else if (slows_down(outline, span.share, kind != GROWTH_NONE)) {
+        } else if (slows_down(outline, span.share, kind != GROWTH_NONE) ||
+                   (!of_kept && levels_off(outline, &span))) {
             kind = kind == GROWTH_NONE ? GROWTH_SLOWING : kind;
         } else {
             return (of_floor ? growth_of_floor : growth_beneath_swings)(outline, &span);

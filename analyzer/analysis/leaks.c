@@ -154,10 +154,17 @@ static void merge_fault(struct leaks *leaks, struct leak *leak) {
     }
 }
 
+/* A site whose blocks are being replaced only ever falls. */
 static bool mirrors(const struct curve *rising, const struct curve *falling,
                     const struct judgement *growth) {
     double scale = curve_last(falling)->seconds / curve_last(rising)->seconds;
     double start = fmax(growth->began, TIMELINE_WARM_UP * growth->ended);
+    for (size_t i = curve_index_at(falling, scale * start) + 1; i + 1 < falling->points.count;
+         i++) {
+        if (falling->points.items[i + 1].live.bytes > falling->points.items[i].live.bytes + 1) {
+            return false;
+        }
+    }
     double third = (growth->ended - start) / 3;
     for (int i = 0; i < 3; i++) {
         double from = start + i * third;

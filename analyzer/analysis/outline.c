@@ -48,6 +48,16 @@ size_t outline_peak(const struct outline *outline, size_t first, size_t last) {
     return found;
 }
 
+double outline_mean(const struct outline *outline, size_t first, size_t last) {
+    double area = 0;
+    for (size_t i = first; i < last; i++) {
+        area += (outline_live(outline, i) + outline_live(outline, i + 1)) / 2 *
+                (outline_seconds(outline, i + 1) - outline_seconds(outline, i));
+    }
+    double seconds = outline_seconds(outline, last) - outline_seconds(outline, first);
+    return seconds > 0 ? area / seconds : outline_live(outline, first);
+}
+
 struct climb outline_climb(const struct outline *outline, size_t first, size_t last) {
     const double *floors = outline->floors;
     double noticeable = NOTICEABLE * (floors[last] - floors[first]);

@@ -41,6 +41,8 @@ size_t outline_index(const struct outline *outline, double share);
 /* These return the index of the lowest or the highest point from `first` to `last`. */
 size_t outline_trough(const struct outline *outline, size_t first, size_t last);
 size_t outline_peak(const struct outline *outline, size_t first, size_t last);
+/* Returns the mean over time of what was live between two points. */
+double outline_mean(const struct outline *outline, size_t first, size_t last);
 
 /* The rises of the floor between two points. */
 struct climb {

@@ -155,16 +155,6 @@ static size_t level_from(const struct outline *outline) {
     return first;
 }
 
-static double mean_live(const struct outline *outline, size_t first, size_t last) {
-    double area = 0;
-    for (size_t i = first; i < last; i++) {
-        area += (outline_live(outline, i) + outline_live(outline, i + 1)) / 2 *
-                (outline_seconds(outline, i + 1) - outline_seconds(outline, i));
-    }
-    double seconds = outline_seconds(outline, last) - outline_seconds(outline, first);
-    return seconds > 0 ? area / seconds : outline_live(outline, first);
-}
-
 /* Compares the means of the first and the last third of what seems level. A mean is less noisy than
  * a point, so half of a point's noise is allowed. */
 static double drift_upwards(const struct outline *outline, size_t first) {
@@ -173,8 +163,37 @@ static double drift_upwards(const struct outline *outline, size_t first) {
     size_t early = outline_index(outline, start + (1 - start) / 3);
     size_t late = outline_index(outline, 1 - (1 - start) / 3);
     first = outline_index(outline, start);
-    double rise = mean_live(outline, late, outline->end) - mean_live(outline, first, early);
+    double rise = outline_mean(outline, late, outline->end) - outline_mean(outline, first, early);
     return rise > 1 && rise > noise(outline, early, late) * 2 / 3 ? rise : 0;
+}
+
+/* After a climb, a noisy curve can seem level for a while. It has to be level for long enough that
+ * the climb would have shown, had it gone on. */
+static bool may_still_climb(const struct outline *outline, size_t level) {
+    double climbed = outline->floors[level] - outline->floors[outline->warm];
+    double seconds = outline_seconds(outline, level) - outline_seconds(outline, outline->warm);
+    double level_seconds = outline_length(outline) - outline_seconds(outline, level);
+    double expected = climbed * level_seconds / seconds;
+    double seen = outline_live(outline, outline->end) - outline_live(outline, level);
+    return level_seconds <
+               LEVEL_IN_GAPS * outline_climb(outline, outline->warm, level).longest_gap ||
+           (outline->largest_fall > 0 && climbed > noise(outline, outline->warm, level) &&
+            expected - seen < SUSPECTED * outline_deviation(outline, level, outline->end));
+}
+
+/* Returns by how much the blocks that were kept from well before the end exceed all that was live
+ * at a trough of the level stretch, if that is more than noise. */
+static double rise_beneath_swings(const struct outline *outline, size_t level) {
+    size_t late = outline_index(outline, 1 - LEVEL_SPAN);
+    size_t first = level > outline->warm ? level : outline->warm;
+    size_t trough = outline_trough(outline, first, late);
+    size_t middle = outline_index(outline, 0.5);
+    const struct curve_point *points = outline->curve->points.items;
+    bool is_gradual = outline_kept(outline, first) < outline_kept(outline, middle) &&
+                      outline_kept(outline, middle) < outline_kept(outline, late);
+    return is_gradual && curve_kept_above(&points[trough], &points[late]) > SUSPECTED
+               ? outline_kept(outline, late) - outline_live(outline, trough)
+               : 0;
 }
 
 static struct judgement doubt_rise(const struct outline *outline, double bytes, size_t from,
@@ -216,7 +235,6 @@ static struct judgement judge_level(const struct outline *outline) {
     size_t late = outline_index(outline, 1 - LEVEL_SPAN);
     size_t level = level_from(outline);
     double live = outline_live(outline, end);
-    double level_seconds = outline_length(outline) - outline_seconds(outline, level);
     enum growth_kind kind = growth_find(outline, GROWTH_SURE).kind;
     if (kind == GROWTH_FEW_STEPS) {
         return judgement_of(VERDICT_UNCLEAR,
@@ -240,14 +258,13 @@ static struct judgement judge_level(const struct outline *outline) {
     if (growth_goes_on(&suspected)) {
         return doubt_rise(outline, suspected.bytes, suspected.began, later_dump);
     }
-    if (level > outline->warm) {
-        struct climb climb = outline_climb(outline, outline->warm, level);
-        if (level_seconds < LEVEL_IN_GAPS * climb.longest_gap) {
-            return doubt_rise(outline, outline->floors[level] - outline->floors[outline->warm],
-                              outline->warm, ", with long pauses; a later dump would tell");
-        }
+    if (level > outline->warm && may_still_climb(outline, level)) {
+        return doubt_rise(outline, outline->floors[end] - outline->floors[outline->warm],
+                          outline->warm, ", with pauses; a later dump would tell");
     }
-    double drift = outline->largest_fall > 0 ? drift_upwards(outline, level) : 0;
+    double drift = outline->largest_fall > 0
+                       ? fmax(drift_upwards(outline, level), rise_beneath_swings(outline, level))
+                       : 0;
     return drift > 0 ? doubt_rise(outline, drift, level,
                                   ", while its blocks come and go; a later dump would tell")
                      : say_bounded(outline, level);
