@@ -13,10 +13,6 @@ struct classes {
     uint64_t ever, live;
 };
 
-static double end_of(const struct timeline *timeline) {
-    return series_seconds(timeline->series, timeline->series->count - 1);
-}
-
 /* Returns when the trend's last step began, or INFINITY without a trend. */
 static double late_start(const struct timeline *timeline) {
     return timeline->trend_count > 0 ? series_seconds(timeline->series, timeline->trend_dumps[1])
@@ -41,7 +37,7 @@ static void add_to_trend(struct birth_record *record, const struct holding *hold
                                       ? timeline->trend_count
                                       : record->point_count;
             record->late_seconds =
-                fmax(record->late_seconds, end_of(timeline) - late_start(timeline));
+                fmax(record->late_seconds, timeline_seconds(timeline) - late_start(timeline));
         }
     }
 }
@@ -57,7 +53,7 @@ static void add_latest(struct birth_record *record, struct classes *classes,
     classes->ever |= class;
     classes->live |= live.value > 0 ? class : 0;
 
-    double end = end_of(dump->timeline);
+    double end = timeline_seconds(dump->timeline);
     record->seconds = fmax(record->seconds, end);
     struct estimate born = holding_value(holding, dump->born);
     if (holding->row->born >= 0 && born.value > 0 && end > 0) {
@@ -82,7 +78,7 @@ struct birth_record birth_record_of_holdings(const holding_set *set) {
         add_to_trend(&record, *holding);
         if ((*holding)->dump->is_latest) {
             add_latest(&record, &classes, *holding);
-            series_cover(&span, timeline->series, 0, end_of(timeline));
+            series_cover(&span, timeline->series, 0, timeline_seconds(timeline));
         }
     }
     record.span_seconds = span.to - span.from;

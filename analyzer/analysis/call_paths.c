@@ -166,6 +166,37 @@ static struct division divide_groups(group_vector groups, uint32_t feature, doub
     return division;
 }
 
+/* A function does not set a path apart if the other paths pass through it too, further out. Returns
+ * whether the path still has a name of its own. */
+static bool confirm_name(struct call_path *path, const holding_set *all, uint32_t feature) {
+    if (path->holdings.count > 0 && feature < INSTANCE_FEATURE && path->caller == feature + 1) {
+        uintptr_t own = feature_of(path->holdings.items[0], feature);
+        FOR_EACH (holding, *all) {
+            bool is_other = feature_of(*holding, feature) != own;
+            for (uint32_t outer = feature + 1; is_other && outer < INSTANCE_FEATURE; outer++) {
+                path->caller = feature_of(*holding, outer) == own ? 0 : path->caller;
+            }
+        }
+    }
+    return path->caller > 0 || path->is_one_instance;
+}
+
+/* Two findings of one name are no clearer than one, so a site that is seen to grow as a whole is
+ * divided only if a part has a name of its own. */
+static bool is_worth_dividing(struct division *division, const holding_set *all, uint32_t feature,
+                              const struct curve *whole, bool whole_grows) {
+    if (division->growing.count == 0 ||
+        (whole_grows && !behave_differently(whole, &division->steady, division->grown))) {
+        return false;
+    }
+    confirm_name(&division->unclear.path, all, feature);
+    bool has_name = confirm_name(&division->steady.path, all, feature);
+    FOR_EACH (path, division->growing) {
+        has_name |= confirm_name(path, all, feature);
+    }
+    return has_name || !whole_grows;
+}
+
 static void keep_or_free(struct call_path *path, bool keep, call_path_vector *paths) {
     if (keep && path->holdings.count > 0) {
         path->is_divided = true;
@@ -193,10 +224,7 @@ static void divide(holding_set set, uint32_t feature, double sureness, call_path
     }
     struct division division =
         divide_groups(groups, feature, grows ? sureness : SURE_OF_ONE_PATH, &curve, grows);
-    /* Two lines of one caller have no names that would make two findings clearer than one. */
-    bool divides = division.growing.count > 0 &&
-                   (!grows || (feature <= INSTANCE_FEATURE &&
-                               behave_differently(&curve, &division.steady, division.grown)));
+    bool divides = is_worth_dividing(&division, &set, feature, &curve, grows);
     FOR_EACH (path, division.growing) {
         keep_or_free(path, divides, paths);
     }

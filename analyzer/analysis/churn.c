@@ -11,10 +11,25 @@
 /* Below this share of the whole, a site is not worth anyone's time. */
 #define WORTHWHILE 0.01
 
+/* Within a size class, random sizes rise as often as they fall, and those of a buffer that is
+ * enlarged fall only when the next buffer begins. */
+#define MOSTLY_RISES 0.7
+#define SURE_OF_RISES 4.0 /* standard deviations */
+/* A buffer that grows by an eighth of its size takes 6 steps to double. More are a fixed step. */
+#define FEWEST_FIXED_STEPS 10
+
+/* How the sizes moved from one sample to the next, in one size class of one stack. */
+struct size_moves {
+    double rises, falls;
+    double size_class, probability;
+};
+
 /* `objects` is indexed by log2 of the size class. */
 struct size_counts {
     float objects[CLASSES];
     double freed_bytes;
+    struct size_moves rising; /* of the rows whose sizes mostly rise, the one with the most steps */
+    double rising_bytes;      /* allocated by all those rows */
 };
 
 struct finding {
@@ -24,7 +39,29 @@ struct finding {
 };
 
 const char *churn_kind_name(enum churn_kind kind) {
-    return kind == CHURN_TINY ? "tiny" : kind == CHURN_CLIMBING ? "climbing" : "ordinary";
+    static const char *const names[] = {"ordinary", "tiny", "climbing", "fixed_step"};
+    return names[kind];
+}
+
+/* Returns how many steps a buffer takes to cross the size class. */
+static double steps_of(const struct size_moves *moves) {
+    return moves->probability > 0
+               ? (moves->rises + moves->falls + 1) / (moves->falls + 1) / moves->probability
+               : 0;
+}
+
+static void add_size_moves(struct size_counts *size_counts, const struct row *row, double bytes) {
+    for (uint32_t i = 0; i < row->note_count; i++) {
+        struct size_moves moves = {(double)row->notes[i].value, row->notes[i].index,
+                                   (double)row->size_class, row->probability};
+        double count = moves.rises + moves.falls;
+        if (row->notes[i].kind == NOTE_SIZE_RISES && moves.rises >= MOSTLY_RISES * count &&
+            moves.rises - moves.falls >= SURE_OF_RISES * sqrt(count)) {
+            size_counts->rising_bytes += bytes;
+            size_counts->rising =
+                steps_of(&moves) > steps_of(&size_counts->rising) ? moves : size_counts->rising;
+        }
+    }
 }
 
 static void add_dump(struct finding *finding, const struct view *view, double sign) {
@@ -51,6 +88,7 @@ static void add_dump(struct finding *finding, const struct view *view, double si
         size_counts->objects[class < CLASSES ? class : CLASSES - 1] +=
             (float)(sign * (double)count);
         if (sign > 0) {
+            add_size_moves(size_counts, row, size);
             sites_offer_example(&site->example, view, row, &blames[i], count);
         }
     }
@@ -60,7 +98,7 @@ static void add_dump(struct finding *finding, const struct view *view, double si
 
 /* A buffer that doubles allocates about equally often in each class that it passes. One that grows
  * by a fixed step allocates twice as often in each as in the one before, as do sizes that are
- * merely random, so such a buffer cannot be recognised. */
+ * merely random, so it is recognised by the order of its sizes instead. */
 static bool find_climb(const struct size_counts *size_counts, int *low, int *high) {
     for (int top = CLASSES - 1; top >= CLIMBING_TOP; top--) {
         int bottom = top;
@@ -88,7 +126,19 @@ static void advise(struct churn_site *site, const struct size_counts *size_count
         site->objects < 100) {
         return;
     }
-    if (size_counts->freed_bytes > site->bytes / 3 && find_climb(size_counts, &low, &high)) {
+    bool frees = size_counts->freed_bytes > site->bytes / 3;
+    /* A call into a library allocates many sizes for many reasons. */
+    bool is_one_purpose = !*site->example.library;
+    if (frees && size_counts->rising_bytes > site->bytes / 2 &&
+        steps_of(&size_counts->rising) >= FEWEST_FIXED_STEPS) {
+        site->kind = CHURN_FIXED_STEP;
+        site->advice = temp_format(
+            "a buffer that is grown by a small fixed step: about %s steps between %s and %s, "
+            "and each may copy it. Double its size instead",
+            format_count(round(steps_of(&size_counts->rising))),
+            format_bytes(size_counts->rising.size_class / 2),
+            format_bytes(size_counts->rising.size_class));
+    } else if (frees && is_one_purpose && find_climb(size_counts, &low, &high)) {
         site->kind = CHURN_CLIMBING;
         site->advice =
             temp_format("climbs from %s to %s like a growing buffer: reserve its size, or reuse it",

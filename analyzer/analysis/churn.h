@@ -4,7 +4,7 @@
 
 #include "analysis/sites.h"
 
-enum churn_kind { CHURN_ORDINARY, CHURN_TINY, CHURN_CLIMBING };
+enum churn_kind { CHURN_ORDINARY, CHURN_TINY, CHURN_CLIMBING, CHURN_FIXED_STEP };
 
 struct churn_site {
     struct frame where;

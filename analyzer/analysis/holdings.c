@@ -114,6 +114,24 @@ void holdings_free(struct holdings *holdings) {
     grouping_free(&holdings->sites.grouping);
 }
 
+double holding_live_at(const struct holding *holding, double share) {
+    if (share >= 1) {
+        return (double)holding_value(holding, holding->dump->live).value;
+    }
+    const struct profile *profile = holding->dump->view->profile;
+    double milliseconds = 1e3 * share * timeline_seconds(holding->dump->timeline) + 0.01;
+    double bytes = 0;
+    for (uint32_t i = 0; i < holding->row->note_count; i++) {
+        const struct note *note = &holding->row->notes[i];
+        bool is_change = note->kind == NOTE_STILL_LIVE || note->kind == NOTE_SINCE_FREED;
+        if (is_change && note->index < profile->moments.count &&
+            (double)profile->moments.items[note->index] <= milliseconds) {
+            bytes += (double)note->value;
+        }
+    }
+    return bytes;
+}
+
 struct estimate holdings_live(const holding_set *set) {
     struct estimate sum = {0};
     FOR_EACH (holding, *set) {

@@ -49,6 +49,9 @@ static inline struct estimate holding_value(const struct holding *holding, struc
     return estimate_of_row(holding->row, measure);
 }
 
+/* Returns what a latest dump's row held at this share of its process's life. */
+double holding_live_at(const struct holding *holding, double share);
+
 /* Returns what the set holds in the latest dumps. */
 struct estimate holdings_live(const holding_set *set);
 /* Moves all of `more` into the set. */

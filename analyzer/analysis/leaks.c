@@ -21,14 +21,23 @@ double leaks_size(const struct leak *leak) {
     return leak->judgement.until_shutdown ? leak->judgement.held_bytes : (double)leak->live.value;
 }
 
-/* Returns the row that holds the most or, if all have been freed, that has allocated the most. */
-static const struct holding *heaviest(const holding_set *set, bool by_allocated) {
-    const struct holding *found = set->items[0];
-    int64_t most = INT64_MIN;
+/* Returns the row that has grown the most or, without growth, that holds the most. A table's stack
+ * would be the wrong one to show for a leak beside it. */
+static const struct holding *heaviest(const holding_set *set, const struct judgement *judgement) {
+    double life = 0;
     FOR_EACH (holding, *set) {
-        const struct held_dump *dump = (*holding)->dump;
-        int64_t value = holding_value(*holding, by_allocated ? dump->allocated : dump->live).value;
-        if (dump->is_latest && value > most) {
+        life = fmax(life, timeline_seconds((*holding)->dump->timeline));
+    }
+    double from = fmax(judgement->began, TIMELINE_WARM_UP * judgement->ended) / life;
+    const struct holding *found = set->items[0];
+    double most = -INFINITY;
+    FOR_EACH (holding, *set) {
+        double value = (double)holding_value(*holding, (*holding)->dump->live).value;
+        if (judgement->ended > 0) {
+            value = holding_live_at(*holding, judgement->ended / life) -
+                    holding_live_at(*holding, from);
+        }
+        if ((*holding)->dump->is_latest && value > most) {
             found = *holding;
             most = value;
         }
@@ -61,13 +70,13 @@ static void name_path(struct leak *leak, const struct call_path *path,
         leak->where.function =
             string_pool_add(view->strings, temp_printable(demangle_full(site->symbol)));
     } else if (path->is_divided) {
-        add_evidence(leak, "this is a part of its calls");
+        add_evidence(leak, "its other calls are listed apart");
     }
 }
 
 /* Takes over the path's rows. */
 static struct leak leak_of_path(const struct holdings *holdings, const struct call_path *path) {
-    const struct holding *holding = heaviest(&path->holdings, path->judgement.until_shutdown);
+    const struct holding *holding = heaviest(&path->holdings, &path->judgement);
     struct leak leak = {
         .where = holdings->sites.grouping.groups.items[holding->site],
         .example = {holding->dump->view, holding->row, 0, holding->depth, holding->library},

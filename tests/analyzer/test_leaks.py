@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from support.build import ROOT, program
-from support.command import answer, by_function, heapprof, refusal
+from support.command import answer, by_function, heapprof, refusal, remove_history
 from support.process import numbered_dumps, run, run_plain
 
 LEAKS = {"steady_leak", "slow_leak", "bursty_leak", "leak_beside_table", "faint_leak"}
@@ -15,10 +15,13 @@ def planted():
     return program("planted.c", "-rdynamic")
 
 
-def test_over_twenty_seeds_every_leak_grows_and_nothing_else_does():
+@pytest.mark.parametrize("has_history", [True, False], ids=["by history", "by births"])
+def test_over_twenty_seeds_every_leak_grows_and_nothing_else_does(has_history):
     judged = Counter()
     for seed in range(20):
         pid = run(planted(), "service", seed, seed=seed, at_exit=0).pid
+        if not has_history:
+            remove_history("heap.pb.gz", *numbered_dumps(pid))
         for way, files in {"one dump": ["heap.pb.gz"], "series": numbered_dumps(pid)}.items():
             for site in answer("leaks", *files)["sites"]:
                 name, verdict = site["function"], site["verdict"]
@@ -42,7 +45,7 @@ def test_each_site_has_its_growth_its_evidence_and_its_stack():
     leak = sites["steady_leak"]
     assert leak["bytes_per_minute"] == pytest.approx(leak["live_bytes"] / minutes, rel=0.03)
     assert [frame["function"] for frame in leak["stack"][:3]] == ["steady_leak", "service", "main"]
-    for name, words in {"steady_leak": "all through", "startup_table": "start-up",
+    for name, words in {"steady_leak": "since the start", "startup_table": "start-up",
                         "filling_cache": "filled in the first", "queue": "turns over"}.items():
         assert words in sites[name]["evidence"]
     assert by_function("churn", "allocations")["pure_churn"] > 0
@@ -58,16 +61,22 @@ def test_too_few_samples_is_unclear_with_a_rate_that_settles_it():
     assert by_function("leaks", "verdict")["faint_leak"] == "growing"
 
 
-def test_a_series_settles_what_one_dump_cannot():
+def test_without_a_history_it_takes_a_series_to_settle_what_one_dump_otherwise_does():
     run(planted(), "ambiguous", seed=1, at_exit=0)
-    sites = ["late_leak", "slow_queue", "enlarged_buffer"]
-    assert by_function("leaks", "verdict") == dict.fromkeys(sites, "unclear")
-    assert by_function("leaks", "verdict", *numbered_dumps(), "heap.pb.gz") == dict(
-        zip(sites, ["growing", "bounded", "growing"]))
+    truth = {"late_leak": "growing", "slow_queue": "bounded", "enlarged_buffer": "growing"}
+    assert by_function("leaks", "verdict") == truth
+    assert "weaker" not in heapprof("leaks").stdout
+    remove_history("heap.pb.gz", *numbered_dumps())
+    assert by_function("leaks", "verdict") == dict.fromkeys(truth, "unclear")
+    assert by_function("leaks", "verdict", *numbered_dumps(), "heap.pb.gz") == truth
+    assert "That is weaker" in heapprof("leaks").stdout
 
 
 def test_what_only_looks_like_growth_or_like_its_end_is_not_taken_for_it():
     run(planted(), "deceptive", seed=1, at_exit=0)
+    assert by_function("leaks", "verdict") == {
+        "full_cache": "bounded", "session_table": "bounded", "enlarged_buffer": "growing"}
+    remove_history("heap.pb.gz", *numbered_dumps())
     assert by_function("leaks", "verdict") == dict.fromkeys(
         ["full_cache", "session_table", "enlarged_buffer"], "unclear")
     verdicts = by_function("leaks", "verdict", *numbered_dumps())
@@ -145,14 +154,16 @@ def test_churn_gives_rates_sizes_and_advice():
         (100_000, 2_400_000), rel=1e-3)
     assert (tiny["mean_size"], tiny["short_lived_share"], large["short_lived_share"]) == (24, 1, 0)
     assert {name: site["kind"] for name, site in sites.items() if site["advice"]} == {
-        "tiny_temporaries": "tiny", "doubling_buffer": "climbing"}
+        "tiny_temporaries": "tiny", "doubling_buffer": "climbing", "inching_buffer": "fixed_step"}
     assert "from 64 B to 256 KiB" in heapprof("churn").stdout
+    assert "about 256 steps between 32.0 KiB and 64.0 KiB" in sites["inching_buffer"]["advice"]
 
 
 def test_churn_gives_the_same_advice_when_sampled():
     run(planted(), "churn", seed=1)
     assert {name: kind for name, kind in by_function("churn", "kind").items()
-            if kind != "ordinary"} == {"tiny_temporaries": "tiny", "doubling_buffer": "climbing"}
+            if kind != "ordinary"} == {"tiny_temporaries": "tiny", "doubling_buffer": "climbing",
+                                       "inching_buffer": "fixed_step"}
 
 
 def test_churn_between_two_dumps_leaves_out_what_came_before():

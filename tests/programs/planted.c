@@ -167,6 +167,23 @@ SITE void doubling_buffer(void) {
     free(buffer);
 }
 
+SITE void inching_buffer(void) {
+    void *buffer = NULL;
+    for (size_t size = 128; size <= 64 * KIB; size += 128) {
+        buffer = realloc(buffer, size);
+    }
+    free(buffer);
+}
+
+/* It grows by an eighth at a time, which is no fixed step. */
+SITE void gently_growing_buffer(void) {
+    void *buffer = NULL;
+    for (size_t size = 8 * KIB; size <= 64 * KIB; size += size / 8) {
+        buffer = realloc(buffer, size);
+    }
+    free(buffer);
+}
+
 /* Runs for ten seconds, and dumps after five. */
 SCENARIO(churn) {
     unsigned long random = 1;
@@ -180,6 +197,10 @@ SCENARIO(churn) {
             free(tick < 500 ? first_half_only(1000) : NULL);
         }
         doubling_buffer();
+        gently_growing_buffer();
+        if (tick % 20 == 0) {
+            inching_buffer();
+        }
         elapsed += 10 * MILLISECOND;
         free(held);
         if (tick == 499) {

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from support.build import BUILD
 from support.process import run_plain
+from support.profile import fields
 
 COMMAND = BUILD / "heapprof"
 
@@ -39,6 +40,15 @@ def field(number, value):
     if isinstance(value, int):
         return varint(number << 3) + varint(value)
     return varint(number << 3 | 2) + varint(len(value)) + value
+
+
+def remove_history(*paths):
+    """Makes profiles as format 1 had them, by leaving out the moments of the history."""
+    for path in map(Path, paths):
+        kept = fields(gzip.decompress(path.read_bytes()))
+        path.write_bytes(gzip.compress(b"".join(
+            field(number, value) for number, values in kept.items() for value in values
+            if number != 1001), 1))
 
 
 def made_up_profile(path, stacks, first_id=1, sample_type=b"inuse_space", comment=b"#none=",
