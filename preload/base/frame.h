@@ -21,6 +21,7 @@ enum {
 #define FRAME_INCOMPLETE FRAME_MAKE(FRAME_MARKER_MODULE, 2)
 #define FRAME_OVERFLOW FRAME_MAKE(FRAME_MARKER_MODULE, 3)
 #define FRAME_SIGNAL FRAME_MAKE(FRAME_MARKER_MODULE, 4)
+#define FRAME_CGO FRAME_MAKE(FRAME_MARKER_MODULE, 5)
 
 /* This is the largest number of frames in a stack, not counting the marker that may end it. */
 #define FRAME_MAX_DEPTH 1024

@@ -59,6 +59,8 @@ static const char *name_without_module(uint64_t frame) {
         return "[overflow]";
     case FRAME_SIGNAL:
         return "[signal]";
+    case FRAME_CGO:
+        return "[cgo]";
     default:
         return "[generated code]";
     }

@@ -25,6 +25,7 @@ enum rule_kind {
     RULE_OUTERMOST,
     RULE_PLANTED, /* a return address that no call pushed, as under a makecontext entry */
     RULE_NO_DATA,
+    RULE_GO,       /* no data, in an image that has Go code */
     RULE_UNUSABLE, /* the data is damaged, or needs a register that we do not follow */
 };
 

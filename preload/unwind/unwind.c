@@ -3,6 +3,7 @@
 #include "base/assertion.h"
 #include "base/frame.h"
 #include "base/system.h"
+#include "unwind/cgo.h"
 #include "unwind/learn.h"
 #include "unwind/registry.h"
 #include "unwind/rule_cache.h"
@@ -27,12 +28,21 @@ struct walk {
     uintptr_t fp_source; /* where FP was read from, or 0 if the trail has that already */
     uintptr_t link;      /* the link register, just after a signal frame; otherwise 0 */
     bool sp_is_lost;
+    bool in_goroutine;
     struct trail *trail;
 };
 
 /* Where a step has led: to a return address, to one that is known to follow a call, to code that a
  * signal interrupted, or nowhere. */
-enum step { STEP_TAKEN, STEP_VERIFIED, STEP_INTERRUPTED, STEP_LAST, STEP_FIBER_ENTRY, STEP_FAILED };
+enum step {
+    STEP_TAKEN,
+    STEP_VERIFIED,
+    STEP_INTERRUPTED,
+    STEP_LAST,
+    STEP_FIBER_ENTRY,
+    STEP_FAILED,
+    STEP_LOST_IN_GO
+};
 
 static const char *startup_error;
 
@@ -74,6 +84,9 @@ static COLD struct rule learn(const struct image *image, uintptr_t address, uint
     if (rule.kind == RULE_NONE && (rule = learn_rule(image, address)).kind == RULE_NONE) {
         return (struct rule){.kind = RULE_UNUSABLE};
     }
+    if (rule.kind == RULE_NO_DATA && cgo_is_go_image(image)) {
+        rule.kind = RULE_GO;
+    }
     rule_cache_add(frame, rule);
     return rule;
 }
@@ -103,6 +116,20 @@ static enum step follow_frame_pointer(struct walk *walk) {
     walk->at = caller;
     walk->sp_is_lost = !MACHINE_FP_GIVES_SP;
     return STEP_VERIFIED;
+}
+
+static enum step follow_go_frame(struct walk *walk, enum step previous) {
+    if (previous == STEP_TAKEN && cgo_goroutine_waits_at_fp(&walk->at)) {
+        walk->at.sp = walk->at.fp;
+        walk->in_goroutine = true;
+    }
+    /* A goroutine's first function has no caller's frame to point at. */
+    uintptr_t callers_fp;
+    if (walk->in_goroutine && stack_memory_read(&walk->window, walk->at.fp, &callers_fp) &&
+        callers_fp == 0) {
+        return STEP_FIBER_ENTRY;
+    }
+    return follow_frame_pointer(walk) == STEP_VERIFIED ? STEP_VERIFIED : STEP_LOST_IN_GO;
 }
 
 /* With SP only a lower bound, a walk goes on by frame pointers until a rule counts from one. */
@@ -175,7 +202,8 @@ static enum step follow_link(struct rule rule, struct walk *walk, uintptr_t base
 
 static NOINLINE enum step take_rare_step(struct rule rule, struct walk *walk, uintptr_t base,
                                          enum step previous) {
-    if (walk->trail && (rule.kind == RULE_NO_DATA || rule.kind == RULE_SIGNAL)) {
+    if (walk->trail &&
+        (rule.kind == RULE_NO_DATA || rule.kind == RULE_GO || rule.kind == RULE_SIGNAL)) {
         walk->trail->repeatable = false;
     }
     switch (rule.kind) {
@@ -187,6 +215,8 @@ static NOINLINE enum step take_rare_step(struct rule rule, struct walk *walk, ui
     case RULE_NO_DATA:
         /* The loader's entry point, under every library constructor, has no unwind data. */
         return stack_memory_is_at_arguments(walk->at.sp) ? STEP_LAST : follow_frame_pointer(walk);
+    case RULE_GO:
+        return follow_go_frame(walk, previous);
     case RULE_OUTERMOST:
         return STEP_LAST;
     case RULE_PLANTED:
@@ -264,8 +294,8 @@ uint32_t unwind_stack(const struct unwind_registers *start, uint64_t *frames, ui
     if (trail) {
         trail->repeatable &= step <= STEP_LAST && span.image;
     }
-    if (step == STEP_FAILED || count == 0) {
-        frames[count++] = FRAME_INCOMPLETE;
+    if (step >= STEP_FAILED || count == 0) {
+        frames[count++] = step == STEP_LOST_IN_GO ? FRAME_CGO : FRAME_INCOMPLETE;
     }
     ASSERT(count >= 1 && count <= depth + 1);
     return count;
