@@ -100,22 +100,45 @@ struct image *image_find_permanent(uintptr_t address) {
     return image_holds(*first, address) ? *first : NULL;
 }
 
+/* The field is private, and moves from one glibc to the next. dlinfo would tell its value, but is
+ * not safe here. So the field is found in the main program's record, where its value is known. */
+size_t image_headers_field(void) {
+    /* Every glibc has the field within this many words, and a record that is longer. */
+    enum { WORDS_SEARCHED = 128 };
+    const void *const *words = (const void *)_r_debug.r_map;
+    for (size_t i = 0; words && permanent_count > 0 && i < WORDS_SEARCHED; i++) {
+        if (words[i] == permanent[0].headers) {
+            return i * sizeof *words;
+        }
+    }
+    return 0;
+}
+
+/* Linkers put the program headers in the first page. Tools that add a segment afterwards, such as
+ * BOLT and patchelf, move them to where only the loader can find them. */
+static const Elf64_Phdr *find_headers(const struct library_location *library) {
+    const Elf64_Ehdr *elf = (const void *)library->start;
+    if (memcmp(elf->e_ident, ELFMAG, SELFMAG) != 0) {
+        return NULL;
+    }
+    if (elf->e_phoff <= SYSTEM_SMALLEST_PAGE &&
+        elf->e_phoff + elf->e_phnum * sizeof(Elf64_Phdr) <= SYSTEM_SMALLEST_PAGE) {
+        return (const void *)(library->start + elf->e_phoff);
+    }
+    size_t field = image_headers_field();
+    return field ? *(const Elf64_Phdr *const *)((const char *)library->entry + field) : NULL;
+}
+
 bool image_find_transient(uintptr_t address, struct image *image) {
     struct library_location library;
-    if (!locate_library(address, &library)) {
-        return false;
-    }
-    /* The loader does not say where the program headers are. Every linker puts them in the first
-     * page, behind the ELF header. */
-    const Elf64_Ehdr *elf = (const void *)library.start;
-    if (memcmp(elf->e_ident, ELFMAG, SELFMAG) != 0 || elf->e_phoff > SYSTEM_SMALLEST_PAGE ||
-        elf->e_phoff + elf->e_phnum * sizeof(Elf64_Phdr) > SYSTEM_SMALLEST_PAGE) {
+    const Elf64_Phdr *headers = locate_library(address, &library) ? find_headers(&library) : NULL;
+    if (!headers) {
         return false;
     }
     struct dl_phdr_info loaded = {.dlpi_addr = library.bias,
                                   .dlpi_name = library.name,
-                                  .dlpi_phdr = (const void *)((const char *)elf + elf->e_phoff),
-                                  .dlpi_phnum = elf->e_phnum};
+                                  .dlpi_phdr = headers,
+                                  .dlpi_phnum = ((const Elf64_Ehdr *)library.start)->e_phnum};
     image_describe(&loaded, image);
     return image_holds(image, address);
 }

@@ -38,6 +38,10 @@ struct image *image_find_permanent(uintptr_t address);
  * caller's stack. */
 bool image_find_transient(uintptr_t address, struct image *image);
 
+/* Returns where in a link_map the loader keeps its pointer to the program headers, or 0 if that
+ * cannot be told. */
+size_t image_headers_field(void);
+
 void image_describe(const struct dl_phdr_info *loaded, struct image *image);
 const Elf64_Phdr *image_header(const struct image *image, uint32_t type);
 /* Returns how many bytes from `address` on lie in one readable segment that has all of `flags`. */

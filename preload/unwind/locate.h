@@ -10,6 +10,7 @@ struct library_location {
     uintptr_t start; /* of its first page, which can be read */
     uintptr_t bias;
     const char *name;
+    const struct link_map *entry; /* the loader's record */
 };
 
 /* The answer holds while code of that library is on the caller's stack. */
