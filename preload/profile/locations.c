@@ -3,6 +3,7 @@
 #include "base/frame.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "profile/aliases.h"
 #include "profile/names.h"
 
 #include <limits.h>
@@ -75,9 +76,20 @@ static uint32_t mapping_at(const struct snapshot_module *module, uint64_t addres
     return PROFILE_NONE;
 }
 
+static void add_folded_comment(const struct locations *locations, const char *name,
+                               uint32_t others) {
+    size_t capacity = strlen(name) + sizeof ALIASES_FOLDED_COMMENT "=4294967295";
+    char *comment = ARENA_NEW(locations->snapshot->arena, char, capacity);
+    if (comment) {
+        text_format(comment, capacity, ALIASES_FOLDED_COMMENT "%s=%u", name, others);
+        locations->sink->add_comment(locations->sink, comment);
+    }
+}
+
 static void add_location(struct locations *locations, struct snapshot_frame *known) {
     struct line line = {.function = known->name, .file = ""};
-    struct sink_location location = {frame_address(known->frame), PROFILE_NONE, 1, &line};
+    struct sink_location location = {frame_address(known->frame), PROFILE_NONE, 1, &line,
+                                     known->folded_with > 0};
     char offset[NAME_MAX + 24];
     if (!known->name && known->module) {
         text_format(offset, sizeof offset, "%.255s+0x%lx", text_base_name(known->module->path),
@@ -93,6 +105,9 @@ static void add_location(struct locations *locations, struct snapshot_frame *kno
         location.address += known->module->module->bias;
     }
     locations->sink->add_location(locations->sink, &location);
+    if (location.folded) {
+        add_folded_comment(locations, line.function, known->folded_with);
+    }
     known->location = locations->count++;
 }
 

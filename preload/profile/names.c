@@ -137,7 +137,8 @@ static bool name_module(struct naming *naming) {
     size_t count = 0;
     for (struct snapshot_frame *known = naming->module->frames; known;
          known = known->next_in_module) {
-        naming->queries[count++] = (struct symbol_query){frame_address(known->frame), &known->name};
+        naming->queries[count++] =
+            (struct symbol_query){frame_address(known->frame), &known->name, &known->folded_with};
     }
     symbols_sort(naming->queries, count);
 

@@ -14,6 +14,8 @@ struct snapshot_frame {
     struct snapshot_frame *next_in_module;
     const char *name;  /* set by names_resolve, if it finds one */
     uint32_t location; /* its index in the profile, or PROFILE_NONE until a stack has used it */
+    /* How many other functions have the same code. It is set with the name. */
+    uint32_t folded_with;
     UT_hash_handle hh;
 };
 

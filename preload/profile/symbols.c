@@ -1,14 +1,23 @@
 #include "profile/symbols.h"
 
+#include "profile/aliases.h"
+
 #include <string.h>
 
 #define SYMBOLS_PER_READ 2048
 #define USUAL_NAME_SIZE 256
 #define LONGEST_NAME 16384
 
+struct function {
+    uint64_t identity;
+    const struct function *next;
+};
+
 struct match {
     uint64_t size;
     const char *name;
+    const struct function *functions; /* that have this code */
+    uint32_t other_functions;
 };
 
 struct search {
@@ -18,6 +27,7 @@ struct search {
     struct match *matches;
     size_t count;
     char *name_buffer;
+    bool linker_can_fold;
     /* Most symbols match nothing. So the queries' range is cut into equal buckets, and this gives
      * the first query in or after each. */
     uint32_t *buckets;
@@ -78,6 +88,7 @@ static size_t first_query_from(const struct search *search, uint64_t address) {
     return first;
 }
 
+/* Returns the name in the search's buffer, or NULL. */
 static const char *read_name(const struct search *search, uint32_t offset) {
     char *buffer = search->name_buffer;
     uint64_t position = search->strings->sh_offset + offset;
@@ -89,21 +100,27 @@ static const char *read_name(const struct search *search, uint32_t offset) {
         return NULL;
     }
     buffer[size] = '\0';
-    /* What follows an @ is a symbol version. */
-    size_t length = (size_t)(strchrnul(buffer, '@') - buffer);
-    char *name = length > 0 ? arena_allocate(search->file->arena, 1, length + 1) : NULL;
-    return name ? memcpy(name, buffer, length) : NULL;
+    return buffer;
 }
 
-/* Of several names for one function, people know `strdup` rather than `__strdup`. The last test
- * makes the choice independent of the linker's order. */
-static bool is_preferred_name(const char *name, const char *rival) {
-    size_t underscores = strspn(name, "_");
-    size_t rival_underscores = strspn(rival, "_");
-    if (underscores != rival_underscores) {
-        return underscores < rival_underscores;
+/* What follows an @ is a symbol version. */
+static const char *copy_without_version(struct arena *arena, const char *name) {
+    size_t length = (size_t)(strchrnul(name, '@') - name);
+    char *copy = length > 0 ? arena_allocate(arena, 1, length + 1) : NULL;
+    return copy ? memcpy(copy, name, length) : NULL;
+}
+
+static void count_function(struct arena *arena, struct match *match, uint64_t identity) {
+    const struct function *known = match->functions;
+    while (known && known->identity != identity) {
+        known = known->next;
     }
-    return strlen(name) != strlen(rival) ? strlen(name) < strlen(rival) : strcmp(name, rival) < 0;
+    struct function *added = identity && !known ? ARENA_NEW(arena, struct function, 1) : NULL;
+    if (added) {
+        *added = (struct function){identity, match->functions};
+        match->other_functions += match->functions != NULL;
+        match->functions = added;
+    }
 }
 
 static void offer_symbol(const struct search *search, const Elf64_Sym *symbol) {
@@ -112,18 +129,35 @@ static void offer_symbol(const struct search *search, const Elf64_Sym *symbol) {
         return;
     }
     const char *name = NULL;
+    uint64_t identity = 0;
     for (size_t i = first_query_from(search, symbol->st_value);
          i < search->count && search->queries[i].address - symbol->st_value < symbol->st_size;
          i++) {
-        if (!name && !(name = read_name(search, symbol->st_name))) {
-            return;
+        if (!name) {
+            const char *whole = read_name(search, symbol->st_name);
+            if (!whole || !(name = copy_without_version(search->file->arena, whole))) {
+                return;
+            }
+            /* An indirect function has the address of the code that chooses its implementation. */
+            identity = type == STT_FUNC ? aliases_identity(whole, ELF64_ST_BIND(symbol->st_info),
+                                                           search->linker_can_fold)
+                                        : 0;
         }
         struct match *match = &search->matches[i];
-        if (!match->name || symbol->st_size < match->size ||
-            (symbol->st_size == match->size && is_preferred_name(name, match->name))) {
+        if (!match->name || symbol->st_size < match->size) {
             *match = (struct match){symbol->st_size, name};
         }
+        if (symbol->st_size == match->size) {
+            match->name = aliases_is_preferred(name, match->name) ? name : match->name;
+            count_function(search->file->arena, match, identity);
+        }
     }
+}
+
+static const void *read_section(const void *file, const char *name, size_t *size) {
+    const Elf64_Shdr *section = elf_file_named_section(file, name);
+    *size = section ? section->sh_size : 0;
+    return section ? elf_file_read(file, section->sh_offset, section->sh_size) : NULL;
 }
 
 bool symbols_look_up(const struct elf_file *file, uint32_t table_type,
@@ -135,6 +169,7 @@ bool symbols_look_up(const struct elf_file *file, uint32_t table_type,
     struct search search = {file,    &file->sections[table->sh_link],
                             queries, ARENA_NEW(file->arena, struct match, count),
                             count,   ARENA_NEW(file->arena, char, LONGEST_NAME + 1)};
+    search.linker_can_fold = aliases_linker_can_fold(file, read_section);
     index_queries(&search);
     uint64_t total = table->sh_size / sizeof(Elf64_Sym);
     size_t batch = total < SYMBOLS_PER_READ ? total : SYMBOLS_PER_READ;
@@ -153,6 +188,7 @@ bool symbols_look_up(const struct elf_file *file, uint32_t table_type,
     }
     for (size_t i = 0; !file->arena->failed && i < count; i++) {
         *queries[i].name = search.matches[i].name;
+        *queries[i].folded_with = search.matches[i].other_functions;
     }
     return true;
 }

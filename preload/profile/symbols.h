@@ -6,8 +6,9 @@
 #include "profile/elf_file.h"
 
 struct symbol_query {
-    uint64_t address;  /* as the file numbers it */
-    const char **name; /* where the answer goes, in the file's arena */
+    uint64_t address;      /* as the file numbers it */
+    const char **name;     /* where the answer goes, in the file's arena */
+    uint32_t *folded_with; /* where the number of other functions with the same code goes */
 };
 
 /* Sorts the queries by address. */
