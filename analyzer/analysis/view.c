@@ -5,6 +5,7 @@
 #include "support/keyed.h"
 #include "support/progress.h"
 #include "symbols/demangle.h"
+#include "symbols/folded_code.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -31,6 +32,7 @@ struct builder {
     VECTOR(const char *) demangled;
     VECTOR(uint32_t) location_frames;
     struct span *spans; /* by location */
+    struct folded_counts folded;
 };
 
 static struct comparable comparable_part(const struct profile *profile, uint32_t index,
@@ -119,9 +121,10 @@ static struct span expand(struct builder *builder, const struct location *locati
                                  location->mapping == 0 ? "the program" : text_base_name(library));
         }
         bool sourced = !comparable.without_source && *line.file;
+        const char *name =
+            folded_code_name(&builder->folded, profile, location, demangled(builder, symbol));
         add_frame(builder, &span,
-                  (struct frame){demangled(builder, symbol),
-                                 sourced ? temp_printable(line.file) : EMPTY_STRING, library,
+                  (struct frame){name, sourced ? temp_printable(line.file) : EMPTY_STRING, library,
                                  sourced ? line.number : 0, symbol});
     }
     return span;
@@ -255,7 +258,12 @@ void view_build(struct view *view, const struct profile *profile,
     *view = (struct view){
         .profile = profile, .strings = options->strings, .shown_depth = options->shown_depth};
     struct builder builder = {.view = view, .options = options};
+    /* Another build may have folded more functions or fewer, so a comparison gives no counts. */
+    if (!options->counterpart) {
+        folded_code_read_counts(&builder.folded, profile);
+    }
     expand_locations(&builder);
+    folded_code_free_counts(&builder.folded);
     struct heap_facts facts = {{{profile_find_type(profile, sample_type_name(SAMPLE_ALLOC_OBJECTS)),
                                  profile_find_type(profile, sample_type_name(SAMPLE_ALLOC_SPACE))},
                                 {profile_find_type(profile, sample_type_name(SAMPLE_INUSE_OBJECTS)),

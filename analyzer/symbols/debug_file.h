@@ -2,19 +2,12 @@
 #ifndef HEAPPROF_SYMBOLS_DEBUG_FILE_H
 #define HEAPPROF_SYMBOLS_DEBUG_FILE_H
 
-#include "model/profile.h"
-
-#include <libelf.h>
-
-struct debug_search {
-    VECTOR(const char *) directories; /* looked in before /usr/lib/debug */
-    const char *sysroot;              /* goes before the profile's paths, or is NULL */
-};
+#include "symbols/debug_search.h"
 
 struct debug_file {
     Elf *elf; /* NULL if there is none */
-    int descriptor;
-    bool has_dwarf;
+    char *path;
+    bool has_dwarf; /* that can be read */
 };
 
 /* Returns the best file that there is: one with DWARF, or else one with a symbol table. A mapping
@@ -23,5 +16,8 @@ struct debug_file {
 struct debug_file debug_file_find(const struct debug_search *search, const struct mapping *mapping,
                                   int64_t loaded);
 void debug_file_close(struct debug_file *file);
+
+/* Returns the build id as a temporary string, which is empty if the file has none. */
+const char *debug_file_build_id(Elf *elf);
 
 #endif

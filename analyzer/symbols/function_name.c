@@ -1,6 +1,8 @@
 #include "symbols/function_name.h"
 
+#include "profile/aliases.h"
 #include "symbols/demangle.h"
+#include "symbols/sections.h"
 
 #include <ctype.h>
 #include <dwarf.h>
@@ -10,9 +12,39 @@
 #define MOST_REFERENCES 8
 #define MOST_SCOPES 64
 
+/* Moves to the entry that this one is an instance or the definition of, if there is one. */
+static bool move_to_origin(Dwarf_Die *die) {
+    Dwarf_Attribute attribute;
+    Dwarf_Die origin;
+    if (!dwarf_attr(die, DW_AT_abstract_origin, &attribute) &&
+        !dwarf_attr(die, DW_AT_specification, &attribute)) {
+        return false;
+    }
+    /* libdw 0.188 would look up DWARF 5's references to a shared file in the wrong file. */
+    size_t size = attribute.form == DW_FORM_ref_sup4   ? 4
+                  : attribute.form == DW_FORM_ref_sup8 ? 8
+                                                       : 0;
+    bool found =
+        size > 0
+            ? dwarf_offdie(dwarf_getalt(dwarf_cu_getdwarf(die->cu)),
+                           slice_number((struct slice){attribute.valp, size}, 0, size), &origin)
+            : dwarf_formref_die(&attribute, &origin);
+    *die = found ? origin : *die;
+    return found;
+}
+
+Dwarf_Attribute *function_name_attribute(Dwarf_Die die, unsigned name, Dwarf_Attribute *result) {
+    for (int i = 0; !dwarf_attr(&die, name, result); i++) {
+        if (i == MOST_REFERENCES || !move_to_origin(&die)) {
+            return NULL;
+        }
+    }
+    return result;
+}
+
 static const char *string_of(Dwarf_Die *die, unsigned name) {
     Dwarf_Attribute attribute;
-    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+    return dwarf_formstring(function_name_attribute(*die, name, &attribute));
 }
 
 static const char *mangled_name(Dwarf_Die *die) {
@@ -29,14 +61,9 @@ static const char *bare_name(Dwarf_Die *die) {
 
 /* Returns the entry that stands where the source declares this one. */
 static Dwarf_Die declaration_of(Dwarf_Die die) {
-    Dwarf_Attribute attribute;
-    Dwarf_Die next;
-    for (int i = 0; i < MOST_REFERENCES &&
-                    (dwarf_attr(&die, DW_AT_abstract_origin, &attribute) ||
-                     dwarf_attr(&die, DW_AT_specification, &attribute)) &&
-                    dwarf_formref_die(&attribute, &next);
-         i++) {
-        die = next;
+    int steps = 0;
+    while (steps < MOST_REFERENCES && move_to_origin(&die)) {
+        steps++;
     }
     return die;
 }
@@ -103,7 +130,8 @@ void function_name_find(struct function_names *known, Dwarf_Die *function, struc
     const char *mangled = mangled_name(function);
     line->function = line->system_name = mangled ? temp_copy(mangled) : bare_name(function);
     Dwarf_Die declaration = declaration_of(*function);
-    if (mangled || !*line->function || !is_cxx(&declaration)) {
+    /* The units that dwz makes do not say their language. */
+    if (mangled || !*line->function || !(is_cxx(&declaration) || is_cxx(function))) {
         return;
     }
     uint32_t number = keyed_add(&known->declarations, &declaration.addr, sizeof declaration.addr);
@@ -112,6 +140,23 @@ void function_name_find(struct function_names *known, Dwarf_Die *function, struc
     }
     /* pprof leaves a name alone if it differs from the system name. */
     line->function = known->scoped.items[number];
+}
+
+static void list_definitions(Dwarf_Die *scope, struct string_pool *names, int depth) {
+    Dwarf_Die die;
+    for (int end = dwarf_child(scope, &die); end == 0; end = dwarf_siblingof(&die, &die)) {
+        if (dwarf_tag(&die) == DW_TAG_subprogram && !dwarf_hasattr(&die, DW_AT_declaration)) {
+            const char *mangled = mangled_name(&die);
+            const char *name = mangled ? mangled : string_of(&die, DW_AT_name);
+            string_pool_add(names, name && !aliases_is_mangled(name) ? name : NULL);
+        } else if (dwarf_tag(&die) == DW_TAG_namespace && depth < MOST_SCOPES) {
+            list_definitions(&die, names, depth + 1);
+        }
+    }
+}
+
+void function_name_list_definitions(Dwarf_Die *unit, struct string_pool *names) {
+    list_definitions(unit, names, 0);
 }
 
 void function_names_free(struct function_names *known) {

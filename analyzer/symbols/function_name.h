@@ -19,4 +19,9 @@ struct function_names {
 void function_name_find(struct function_names *known, Dwarf_Die *function, struct line *line);
 void function_names_free(struct function_names *known);
 
+/* Returns the attribute of a function's entry, or of the declaration behind it, or NULL. */
+Dwarf_Attribute *function_name_attribute(Dwarf_Die die, unsigned name, Dwarf_Attribute *result);
+/* Adds the names of the functions that the unit defines, except those that are mangled. */
+void function_name_list_definitions(Dwarf_Die *unit, struct string_pool *names);
+
 #endif

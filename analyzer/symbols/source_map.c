@@ -2,8 +2,12 @@
  * every address. So units and functions get an index here, each when it is first needed. */
 #include "symbols/source_map.h"
 
+#include "profile/aliases.h"
+#include "support/error.h"
 #include "symbols/function_name.h"
-#include "symbols/ranges.h"
+#include "symbols/shared_file.h"
+#include "symbols/split_unit.h"
+#include "symbols/symbol_table.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
@@ -14,8 +18,10 @@
 #define DEEPEST_NESTING 200
 
 struct unit {
-    Dwarf_Die outline, entries; /* they differ if the entries are in a .dwo file */
-    bool indexed;
+    Dwarf_Die outline, entries; /* they differ if the entries are in a .dwo or .dwp file */
+    struct split_unit split;
+    bool opened, indexed;
+    char *trouble; /* why the entries cannot be had, or NULL */
     range_vector ranges;
     VECTOR(Dwarf_Die) functions;
 };
@@ -23,20 +29,25 @@ struct unit {
 struct source_map {
     Elf *elf;
     Dwarf *dwarf;
+    struct shared_file shared;
+    struct split_packages packages;
+    bool lacks_shared_file, warned_of_split_unit;
     VECTOR(struct unit) units;
     range_vector unit_ranges;
-    bool symbols_indexed;
-    range_vector symbols; /* the values are offsets of names */
-    size_t symbol_names;
+    struct symbol_table symbols;
     struct function_names function_names;
+    bool definitions_listed, definitions_are_whole;
+    struct string_pool definitions; /* the names of all functions that have a body */
 };
 
-static bool add_ranges(range_vector *ranges, Dwarf_Die *die, size_t value) {
+static bool add_ranges(range_vector *ranges, Dwarf_Die *die, uint64_t shift, size_t value) {
     size_t before = ranges->count;
     Dwarf_Addr base;
     Dwarf_Addr low;
     Dwarf_Addr high;
     for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &low, &high)) > 0;) {
+        low += shift;
+        high += shift;
         /* Linkers leave discarded code at address 0 or 1. */
         if (low > 1 && low < high) {
             VECTOR_PUSH(*ranges, {low, high, value});
@@ -45,35 +56,53 @@ static bool add_ranges(range_vector *ranges, Dwarf_Die *die, size_t value) {
     return ranges->count > before;
 }
 
-struct source_map *source_map_open(Elf *elf) {
-    struct source_map *map = NEW(struct source_map, 1);
-    map->elf = elf;
-    map->dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+static void index_units(struct source_map *map) {
     struct unit unit = {0};
-    uint8_t type;
-    for (Dwarf_CU *next = NULL; map->dwarf && dwarf_get_units(map->dwarf, next, &next, NULL, &type,
-                                                              &unit.outline, &unit.entries) == 0;) {
-        if (type != DW_UT_skeleton || !unit.entries.addr) {
-            unit.entries = unit.outline;
-        }
-        if (add_ranges(&map->unit_ranges, &unit.outline, map->units.count)) {
-            VECTOR_PUSH(map->units, unit);
-        }
+    for (Dwarf_CU *next = NULL;
+         dwarf_get_units(map->dwarf, next, &next, NULL, NULL, &unit.outline, NULL) == 0;) {
+        add_ranges(&map->unit_ranges, &unit.outline, 0, map->units.count);
+        VECTOR_PUSH(map->units, unit);
     }
     ranges_sort(&map->unit_ranges);
+}
+
+struct source_map *source_map_open(const struct debug_file *file,
+                                   const struct debug_origin *origin) {
+    struct source_map *map = NEW(struct source_map, 1);
+    map->symbols.elf = map->elf = file->elf;
+    if (!file->has_dwarf) {
+        return map;
+    }
+    map->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+    map->lacks_shared_file = map->dwarf && !shared_file_attach(&map->shared, map->dwarf, origin);
+    if (map->lacks_shared_file) {
+        return map;
+    }
+    index_units(map);
+    if (map->units.count == 0) {
+        debug_search_warn(
+            "%s gives no source lines or inlined frames: libdw cannot read its DWARF. "
+            "Get a new copy of the file, or build it with -gdwarf-4.",
+            file->path);
+    }
     return map;
 }
 
 void source_map_close(struct source_map *map) {
     FOR_EACH (unit, map->units) {
+        split_unit_close(&unit->split);
+        free(unit->trouble);
         free(unit->ranges.items);
         free(unit->functions.items);
     }
     free(map->units.items);
     free(map->unit_ranges.items);
-    free(map->symbols.items);
+    symbol_table_free(&map->symbols);
     function_names_free(&map->function_names);
+    string_pool_free(&map->definitions);
+    split_unit_close_packages(&map->packages);
     dwarf_end(map->dwarf);
+    shared_file_close(&map->shared);
     free(map);
 }
 
@@ -103,35 +132,28 @@ bool source_map_shift(const struct source_map *map, const struct mapping *mappin
     return found;
 }
 
-static const char *symbol_at(struct source_map *map, uint64_t address) {
-    for (Elf_Scn *section = NULL;
-         !map->symbols_indexed && (section = elf_nextscn(map->elf, section));) {
-        GElf_Shdr header;
-        Elf_Data *data = gelf_getshdr(section, &header) && header.sh_type == SHT_SYMTAB
-                             ? elf_getdata(section, NULL)
-                             : NULL;
-        GElf_Sym symbol;
-        for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
-            if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_size > 0) {
-                VECTOR_PUSH(map->symbols,
-                            {symbol.st_value, symbol.st_value + symbol.st_size, symbol.st_name});
-                map->symbol_names = header.sh_link;
-            }
-        }
+/* Returns whether the unit's entries can be had. */
+static bool open_unit(struct source_map *map, const struct debug_origin *origin,
+                      struct unit *unit) {
+    if (unit->opened) {
+        return !unit->trouble;
     }
-    if (!map->symbols_indexed) {
-        ranges_sort(&map->symbols);
-        map->symbols_indexed = true;
+    unit->opened = true;
+    if (!split_unit_is_skeleton(&unit->outline)) {
+        unit->entries = unit->outline;
+    } else if (split_unit_open(&unit->split, &unit->outline, &map->packages, origin)) {
+        unit->entries = unit->split.entries;
+    } else {
+        unit->trouble = memory_copy_text(error_text());
     }
-    const struct range *range = ranges_find(&map->symbols, address);
-    return range ? temp_copy(elf_strptr(map->elf, map->symbol_names, range->value)) : EMPTY_STRING;
+    return !unit->trouble;
 }
 
 static void index_functions(struct unit *unit, Dwarf_Die *parent, int depth) {
     Dwarf_Die die;
     for (int end = dwarf_child(parent, &die); end == 0; end = dwarf_siblingof(&die, &die)) {
         if (dwarf_tag(&die) == DW_TAG_subprogram &&
-            add_ranges(&unit->ranges, &die, unit->functions.count)) {
+            add_ranges(&unit->ranges, &die, unit->split.base, unit->functions.count)) {
             VECTOR_PUSH(unit->functions, die);
         }
         /* A lambda's code is inside its class, inside the function that made it. */
@@ -162,7 +184,8 @@ static void find_inlined(Dwarf_Die *parent, uint64_t address, Dwarf_Die *chain, 
 static Dwarf_Word number_of(Dwarf_Die *die, unsigned name) {
     Dwarf_Attribute attribute;
     Dwarf_Word number;
-    return dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &number) == 0 ? number : 0;
+    return dwarf_formudata(function_name_attribute(*die, name, &attribute), &number) == 0 ? number
+                                                                                          : 0;
 }
 
 static const char *absolute(struct unit *unit, const char *path) {
@@ -179,7 +202,7 @@ static void move_to_caller(struct unit *unit, Dwarf_Die *inlined, struct line *l
     Dwarf_Files *files;
     size_t count;
     Dwarf_Word file = number_of(inlined, DW_AT_call_file);
-    bool known = dwarf_getsrcfiles(&unit->entries, &files, &count) == 0 && file < count;
+    bool known = dwarf_getsrcfiles(&unit->outline, &files, &count) == 0 && file < count;
     line->file = known ? absolute(unit, dwarf_filesrc(files, file, NULL, NULL)) : EMPTY_STRING;
     line->number = (int64_t)number_of(inlined, DW_AT_call_line);
 }
@@ -194,14 +217,14 @@ static size_t find_chain(struct unit *unit, uint64_t address, Dwarf_Die *chain) 
     size_t count = 0;
     if (range) {
         chain[count++] = unit->functions.items[range->value];
-        find_inlined(&chain[0], address, chain, &count, 0);
+        find_inlined(&chain[0], address - unit->split.base, chain, &count, 0);
     }
     return count;
 }
 
-size_t source_map_look_up(struct source_map *map, uint64_t address, struct line *lines) {
-    const struct range *range = ranges_find(&map->unit_ranges, address);
-    struct unit *unit = range ? &map->units.items[range->value] : NULL;
+/* Adds the inlined frames to the place, and returns the line of the function that holds them. */
+static struct line find_lines(struct source_map *map, struct unit *unit, uint64_t address,
+                              struct source_place *place) {
     Dwarf_Line *row = unit ? dwarf_getsrc_die(&unit->outline, address) : NULL;
     struct line line = {
         .function = EMPTY_STRING, .system_name = EMPTY_STRING, .file = EMPTY_STRING};
@@ -211,23 +234,77 @@ size_t source_map_look_up(struct source_map *map, uint64_t address, struct line 
         line.number = number;
     }
     Dwarf_Die chain[SOURCE_MAP_MOST_LINES];
-    size_t depth = unit ? find_chain(unit, address, chain) : 0;
-    size_t count = 0;
-    for (; depth > 0; depth--) {
+    for (size_t depth = unit ? find_chain(unit, address, chain) : 0; depth > 0; depth--) {
         function_name_find(&map->function_names, &chain[depth - 1], &line);
         line.function_start = (int64_t)number_of(&chain[depth - 1], DW_AT_decl_line);
         if (depth > 1) {
-            lines[count++] = line;
+            place->lines[place->line_count++] = line;
             move_to_caller(unit, &chain[depth - 1], &line);
         }
     }
+    return line;
+}
+
+static bool is_defined(struct source_map *map, const struct debug_origin *origin,
+                       const char *symbol) {
+    if (!map->definitions_listed) {
+        map->definitions_listed = map->definitions_are_whole = true;
+        FOR_EACH (unit, map->units) {
+            if (open_unit(map, origin, unit)) {
+                function_name_list_definitions(&unit->entries, &map->definitions);
+            }
+            map->definitions_are_whole &= !unit->trouble;
+        }
+    }
+    /* What follows a dot is a compiler's suffix. */
+    const char *name = temp_copy_bytes(symbol, strcspn(symbol, "."));
+    return map->definitions_are_whole && *name && string_pool_find(&map->definitions, name);
+}
+
+/* A C name may look like a folded function's and be an alias. DWARF tells: a function keeps its
+ * entry when it is folded, and an alias has none. If no name has one, the code was built without
+ * -g. */
+static uint32_t count_folded(struct source_map *map, const struct debug_origin *origin,
+                             symbol_vector *symbols) {
+    uint32_t by_names = symbol_table_count_others(symbols);
+    bool any_defined = false;
+    FOR_EACH (symbol, *symbols) {
+        if (by_names > 0 && !aliases_is_mangled(symbol->name)) {
+            bool defined = is_defined(map, origin, symbol->name);
+            symbol->identity = defined ? symbol->identity : 0;
+            any_defined |= defined;
+        }
+    }
+    return any_defined ? symbol_table_count_others(symbols) : by_names;
+}
+
+void source_map_look_up(struct source_map *map, const struct debug_origin *origin, uint64_t address,
+                        struct source_place *place) {
+    const struct range *range = ranges_find(&map->unit_ranges, address);
+    struct unit *unit = range ? &map->units.items[range->value] : NULL;
+    place->line_count = 0;
+    place->lacks_file = map->lacks_shared_file;
+    /* Without the entries, a line of an inlined function would pass for one of its caller's. */
+    if (unit && !open_unit(map, origin, unit)) {
+        if (!map->warned_of_split_unit) {
+            debug_search_warn(
+                "%s lacks source lines and inlined frames: it was built with -gsplit-dwarf, and %s",
+                origin->mapping->path, unit->trouble);
+        }
+        map->warned_of_split_unit = place->lacks_file = true;
+        unit = NULL;
+    }
+    struct line line = find_lines(map, unit, address, place);
     /* For a local C++ function, DWARF has no mangled name. */
-    const char *symbol = symbol_at(map, address);
+    symbol_vector symbols = symbol_table_at(&map->symbols, address);
+    const char *symbol = symbol_table_best_name(&symbols);
+    place->has_symbol = *symbol;
+    place->folded_with = count_folded(map, origin, &symbols);
+    free(symbols.items);
     if (*symbol) {
         line.system_name = line.function = symbol;
     }
     if (*line.function || *line.file) {
-        lines[count++] = line;
+        place->lines[place->line_count++] = line;
     }
-    return count;
 }

@@ -2,21 +2,29 @@
 #ifndef HEAPPROF_SYMBOLS_SOURCE_MAP_H
 #define HEAPPROF_SYMBOLS_SOURCE_MAP_H
 
-#include "model/profile.h"
-
-#include <libelf.h>
+#include "symbols/debug_file.h"
 
 #define SOURCE_MAP_MOST_LINES 128
 
-/* `elf` must outlive the map. */
-struct source_map *source_map_open(Elf *elf);
+/* What is known of one address. */
+struct source_place {
+    struct line lines[SOURCE_MAP_MOST_LINES]; /* innermost first */
+    size_t line_count;                        /* 0 if nothing is known */
+    bool has_symbol;
+    uint32_t folded_with; /* how many other functions have this code, if it has a symbol */
+    bool lacks_file;      /* that would give its lines; a warning has said which */
+};
+
+/* `file` must stay open as long as the map. */
+struct source_map *source_map_open(const struct debug_file *file,
+                                   const struct debug_origin *origin);
 void source_map_close(struct source_map *map);
 
 /* Sets `shift` to what turns an address in the mapping into an address in the file. Returns false
  * if the file has no such segment. */
 bool source_map_shift(const struct source_map *map, const struct mapping *mapping, uint64_t *shift);
 
-/* Writes the lines at the address, innermost first, and returns how many: 0 if nothing is known. */
-size_t source_map_look_up(struct source_map *map, uint64_t address, struct line *lines);
+void source_map_look_up(struct source_map *map, const struct debug_origin *origin, uint64_t address,
+                        struct source_place *place);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "support/progress.h"
+#include "symbols/folded_code.h"
 #include "symbols/source_map.h"
 
 #include <string.h>
@@ -16,8 +17,9 @@ struct symbolized_file {
 struct mapping_source {
     bool sought;
     struct source_map *map;
+    struct debug_origin origin;
     uint64_t shift;
-    bool has_dwarf;
+    bool has_dwarf; /* and lacks none of its parts, so a later run has nothing to add */
 };
 
 bool symbolizer_is_runtime(const char *path) {
@@ -45,8 +47,9 @@ static const struct symbolized_file *file_for(struct symbolizer *symbolizer,
     struct debug_file file =
         debug_file_find(symbolizer->search, mapping, started >= 0 ? started : profile->header.time);
     progress_show("Reading debug information for", mapping->path, 0, 0);
+    const struct debug_origin origin = {symbolizer->search, mapping, file.path};
     VECTOR_PUSH(symbolizer->files,
-                {memory_copy_text(key), file, file.elf ? source_map_open(file.elf) : NULL});
+                {memory_copy_text(key), file, file.elf ? source_map_open(&file, &origin) : NULL});
     return &symbolizer->files.items[symbolizer->files.count - 1];
 }
 
@@ -60,6 +63,7 @@ static struct mapping_source find_source(struct symbolizer *symbolizer,
         const struct symbolized_file *file = file_for(symbolizer, profile, mapping);
         if (file->map && source_map_shift(file->map, mapping, &source.shift)) {
             source.map = file->map;
+            source.origin = (struct debug_origin){symbolizer->search, mapping, file->file.path};
             source.has_dwarf = file->file.has_dwarf;
         }
     }
@@ -67,14 +71,16 @@ static struct mapping_source find_source(struct symbolizer *symbolizer,
 }
 
 static void symbolize(struct profile *profile, struct location *location,
-                      const struct mapping_source *source) {
-    struct line lines[SOURCE_MAP_MOST_LINES];
-    size_t count = source_map_look_up(source->map, location->address + source->shift, lines);
+                      struct mapping_source *source) {
+    struct source_place place;
+    source_map_look_up(source->map, &source->origin, location->address + source->shift, &place);
+    source->has_dwarf &= !place.lacks_file;
+    size_t count = place.line_count;
     if (count == 0) {
         return;
     }
     /* The name that the profile has stays, so that it matches dumps that were not symbolized. */
-    struct line *outermost = &lines[count - 1];
+    struct line *outermost = &place.lines[count - 1];
     if (location->line_count > 0) {
         const struct line *old =
             &profile->lines.items[location->first_line + location->line_count - 1];
@@ -86,7 +92,10 @@ static void symbolize(struct profile *profile, struct location *location,
     location->first_line = (uint32_t)profile->lines.count;
     location->line_count = (uint32_t)count;
     for (size_t i = 0; i < count; i++) {
-        VECTOR_PUSH(profile->lines, profile_own_line(profile, lines[i]));
+        VECTOR_PUSH(profile->lines, profile_own_line(profile, place.lines[i]));
+    }
+    if (place.has_symbol) {
+        folded_code_record(profile, location, place.folded_with);
     }
 }
 

@@ -1,0 +1,139 @@
+#include "symbols/debug_search.h"
+
+#include "base/text.h"
+#include "support/error.h"
+#include "support/progress.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define LONGEST_BUILD_ID 64
+
+const char *debug_search_spell_id(struct slice id) {
+    char text[2 * LONGEST_BUILD_ID + 1] = "";
+    for (size_t i = 0; i < id.size && i < LONGEST_BUILD_ID; i++) {
+        snprintf(text + 2 * i, 3, "%02x", id.start[i]);
+    }
+    return temp_copy(text);
+}
+
+static bool is_hexadecimal(const char *id) {
+    return strlen(id) > 2 && id[strspn(id, "0123456789abcdefABCDEF")] == '\0';
+}
+
+const char *debug_search_path_by_id(const char *directory, const char *id) {
+    return is_hexadecimal(id) ? temp_format("%s/.build-id/%.2s/%s.debug", directory, id, id + 2)
+                              : "";
+}
+
+const char *debug_search_directory_of(const char *path) {
+    return temp_copy_bytes(path, (size_t)text_directory_length(path));
+}
+
+static void add_place(path_vector *places, const char *path) {
+    FOR_EACH (known, *places) {
+        if (strcmp(*known, path) == 0) {
+            return;
+        }
+    }
+    VECTOR_PUSH(*places, path);
+}
+
+/* Any part of a build tree may have been copied, so a/b/c is looked for as a/b/c, b/c and c. */
+static void add_endings(path_vector *places, const char *directory, const char *path) {
+    for (const char *ending = path; *(ending += strspn(ending, "/"));
+         ending += strcspn(ending, "/")) {
+        add_place(places, temp_format("%s%s", directory, ending));
+    }
+}
+
+void debug_search_add_places(const struct debug_origin *origin, const char *recorded,
+                             path_vector *places) {
+    const char *root = origin->search->sysroot ? origin->search->sysroot : "";
+    if (recorded[0] == '/') {
+        add_place(places, temp_format("%s%s", root, recorded));
+    }
+    FOR_EACH (directory, origin->search->directories) {
+        add_endings(places, temp_format("%s/", *directory), recorded);
+    }
+    add_endings(places, debug_search_directory_of(origin->path), recorded);
+    /* What lies under .build-id is often a link, and a relative path starts from the file itself.
+     */
+    char resolved[PATH_MAX];
+    if (realpath(origin->path, resolved)) {
+        add_endings(places, debug_search_directory_of(resolved), recorded);
+    }
+    add_endings(places, temp_format("%s%s", root, debug_search_directory_of(origin->mapping->path)),
+                recorded);
+    add_endings(places, temp_format("%s" DEBUG_SEARCH_SYSTEM_DIRECTORY "/", root), recorded);
+    add_place(places, recorded);
+}
+
+/* libdebuginfod is loaded only on demand: with curl behind it, it takes longer to load than most
+ * commands take to run. */
+const char *debug_search_download(const char *id, const char *subject) {
+    static int (*find)(void *client, const char *id, int size, char **path);
+    static void *client;
+    static bool tried;
+    const char *servers = getenv("DEBUGINFOD_URLS");
+    if (!servers || !*servers || !is_hexadecimal(id)) {
+        return "";
+    }
+    if (!tried) {
+        tried = true;
+        void *library = dlopen("libdebuginfod.so.1", RTLD_NOW);
+        void *(*begin)(void) = library ? dlsym(library, "debuginfod_begin") : NULL;
+        find = library ? dlsym(library, "debuginfod_find_debuginfo") : NULL;
+        if (!begin || !find || !(client = begin())) {
+            error_warn("DEBUGINFOD_URLS is ignored: libdebuginfod.so.1 is not installed");
+        }
+    }
+    progress_show("Asking debuginfod for", subject, 0, 0);
+    char *cached = NULL;
+    int descriptor = client ? find(client, id, 0, &cached) : -1;
+    if (descriptor < 0) {
+        return "";
+    }
+    close(descriptor);
+    const char *path = temp_copy(cached);
+    free(cached);
+    return path;
+}
+
+Elf *debug_search_open(const char *path) {
+    /* The file is opened non-blocking, in case a pipe has taken the name. */
+    int descriptor = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (descriptor < 0) {
+        return NULL;
+    }
+    elf_version(EV_CURRENT);
+    struct stat status;
+    Elf *elf = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode)
+                   ? elf_begin(descriptor, ELF_C_READ_MMAP, NULL)
+                   : NULL;
+    if (elf && (elf_kind(elf) != ELF_K_ELF || elf_cntl(elf, ELF_C_FDREAD) != 0)) {
+        elf_end(elf);
+        elf = NULL;
+    }
+    close(descriptor);
+    return elf;
+}
+
+void debug_search_warn(const char *format, ...) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static struct string_pool printed;
+    va_list arguments;
+    va_start(arguments, format);
+    const char *text = temp_format_list(format, arguments);
+    va_end(arguments);
+    pthread_mutex_lock(&lock);
+    if (!string_pool_find(&printed, text)) {
+        error_warn("%s", string_pool_add(&printed, text));
+    }
+    pthread_mutex_unlock(&lock);
+}
