@@ -1,29 +1,40 @@
-/* Three functions with the same code, and one function with three names. */
+/* Functions with the same code, and functions with several names. Each allocates its own size. */
 #include <stdlib.h>
 
-#define KEPT __attribute__((noinline, used))
-
+/* gcc gives functions one address only if they are static. */
 #ifndef LINKAGE
 #define LINKAGE
 #endif
 
 #define TWIN(name)                                                                                 \
-    LINKAGE KEPT void *name(size_t size) {                                                         \
+    LINKAGE __attribute__((noinline)) void *name(size_t size) {                                    \
         return malloc(size + 1);                                                                   \
     }
-TWIN(make_apple)
-TWIN(make_cherry)
-TWIN(make_damson)
 
-KEPT void *only_one(size_t size) {
+TWIN(make_fig)
+TWIN(make_pear)
+TWIN(make_apple)
+
+__attribute__((noinline)) void *copy(size_t size) {
     return malloc(size + 2);
 }
-void *alias_of_it(size_t size) __attribute__((alias("only_one")));
+/* NOLINTNEXTLINE(bugprone-reserved-identifier): C libraries name their aliases so. */
+void *__copy(size_t size) __attribute__((alias("copy")));
+void *duplicate(size_t size) __attribute__((weak, alias("copy")));
+__asm__(".symver copy, old_copy@VERSION_1");
+
+__attribute__((noinline)) void *grow(size_t size) {
+    return malloc(size + 3);
+}
+void *enlarge(size_t size) __attribute__((alias("grow")));
+
+static void *volatile kept;
+
 int main(void) {
-    void *volatile p;
-    p = make_apple(1000);
-    p = make_cherry(2000);
-    p = make_damson(4000);
-    p = alias_of_it(9000);
+    kept = make_fig(999);
+    kept = make_pear(1999);
+    kept = make_apple(3999);
+    kept = copy(98);
+    kept = grow(7);
     return 0;
 }
