@@ -81,10 +81,12 @@ static void symbolize(struct profile *profile, struct location *location,
     }
     /* The name that the profile has stays, so that it matches dumps that were not symbolized. */
     struct line *outermost = &place.lines[count - 1];
+    bool had_name = false;
     if (location->line_count > 0) {
         const struct line *old =
             &profile->lines.items[location->first_line + location->line_count - 1];
-        if (!*outermost->function || (*old->function && !profile_is_offset(old->function))) {
+        had_name = *old->function && !profile_is_offset(old->function);
+        if (!*outermost->function || had_name) {
             outermost->function = old->function;
             outermost->system_name = old->system_name;
         }
@@ -94,7 +96,8 @@ static void symbolize(struct profile *profile, struct location *location,
     for (size_t i = 0; i < count; i++) {
         VECTOR_PUSH(profile->lines, profile_own_line(profile, place.lines[i]));
     }
-    if (place.has_symbol) {
+    /* Without DWARF, we know no more of folding than whoever gave the name. */
+    if (place.has_symbol && (*outermost->file || !had_name)) {
         folded_code_record(profile, location, place.folded_with);
     }
 }

@@ -38,7 +38,7 @@ static bool is_variant_digit(const char *at) {
            (((at[-1] == 'C' || at[-1] == 'D') && ends_name) || (at[-1] == 'I' && at[-2] == 'C'));
 }
 
-/* What follows a dot is a compiler's suffix, such as .localalias. Rust's older names have pairs of
+/* What follows a dot is a compiler's suffix, such as .isra.0. Rust's older names have pairs of
  * dots within them. */
 static uint64_t hash_stem(const char *name) {
     bool mangled = aliases_is_mangled(name);
@@ -53,6 +53,10 @@ static uint64_t hash_stem(const char *name) {
 }
 
 uint64_t aliases_identity(const char *name, unsigned binding, bool linker_can_fold) {
+    /* gcc adds such a name so that a library's calls of its own function bypass the loader. */
+    if (strstr(name, ".localalias")) {
+        return 0;
+    }
     if (aliases_is_mangled(name)) {
         return hash_stem(name);
     }

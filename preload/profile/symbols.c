@@ -10,13 +10,13 @@
 
 struct function {
     uint64_t identity;
-    const struct function *next;
+    struct function *next;
 };
 
 struct match {
     uint64_t size;
     const char *name;
-    const struct function *functions; /* that have this code */
+    struct function *functions; /* that have this code */
     uint32_t other_functions;
 };
 
@@ -89,14 +89,15 @@ static size_t first_query_from(const struct search *search, uint64_t address) {
 }
 
 /* Returns the name in the search's buffer, or NULL. */
-static const char *read_name(const struct search *search, uint32_t offset) {
+static const char *read_name(const struct search *search, const Elf64_Shdr *strings,
+                             uint32_t offset) {
     char *buffer = search->name_buffer;
-    uint64_t position = search->strings->sh_offset + offset;
+    uint64_t position = strings->sh_offset + offset;
     ssize_t size = elf_file_read_into(search->file, buffer, USUAL_NAME_SIZE, position);
     if (size == USUAL_NAME_SIZE && !memchr(buffer, '\0', USUAL_NAME_SIZE)) {
         size = elf_file_read_into(search->file, buffer, LONGEST_NAME, position);
     }
-    if (size <= 0 || offset >= search->strings->sh_size) {
+    if (size <= 0 || offset >= strings->sh_size) {
         return NULL;
     }
     buffer[size] = '\0';
@@ -134,7 +135,7 @@ static void offer_symbol(const struct search *search, const Elf64_Sym *symbol) {
          i < search->count && search->queries[i].address - symbol->st_value < symbol->st_size;
          i++) {
         if (!name) {
-            const char *whole = read_name(search, symbol->st_name);
+            const char *whole = read_name(search, search->strings, symbol->st_name);
             if (!whole || !(name = copy_without_version(search->file->arena, whole))) {
                 return;
             }
@@ -150,6 +151,46 @@ static void offer_symbol(const struct search *search, const Elf64_Sym *symbol) {
         if (symbol->st_size == match->size) {
             match->name = aliases_is_preferred(name, match->name) ? name : match->name;
             count_function(search->file->arena, match, identity);
+        }
+    }
+}
+
+static void discount_function(const struct search *search, uint64_t identity) {
+    for (struct match *match = search->matches; match < search->matches + search->count; match++) {
+        for (struct function *known = match->functions; known && match->other_functions > 0;
+             known = known->next) {
+            if (identity != 0 && known->identity == identity) {
+                known->identity = 0;
+                match->other_functions--;
+            }
+        }
+    }
+}
+
+/* A name that is exported in several versions is an alias of the function behind each. Only GNU ld
+ * spells versions out in the symbol table, so for other linkers the loader's tables are asked. */
+static void discount_versioned_names(const struct search *search) {
+    enum { OLD_VERSION = 0x8000 };
+    const struct elf_file *file = search->file;
+    const Elf64_Shdr *table = elf_file_section(file, SHT_DYNSYM);
+    const Elf64_Shdr *section = elf_file_section(file, SHT_GNU_versym);
+    bool any_folded = false;
+    for (size_t i = 0; i < search->count; i++) {
+        any_folded |= search->matches[i].other_functions > 0;
+    }
+    if (!any_folded || !search->linker_can_fold || !section || !table ||
+        table->sh_link >= file->section_count) {
+        return;
+    }
+    const Elf64_Versym *versions = elf_file_read(file, section->sh_offset, section->sh_size);
+    for (size_t i = 0; versions && i < section->sh_size / sizeof *versions; i++) {
+        Elf64_Sym symbol;
+        const char *name = NULL;
+        if ((versions[i] & OLD_VERSION) &&
+            elf_file_read_into(file, &symbol, sizeof symbol,
+                               table->sh_offset + i * sizeof symbol) == sizeof symbol &&
+            (name = read_name(search, &file->sections[table->sh_link], symbol.st_name))) {
+            discount_function(search, aliases_identity(name, STB_GLOBAL, true));
         }
     }
 }
@@ -185,6 +226,9 @@ bool symbols_look_up(const struct elf_file *file, uint32_t table_type,
         for (size_t i = 0; i < batch; i++) {
             offer_symbol(&search, &symbols[i]);
         }
+    }
+    if (!file->arena->failed) {
+        discount_versioned_names(&search);
     }
     for (size_t i = 0; !file->arena->failed && i < count; i++) {
         *queries[i].name = search.matches[i].name;

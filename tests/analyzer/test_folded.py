@@ -16,7 +16,7 @@ LLD = "clang -fuse-ld=lld -Wl,--icf=all"
 
 def build(command, source="folded.c"):
     Path("versions").write_text("VERSION_1 {};")
-    run_plain(*command.split(), *FLAGS, "-ffunction-sections", "-Wl,--build-id",
+    run_plain(*command.split(), *FLAGS, "-ffunction-sections", "-Wl,--build-id", "-rdynamic",
               "-Wl,--version-script=versions", "-o", "app", PROGRAMS / source)
 
 
@@ -25,8 +25,8 @@ def bytes_by_function(*options):
 
 
 @pytest.mark.parametrize("command", [
-    GOLD, LLD, f"{LLD} -gsplit-dwarf", "gcc -fno-ipa-icf -fuse-ld=mold -Wl,--icf=all",
-    "gcc -fipa-icf -DLINKAGE=static"])
+    GOLD, LLD, f"{LLD} -gsplit-dwarf", "gcc -fipa-icf -DLINKAGE=static",
+    "gcc -fno-ipa-icf -fuse-ld=mold -Wl,--icf=all -DFOR_MOLD"])
 def test_folded_functions_are_counted_and_aliases_are_not(command):
     build(command)
     run("./app", rate=1)

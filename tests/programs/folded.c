@@ -20,8 +20,12 @@ __attribute__((noinline)) void *copy(size_t size) {
 }
 /* NOLINTNEXTLINE(bugprone-reserved-identifier): C libraries name their aliases so. */
 void *__copy(size_t size) __attribute__((alias("copy")));
+void *local_copy(size_t size) __asm__("copy.localalias") __attribute__((alias("copy")));
 void *duplicate(size_t size) __attribute__((weak, alias("copy")));
+/* In a program, mold makes an ordinary name of a versioned one. */
+#ifndef FOR_MOLD
 __asm__(".symver copy, old_copy@VERSION_1");
+#endif
 
 __attribute__((noinline)) void *grow(size_t size) {
     return malloc(size + 3);
