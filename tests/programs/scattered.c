@@ -5,6 +5,11 @@
 
 static void *volatile kept;
 
+/* With -fdebug-types-section, this type gets a section of its own. */
+struct point {
+    int x, y;
+} origin;
+
 static inline __attribute__((always_inline)) void innermost(int count) {
     if (__builtin_expect(count == 1, 0)) {
         kept = malloc(1000); // innermost
