@@ -28,6 +28,9 @@ static const double SPANS[] = {0.85,  0.6,  0.4,   0.25,  0.16,  0.1,    0.06,
 #define PAUSE_IN_GAPS 2.5
 #define SHORTEST_PAUSE 0.1
 
+/* The chance that growth worth this many samples gives none is 2%. */
+#define UNSEEN_SAMPLES 4
+
 /* Containers enlarge their buffers by a factor of 1.5 or 2. Smaller steps are frequent enough for
  * the floor to show them. */
 #define STEP_FACTOR 1.3
@@ -148,8 +151,7 @@ static bool slows_down(const struct outline *outline, double share, bool has_slo
     double deviation = hypot(KEEPS_PACE * scale * outline_deviation(outline, start, middle),
                              outline_deviation(outline, middle, outline->end));
     return KEEPS_PACE * expected - later > SURE_OF_SLOWING * deviation ||
-           later < CLEARLY_SLOWER * scale * (floors[middle] - floors[start]) ||
-           (has_slowed && later < KEEPS_PACE_AFTER_SLOWING * expected);
+           later < (has_slowed ? KEEPS_PACE_AFTER_SLOWING : CLEARLY_SLOWER) * expected;
 }
 
 static bool has_stopped(const struct outline *outline, const struct span *span) {
@@ -178,7 +180,11 @@ static size_t find_beginning(const struct outline *outline, const struct span *s
         }
         best = gain >= 0 ? i : best;
     }
-    return best;
+    /* A wait for the first few samples does not show that there was nothing to sample. */
+    const struct amount *last = &outline->curve->points.items[outline->end].live;
+    double unseen = 2 * half_pace * outline_seconds(outline, best) -
+                    (outline->floors[best] - outline->floors[0]);
+    return unseen < UNSEEN_SAMPLES * last->sampling_variance / last->bytes ? 0 : best;
 }
 
 /* The pace is that of the whole span, unless its later half clearly differs. If the curve swings,

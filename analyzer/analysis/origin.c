@@ -17,7 +17,7 @@
 #define CXX_AND_RUST_FUNCTIONS                                                                     \
     "^operator new|^<?&?(mut )?(std|__gnu_cxx|__cxxabiv1|alloc|core|hashbrown|__rustc)::"          \
     "|^<[^:]* as (alloc|core|std)::|^<(str|\\[[^:]*\\])>::|^__(rust|rdl|rg)_"
-#define GO_FUNCTIONS "^(runtime|strings|bytes)[.]"
+#define GO_FUNCTIONS "^(runtime|strings|bytes)[.]|^_cgo_|[.]_(Cfunc_|C2func_|cgo_)"
 /* Such as [truncated]. */
 #define MARKERS "^\\[[a-z ]*\\]$"
 #define FUNCTIONS C_FUNCTIONS "|" CXX_AND_RUST_FUNCTIONS "|" GO_FUNCTIONS "|" MARKERS

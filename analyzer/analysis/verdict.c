@@ -215,16 +215,15 @@ static struct judgement say_bounded(const struct outline *outline, size_t level)
     bool from_start = outline_seconds(outline, level) <= TIMELINE_WARM_UP * length;
     const char *when =
         from_start ? "since start-up" : temp_format("in the last %s", since(outline, level));
-    if (outline->largest_fall == 0) {
+    bool turns_over = outline_kept(outline, late) + 1 < outline_live(outline, outline->end);
+    if (outline->largest_fall == 0 && !turns_over) {
         return judgement_of(VERDICT_BOUNDED,
                             level == 0 || outline_seconds(outline, level) <= 0.02 * length
                                 ? "allocated at start-up"
                                 : temp_format("filled in the first %s, and level since",
                                               duration(outline_seconds(outline, level))));
     }
-    const char *how = outline_kept(outline, late) + 1 < outline_live(outline, outline->end)
-                          ? "turns over"
-                          : "has shrunk";
+    const char *how = turns_over ? "turns over" : "has shrunk";
     return judgement_of(VERDICT_BOUNDED, temp_format("%s: no real rise %s, and at most %s", how,
                                                      when, format_bytes(peak)));
 }

@@ -119,12 +119,12 @@ def test_the_summary_is_an_all_clear_only_when_nothing_is_in_doubt():
     assert answer("leaks", "before.pb.gz")["doubts"] == []
     assert "all-clear" not in text("before.pb.gz")
     for arguments, words in [(["heap.pb.gz"], "The unclear sites hold 100 B"),
-                             (["before.pb.gz", "--suppressions", "known"], "Suppressed: 10.0 MiB"),
+                             (["before.pb.gz", "--suppressions", "known"], "Suppressed: 10 MiB"),
                              (["before.pb.gz", "--ignore", "."], "Filtered out")]:
         assert "no all-clear" in text(*arguments) and words in text(*arguments)
     assert answer("leaks", "heap.pb.gz")["unclear"] == 1
     grow("steady", 200, rate=1)
-    assert re.search(r"no all-clear(.|\n)*has 2\d\d MiB resident, but only 10.0 MiB",
+    assert re.search(r"no all-clear(.|\n)*has 2\d\d MiB resident, but only 10 MiB",
                      text("before.pb.gz"))
 
 

@@ -156,7 +156,7 @@ def test_churn_gives_rates_sizes_and_advice():
     assert {name: site["kind"] for name, site in sites.items() if site["advice"]} == {
         "tiny_temporaries": "tiny", "doubling_buffer": "climbing", "inching_buffer": "fixed_step"}
     assert "from 64 B to 256 KiB" in heapprof("churn").stdout
-    assert "about 256 steps between 32.0 KiB and 64.0 KiB" in sites["inching_buffer"]["advice"]
+    assert "about 256 steps between 32 KiB and 64 KiB" in sites["inching_buffer"]["advice"]
 
 
 def test_churn_gives_the_same_advice_when_sampled():

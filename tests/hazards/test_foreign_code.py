@@ -6,6 +6,7 @@ import os
 import pytest
 from support.build import PROGRAMS, program
 from support.hazard import plugin, unharmed
+from support.command import by_function
 from support.process import profile_of, run_plain
 
 
@@ -34,3 +35,4 @@ def test_a_cgo_call_names_its_go_callers_unless_their_stack_has_moved(go_program
                                  "runtime.main"]
     assert "main.copyInGoroutine" in stacks[2000] and not stacks[2000][-1].startswith("[")
     assert stacks[3000][-2].startswith("runtime.asmcgocall") and stacks[3000][-1] == "[cgo]"
+    assert by_function("leaks", "live_bytes")["main.copyName"] == 1000

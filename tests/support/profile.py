@@ -15,7 +15,7 @@ Row = namedtuple("Row", "frames values labels")
 LOSSES = ["lost_samples", "lost_stacks", "lost_blocks", "lost_frees", "lost_dumps"]
 COUNTS = ["alloc_objects", "alloc_space", "inuse_objects", "inuse_space"]
 # The profiler makes up these frames.
-MARKERS = ["[incomplete]", "[truncated]", "[overflow]", "[generated code]", "[signal]"]
+MARKERS = ["[incomplete]", "[truncated]", "[overflow]", "[generated code]", "[signal]", "[cgo]"]
 
 
 def varint(data, at):
