@@ -75,7 +75,7 @@ static bool runs_through(const struct spread *spread) {
 }
 
 static const char *moment(const struct birth_record *record, double share) {
-    return format_seconds(round(1e3 * fmax(share * record->seconds, 1e-3)) / 1e3);
+    return format_duration(share * record->seconds);
 }
 
 /* For births that run through. A pause means nothing where there have been others like it. */

@@ -221,7 +221,8 @@ static void doubt_mirrored_growth(struct leaks *leaks) {
 static int largest_first(const void *one, const void *other) {
     const struct leak *first = one;
     const struct leak *second = other;
-    int order = COMPARE(leaks_size(second), leaks_size(first));
+    int order = COMPARE(second->live.value, first->live.value);
+    order = order ? order : COMPARE(leaks_size(second), leaks_size(first));
     return order ? order : grouping_compare(&first->where, &second->where);
 }
 

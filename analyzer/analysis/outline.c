@@ -1,5 +1,7 @@
 #include "analysis/outline.h"
 
+#include "support/format.h"
+
 #include <math.h>
 
 /* A rise of less than this share of a climb does not show that the climb goes on. */
@@ -20,6 +22,10 @@ struct outline outline_of_curve(const struct curve *curve, size_t end) {
         }
     }
     return outline;
+}
+
+const char *outline_time_since(const struct outline *outline, size_t index) {
+    return format_duration(outline_length(outline) - outline_seconds(outline, index));
 }
 
 size_t outline_index(const struct outline *outline, double share) {

@@ -36,6 +36,8 @@ static inline double outline_deviation(const struct outline *outline, size_t ear
     return curve_deviation(outline->curve, earlier, later, outline->largest_fall);
 }
 
+/* Returns the time from this point to the end, as a temporary string. */
+const char *outline_time_since(const struct outline *outline, size_t index);
 /* Returns the index of the point that is nearest to this share of the outline's length. */
 size_t outline_index(const struct outline *outline, double share);
 /* These return the index of the lowest or the highest point from `first` to `last`. */

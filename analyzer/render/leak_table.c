@@ -30,9 +30,7 @@ static unsigned rank_of(const struct leak *leak, double total) {
 
 static const char *doubling(const struct judgement *judgement) {
     double seconds = judgement_doubling_seconds(judgement);
-    return judgement->until_shutdown || !isfinite(seconds)
-               ? NULL
-               : format_seconds(round(1e3 * fmax(seconds, 1e-3)) / 1e3);
+    return judgement->until_shutdown || !isfinite(seconds) ? NULL : format_duration(seconds);
 }
 
 const char *leak_table_pace(const struct leak *leak) {

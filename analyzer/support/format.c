@@ -45,6 +45,10 @@ const char *format_seconds(double seconds) {
     return format_scaled(seconds, TIMES);
 }
 
+const char *format_duration(double seconds) {
+    return format_seconds(round(1e3 * fmax(seconds, 1e-3)) / 1e3);
+}
+
 const char *format_value(double value, const char *unit) {
     static const struct scale times[] = {
         {1e-9, "nanoseconds"}, {1e-6, "microseconds"}, {1e-3, "milliseconds"}, {1, "seconds"}};

@@ -6,6 +6,8 @@
 const char *format_bytes(double bytes);
 const char *format_count(double count);
 const char *format_seconds(double seconds);
+/* Like format_seconds, for times that are known only to the millisecond. It gives at least one. */
+const char *format_duration(double seconds);
 /* Formats a value in one of pprof's units. */
 const char *format_value(double value, const char *unit);
 /* Like format_value, but with a sign unless the value is 0. */

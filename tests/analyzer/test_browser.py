@@ -126,7 +126,8 @@ def test_tables_sort_by_value_and_stacks_unfold(report):
         values = [float(cell.get_attribute("data-order")) for cell in column(2)]
         assert len(values) > 5 and values == sorted(values, reverse=descending)
     heading[-1].click()
-    assert [cell.text for cell in column(5)] == sorted(cell.text for cell in column(5))
+    assert [cell.text for cell in column(6)] == sorted(cell.text for cell in column(6))
+    assert any(re.fullmatch("▁[▁-█]{10}█", cell.text) for cell in column(5))
     assert not shown(report, "#leaks li")
     every(report, "#leaks summary")[0].click()
     assert any("service" in frame.text for frame in shown(report, "#leaks li"))
