@@ -22,14 +22,12 @@ static const double SPANS[] = {0.85,  0.6,  0.4,   0.25,  0.16,  0.1,    0.06,
 /* Once a longer span has slowed, a shorter one no longer gets the benefit of the doubt. */
 #define KEEPS_PACE_AFTER_SLOWING 0.5
 #define SHORTEST_PACE_SPAN 0.25
-#define SURE_OF_SLOWING 2.5
+/* This many standard deviations show that the pace has changed. */
+#define SURE_OF_A_CHANGE 2.5
 /* Growth has stopped if it has paused this many times longer than ever before, and for this share
  * of the span. */
 #define PAUSE_IN_GAPS 2.5
 #define SHORTEST_PAUSE 0.1
-
-/* The chance that growth worth this many samples gives none is 2%. */
-#define UNSEEN_SAMPLES 4
 
 /* Containers enlarge their buffers by a factor of 1.5 or 2. Smaller steps are frequent enough for
  * the floor to show them. */
@@ -150,7 +148,7 @@ static bool slows_down(const struct outline *outline, double share, bool has_slo
     double later = floors[outline->end] - floors[middle];
     double deviation = hypot(KEEPS_PACE * scale * outline_deviation(outline, start, middle),
                              outline_deviation(outline, middle, outline->end));
-    return KEEPS_PACE * expected - later > SURE_OF_SLOWING * deviation ||
+    return KEEPS_PACE * expected - later > SURE_OF_A_CHANGE * deviation ||
            later < (has_slowed ? KEEPS_PACE_AFTER_SLOWING : CLEARLY_SLOWER) * expected;
 }
 
@@ -182,9 +180,11 @@ static size_t find_beginning(const struct outline *outline, const struct span *s
     }
     /* A wait for the first few samples does not show that there was nothing to sample. */
     const struct amount *last = &outline->curve->points.items[outline->end].live;
-    double unseen = 2 * half_pace * outline_seconds(outline, best) -
-                    (outline->floors[best] - outline->floors[0]);
-    return unseen < UNSEEN_SAMPLES * last->sampling_variance / last->bytes ? 0 : best;
+    double expected = 2 * half_pace * outline_seconds(outline, best);
+    double unseen = expected - (outline->floors[best] - outline->floors[0]);
+    return unseen < SURE_OF_A_CHANGE * sqrt(expected * last->sampling_variance / last->bytes)
+               ? 0
+               : best;
 }
 
 /* The pace is that of the whole span, unless its later half clearly differs. If the curve swings,

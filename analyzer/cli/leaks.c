@@ -11,8 +11,10 @@ static void print_summary(const struct leaks *leaks, bool has_doubts) {
     if (leaks->sites.count == 0) {
         terminal_paragraph(style, "No site holds any sampled memory.%s", caution);
     } else {
-        terminal_paragraph(style, "Sites that hold memory: %zu. Growing: %zu. Unclear: %zu.%s",
-                           leaks->sites.count, leaks->growing, leaks->unclear, caution);
+        terminal_paragraph(
+            style, "Sites that %s memory: %zu. Growing: %zu. Unclear: %zu.%s",
+            leaks->sites.items[leaks->sites.count - 1].live.value > 0 ? "hold" : "hold or held",
+            leaks->sites.count, leaks->growing, leaks->unclear, caution);
     }
 }
 

@@ -9,6 +9,8 @@
 
 /* A site that is not growing and holds less than this share of the heap explains nothing. */
 #define SMALL 0.01
+/* The share is larger for a site with too few samples to judge. */
+#define SMALL_IF_ROUGH 0.05
 /* Growth that fills less of the run than this would be one bar, so its curve is drawn closer up. */
 #define RECENT 0.15
 #define CLOSE_UP_FACTOR 3
@@ -25,7 +27,8 @@ static double total_size(const struct leaks *leaks) {
 
 static unsigned rank_of(const struct leak *leak, double total) {
     enum verdict verdict = leak->judgement.verdict;
-    return verdict != VERDICT_GROWING && leaks_size(leak) < SMALL * total ? RANK_SMALL : verdict;
+    double small = leak->judgement.settling_rate > 0 ? SMALL_IF_ROUGH : SMALL;
+    return verdict != VERDICT_GROWING && leaks_size(leak) < small * total ? RANK_SMALL : verdict;
 }
 
 static const char *doubling(const struct judgement *judgement) {
