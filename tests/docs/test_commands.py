@@ -58,6 +58,8 @@ def gist(output):
     """Returns the lines without figures, units and folders. Source positions stay."""
     output = re.sub(r"\S*/(?=leaky\.c)", "", output)
     output = re.sub(r"(?<![\w:])[-+]?\d[\d.]*(%|[kMG]\b| ([KMG]iB|B|m?s)\b)?", "", output)
+    output = re.sub("[▁-█]+", "curve", output)
+    output = re.sub("in the last , from  on", "since the start", output)
     return [line.split() for line in output.splitlines()]
 
 
