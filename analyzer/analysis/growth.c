@@ -35,8 +35,10 @@ static const double SPANS[] = {0.85,  0.6,  0.4,   0.25,  0.16,  0.1,    0.06,
 #define FEWEST_STEPS 4
 /* The load varies, so the next step may be this much later than the earlier ones predict. */
 #define STEP_LATENESS 1.1
-/* Steps within less of the run than this are one buffer being filled. */
+/* Steps within less of the run than this are one buffer being filled, unless they take longer than
+ * that does. */
 #define SHORTEST_STEP_SPAN 0.15
+#define LONGEST_FILL_SECONDS 60
 
 /* The indexes of the points that cut a span into thirds. */
 struct span {
@@ -254,7 +256,7 @@ static struct growth find_steps(const struct outline *outline, double sureness) 
     }
     double stretch = outline_seconds(outline, last) - outline_seconds(outline, first);
     if (count < FEWEST_STEPS ||
-        stretch < fmin(SHORTEST_STEP_SPAN * outline_length(outline), 6 * FEWEST_BRIEF_SECONDS)) {
+        stretch < fmin(SHORTEST_STEP_SPAN * outline_length(outline), LONGEST_FILL_SECONDS)) {
         return (struct growth){GROWTH_FEW_STEPS};
     }
     double filled = (before - outline->floors[previous - 1]) /

@@ -14,8 +14,10 @@
 /* A fall in this last part of an exited process's life is its shutdown. One may begin earlier if
  * nothing has been allocated since. */
 #define SHUTDOWN 0.1
-/* Growth that ends in a shutdown must have lasted this share of the run. Less is one last task. */
+/* Growth that ends in a shutdown must have lasted this share of the run. Less is one last task,
+ * unless it is longer than a task takes. */
 #define SHORTEST_UNTIL_SHUTDOWN 0.1
+#define LONGEST_TASK_SECONDS 60
 /* A site has been emptied if it has lost this share of its bytes. */
 #define EMPTIED 0.1
 
@@ -102,10 +104,11 @@ static bool judge_growth(const struct curve *curve, double sureness, struct judg
                 "grew by %s until the process went idle %s ago; a dump under load would tell",
                 format_bytes(judgement->grown_bytes), format_duration(idle)));
     } else if (judgement->until_shutdown) {
-        judgement->evidence = temp_format("%s, and held %s until the shutdown freed it",
-                                          judgement->evidence, format_bytes(judgement->held_bytes));
+        judgement->evidence = temp_format("%s, and held %s until the shutdown freed %s",
+                                          judgement->evidence, format_bytes(judgement->held_bytes),
+                                          curve_last(curve)->live.bytes < 1 ? "it" : "some");
         return judgement->ended - judgement->began >=
-               fmin(SHORTEST_UNTIL_SHUTDOWN * judgement->ended, 60);
+               fmin(SHORTEST_UNTIL_SHUTDOWN * judgement->ended, LONGEST_TASK_SECONDS);
     } else if (idle > SHUTDOWN * life) {
         judgement->evidence = temp_format("%s, until the process went idle %s ago",
                                           judgement->evidence, format_duration(idle));
@@ -116,7 +119,7 @@ static bool judge_growth(const struct curve *curve, double sureness, struct judg
 struct judgement verdict_of_curve(const struct curve *curve, double sureness) {
     struct judgement judgement;
     if (curve_last(curve)->seconds < JUDGEMENT_SHORTEST_SECONDS) {
-        return judgement_of(VERDICT_UNCLEAR, "the run was too short to tell");
+        return judgement_of(VERDICT_UNCLEAR, "the run was too short to tell; a longer one would");
     }
     if (judge_growth(curve, sureness, &judgement)) {
         return judgement;
