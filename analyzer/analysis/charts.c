@@ -63,7 +63,7 @@ struct chart charts_of_births(const struct leaks *leaks) {
 static void fill_layer(struct chart *chart, size_t layer, holding_set set) {
     if (set.count > 0) {
         struct curve curve = curve_of_holdings(&set);
-        for (size_t i = 0; i < curve.points.count; i++) {
+        for (size_t i = 0; i < chart->columns.count; i++) {
             chart->columns.items[i].layers[layer] = fmax(0, curve.points.items[i].live.bytes);
         }
         chart->layer_names[OTHERS] = layer == OTHERS && curve_peak(&curve)->live.bytes > 0

@@ -3,8 +3,9 @@
 #include <math.h>
 
 #define COLUMNS 12
+#define LEVELS 8
 
-static const char *const BARS[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+static const char *const BARS[LEVELS] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
 
 const char *sparkline_draw(const struct curve *curve, double from, bool from_lowest) {
     double values[COLUMNS];
@@ -19,7 +20,7 @@ const char *sparkline_draw(const struct curve *curve, double from, bool from_low
     const char *line = EMPTY_STRING;
     for (int i = 0; i < COLUMNS; i++) {
         double share = high > low ? (values[i] - low) / (high - low) : 0;
-        line = temp_format("%s%s", line, BARS[lround(share * (COUNT_OF(BARS) - 1.0))]);
+        line = temp_format("%s%s", line, BARS[lround(share * (LEVELS - 1))]);
     }
     return line;
 }

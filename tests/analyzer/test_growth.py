@@ -59,7 +59,7 @@ def test_a_clean_shutdown_does_not_erase_what_grew(rate):
     grow("tidy", 0, rate=rate, out="exit.pb.gz")
     for files in [numbered_dumps()[-1:], numbered_dumps()]:
         hoard = sites(*files)["hoard"]
-        assert (hoard["verdict"], hoard["until_shutdown"], hoard["live_bytes"]) == ("growing", True, 0)
+        assert hoard["verdict"] == "growing" and hoard["until_shutdown"] and not hoard["live_bytes"]
         assert hoard["bytes_per_minute"] == pytest.approx(60 * MIB, rel=0.02 if rate == 1 else 0.25)
         assert "growing, until shutdown" in text(*files)
 
@@ -138,7 +138,8 @@ def test_a_profile_that_lost_something_is_no_all_clear():
 def test_small_sites_are_summed_up_unless_a_number_is_asked_for():
     grow("steady", 0, rate=1)
     table = text().split("Still live")[0]
-    assert "crumb" not in table and "not shown: 2, with 200 B in all. Unclear among them: 1" in table
+    assert "crumb" not in table
+    assert "not shown: 2, with 200 B in all. Unclear among them: 1" in table
     assert re.findall(r"^\w+ .*  (\w+)  growth.c", text("-n", 0).split("Still live")[0],
                       re.MULTILINE) == ["table", "crumb_a", "crumb_b"]
 

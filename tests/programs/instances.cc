@@ -1,5 +1,6 @@
 // One template allocates for a table and for a leak. Link with -rdynamic.
 #include "fake_clock.h"
+#include "site.h"
 
 #include <array>
 
@@ -8,17 +9,17 @@ using Ticket = std::array<char, 20000>;
 
 static void *volatile sink;
 
-template <class Thing> __attribute__((noipa)) void create() {
+template <class Thing> SITE void create() {
     sink = new Thing;
 }
 
-__attribute__((noipa)) void read_rows() {
+SITE void read_rows() {
     for (int i = 0; i < 4000; i++) {
         create<Row>();
     }
 }
 
-__attribute__((noipa)) void open_ticket() {
+SITE void open_ticket() {
     create<Ticket>();
 }
 

@@ -6,6 +6,8 @@
 #ifndef SHAPES_H
 #define SHAPES_H
 
+#include "../programs/site.h"
+
 #include <stddef.h>
 
 #ifdef __cplusplus
@@ -14,7 +16,7 @@ extern "C" {
 
 enum { SHAPES_TICKS = 2000 };
 
-#define SHAPE __attribute__((noipa))
+#define SHAPE SITE
 
 /* Returns a number from 0 up to 1. The seed decides the sequence. */
 double shapes_random(void);

@@ -1,5 +1,5 @@
-"""How often `leaks` is right about shapes whose truth is known. SHAPE_SEEDS sets the number of seeds,
-and -rP shows the counts."""
+"""How often `leaks` is right about shapes whose truth is known. SHAPE_SEEDS sets the number of
+seeds, FIRST_SHAPE_SEED the first, and -rP shows the counts."""
 
 import os
 import re
@@ -14,8 +14,8 @@ from support.command import answer, heapprof
 from support.process import run, run_plain
 
 HERE = Path(__file__).parent
-SEEDS = range(int(os.environ.get("FIRST_SHAPE_SEED", 0)),
-              int(os.environ.get("FIRST_SHAPE_SEED", 0)) + int(os.environ.get("SHAPE_SEEDS", 3)))
+FIRST_SEED = int(os.environ.get("FIRST_SHAPE_SEED", 0))
+SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("SHAPE_SEEDS", 3)))
 SHAPE = re.compile(r"\b(?:grows|flat)_\w+")
 
 

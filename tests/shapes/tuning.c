@@ -50,7 +50,7 @@ SHAPE void grows_steadily(void) {
 }
 
 SHAPE void grows_in_bursts(int tick) {
-    static int period, phase;
+    static int period = 1, phase;
     if (tick == 0) {
         period = SHAPES_TICKS / (6 + pick(6));
         phase = pick(period);
@@ -84,7 +84,7 @@ SHAPE void grows_beside_a_table(int tick) {
 
 SHAPE void grows_beneath_batches(int tick) {
     LIST(batch);
-    static int period;
+    static int period = 1;
     period = tick == 0 ? SHAPES_TICKS / (8 + pick(20)) : period;
     drop(&batch, tick % period == 0 ? 1 << 30 : 0);
     int passing = all_blocks() / period;
@@ -151,7 +151,7 @@ SHAPE void flat_slow_random_cache(int tick) {
 
 SHAPE void flat_batches(int tick) {
     LIST(batch);
-    static int period;
+    static int period = 1;
     period = tick == 0 ? SHAPES_TICKS / 30 + pick(SHAPES_TICKS / 4) : period;
     drop(&batch, tick % period == 0 ? 1 << 30 : 0);
     for (int i = due((double)period / SHAPES_TICKS); i > 0; i--) {
