@@ -9,17 +9,17 @@ using Ticket = std::array<char, 20000>;
 
 static void *volatile sink;
 
-template <class Thing> SITE void create() {
+template <class Thing> UNTOUCHED void create() {
     sink = new Thing;
 }
 
-SITE void read_rows() {
+UNTOUCHED void read_rows() {
     for (int i = 0; i < 4000; i++) {
         create<Row>();
     }
 }
 
-SITE void open_ticket() {
+UNTOUCHED void open_ticket() {
     create<Ticket>();
 }
 

@@ -16,7 +16,7 @@ extern "C" {
 
 enum { SHAPES_TICKS = 2000 };
 
-#define SHAPE SITE
+#define SHAPE UNTOUCHED
 
 /* Returns a number from 0 up to 1. The seed decides the sequence. */
 double shapes_random(void);
