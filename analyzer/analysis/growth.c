@@ -24,6 +24,8 @@ static const double SPANS[] = {0.85,  0.6,  0.4,   0.25,  0.16,  0.1,    0.06,
 #define SHORTEST_PACE_SPAN 0.25
 /* This many standard deviations show that the pace has changed. */
 #define SURE_OF_A_CHANGE 2.5
+/* One spell of growth takes at most this share of a span. */
+#define SPELL 0.25
 /* Growth has stopped if it has paused this many times longer than ever before, and for this share
  * of the span. */
 #define PAUSE_IN_GAPS 2.5
@@ -131,6 +133,26 @@ static bool levels_off(const struct outline *outline, const struct span *span) {
     double earlier_pace = (second - outline_live(outline, marks[0])) / 1.5;
     double later_pace = (outline_mean(outline, marks[3], outline->end) - second) / 2;
     return outline->largest_fall > 0 && later_pace < KEEPS_PACE_AFTER_SLOWING * earlier_pace;
+}
+
+/* A noisy level that was raised once, as a cache's limit may be, can pass for a steady rise. If one
+ * spell is clearly steeper than the span, the rest of the span has to show a rise by itself. */
+static bool rose_in_one_spell(const struct outline *outline, const struct span *span) {
+    double seconds = outline_length(outline) - outline_seconds(outline, span->start);
+    double rise = outline_live(outline, outline->end) - outline_live(outline, span->start);
+    double steepest = 0;
+    for (size_t first = span->start; outline->largest_fall > 0 && first < outline->end; first++) {
+        size_t last =
+            curve_index_at(outline->curve, outline_seconds(outline, first) + SPELL * seconds);
+        last = last < outline->end ? last : outline->end;
+        double own = outline->floors[last] - outline_live(outline, first);
+        double share = (outline_seconds(outline, last) - outline_seconds(outline, first)) / seconds;
+        if (own > steepest && is_sure(outline, own - share * rise, first, last, SURE_OF_A_CHANGE)) {
+            steepest = own;
+        }
+    }
+    return steepest > 0 &&
+           !is_sure(outline, rise - steepest, span->start, outline->end, SURE_OF_A_CHANGE);
 }
 
 /* The earlier half's largest rise is left out, since that may be one burst or one enlarged table.
@@ -249,7 +271,8 @@ static struct growth find_steps(const struct outline *outline, double sureness) 
     double factor = fmin(after / before, 2);
     double wait = outline_seconds(outline, last) - outline_seconds(outline, previous - 1);
     double due = outline_seconds(outline, last) + STEP_LATENESS * factor * wait;
-    if (outline_length(outline) > due ||
+    bool rose_between = before > STEP_FACTOR * outline->floors[previous];
+    if (outline_length(outline) > due || rose_between ||
         after - before <
             sureness * sqrt(outline->curve->points.items[last].live.sampling_variance)) {
         return (struct growth){GROWTH_NONE};
@@ -285,7 +308,8 @@ struct growth growth_find(const struct outline *outline, double sureness) {
         if (has_stopped(outline, &span)) {
             kind = GROWTH_STOPPED;
         } else if (slows_down(outline, span.share, kind != GROWTH_NONE) ||
-                   (!of_kept && levels_off(outline, &span))) {
+                   (!of_kept &&
+                    (levels_off(outline, &span) || rose_in_one_spell(outline, &span)))) {
             kind = kind == GROWTH_NONE ? GROWTH_SLOWING : kind;
         } else {
             return (of_floor ? growth_of_floor : growth_beneath_swings)(outline, &span);

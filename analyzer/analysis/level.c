@@ -48,7 +48,7 @@ static size_t level_from(const struct outline *outline) {
 }
 
 /* Compares the means of the first and the last third of what seems level. A mean is less noisy than
- * a point, so half of a point's noise is allowed. */
+ * a point, so less noise is allowed, and less again if the curve has climbed since the warm-up. */
 static double drift_upwards(const struct outline *outline, size_t first) {
     double start =
         fmax(outline_seconds(outline, first) / outline_length(outline), TIMELINE_WARM_UP);
@@ -56,7 +56,8 @@ static double drift_upwards(const struct outline *outline, size_t first) {
     size_t late = outline_index(outline, 1 - (1 - start) / 3);
     first = outline_index(outline, start);
     double rise = outline_mean(outline, late, outline->end) - outline_mean(outline, first, early);
-    return rise > 1 && rise > noise(outline, early, late) * 2 / 3 ? rise : 0;
+    double allowed = noise(outline, early, late) * (start > TIMELINE_WARM_UP ? 1 : 2) / 3;
+    return rise > 1 && rise > allowed ? rise : 0;
 }
 
 /* After a climb, a noisy curve can seem level for a while. It has to be level for long enough that
