@@ -19,7 +19,7 @@ const char *tables_describe(const series_vector *processes) {
     if (command) {
         text = temp_format(
             "%s, pid %" PRId64 ", after %s", text, profile_number_fact(profile, FACT_PID),
-            format_seconds(fmax(0, (double)profile_number_fact(profile, FACT_UPTIME)) / 1e3));
+            format_duration((double)profile_number_fact(profile, FACT_UPTIME) / 1e3));
     }
     if (first->count > 1) {
         text = temp_format("%s, %zu dumps", text, first->count);

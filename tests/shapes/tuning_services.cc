@@ -1,4 +1,4 @@
-// The shapes in C++ that were written without sight of the rule.
+// The shapes in C++ that are modelled on services. The rule was tuned on them too.
 #include "shapes.h"
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// The shapes in Rust that were written without sight of the rule. shapes.h describes the interface.
+// The shapes in Rust that are modelled on services. The rule was tuned on them too.
 use std::cell::RefCell;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap, HashMap, VecDeque};
