@@ -11,6 +11,8 @@
 #define LEVEL_IN_GAPS 1.5
 /* and shows no growth even at this weaker level of sureness. */
 #define SUSPECTED 2.0
+/* That level is higher where many spans are tried, or every tenth full cache would be in doubt. */
+#define SUSPECTED_IN_SOME_SPAN 2.9
 /* The points catch each swing at another phase, so this share of a swing is noise. */
 #define PHASE_NOISE 0.25
 /* A site that has freed this many samples would show it if it kept even a tenth of them. */
@@ -47,8 +49,8 @@ static size_t level_from(const struct outline *outline) {
     return first;
 }
 
-/* Compares the means of the first and the last third of what seems level. A mean is less noisy than
- * a point, so less noise is allowed, and less again if the curve has climbed since the warm-up. */
+/* Compares the means of the first and the last third of what seems level. Less noise is allowed if
+ * the curve has climbed since the warm-up. */
 static double drift_upwards(const struct outline *outline, size_t first) {
     double start =
         fmax(outline_seconds(outline, first) / outline_length(outline), TIMELINE_WARM_UP);
@@ -56,7 +58,7 @@ static double drift_upwards(const struct outline *outline, size_t first) {
     size_t late = outline_index(outline, 1 - (1 - start) / 3);
     first = outline_index(outline, start);
     double rise = outline_mean(outline, late, outline->end) - outline_mean(outline, first, early);
-    double allowed = noise(outline, early, late) * (start > TIMELINE_WARM_UP ? 1 : 2) / 3;
+    double allowed = noise(outline, early, late) * (start > TIMELINE_WARM_UP ? 1.0 / 3 : 1);
     return rise > 1 && rise > allowed ? rise : 0;
 }
 
@@ -147,7 +149,7 @@ static struct judgement judge_level(const struct outline *outline) {
             : kind == GROWTH_STOPPED ? " and then paused; a later dump would tell"
                                      : later_dump);
     }
-    struct growth suspected = growth_find(outline, SUSPECTED);
+    struct growth suspected = growth_find(outline, SUSPECTED_IN_SOME_SPAN);
     if (growth_goes_on(&suspected)) {
         return doubt_rise(outline, suspected.bytes, suspected.began, later_dump);
     }
