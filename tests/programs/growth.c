@@ -39,7 +39,7 @@ SCENARIO(month) {
 SCENARIO(workers) {
     bool only_load = number_argument(0);
     for (int i = 0; i < 40; i++) {
-        elapsed += only_load ? MINUTE : 0;
+        elapsed += only_load ? HOUR / 41 : 0;
         pid_t worker = fork();
         if (worker == 0) {
             load(only_load ? 4 * MIB : 0);
