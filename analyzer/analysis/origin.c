@@ -172,7 +172,8 @@ static enum origin judge_frame(const struct origins *origins, const struct frame
 
 enum origin origin_of(struct origins *origins, uint32_t frame) {
     if (origins->of_frames[frame] == ORIGIN_NOT_YET_KNOWN) {
-        origins->of_frames[frame] = judge_frame(origins, &origins->view->frames.items[frame]);
+        origins->of_frames[frame] =
+            (uint8_t)judge_frame(origins, &origins->view->frames.items[frame]);
     }
     return origins->of_frames[frame];
 }
