@@ -12,7 +12,8 @@ from support.by_name import ByName, unknown_name
 Frame = namedtuple("Frame", "function address module")
 Mapping = namedtuple("Mapping", "start limit offset path build_id has_functions")
 Row = namedtuple("Row", "frames values labels")
-LOSSES = ["lost_samples", "lost_stacks", "lost_blocks", "lost_frees", "lost_dumps"]
+LOSSES = ["lost_samples", "lost_stacks", "lost_blocks", "lost_frees", "lost_dumps",
+          "lost_histories"]
 COUNTS = ["alloc_objects", "alloc_space", "inuse_objects", "inuse_space"]
 # The profiler makes up these frames.
 MARKERS = ["[incomplete]", "[truncated]", "[overflow]", "[generated code]", "[signal]"]

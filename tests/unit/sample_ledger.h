@@ -29,7 +29,8 @@ static inline ledger_ref site_in_lane(struct ledger *ledger, uint32_t stack, uin
     }
     ledger_ref ref =
         sites_intern_stack(ledger, frames, 1 + stack % COUNT_OF(frames), describe_module);
-    return sites_intern(ledger, ref, (struct site_kind){size_class, 1, lane});
+    return sites_intern(ledger, ref,
+                        (struct site_key){1, (uint8_t)size_class, SITE_HEAP, (uint16_t)lane});
 }
 
 static inline ledger_ref site_of(struct ledger *ledger, uint32_t stack, uint32_t size_class) {

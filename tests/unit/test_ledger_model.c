@@ -50,8 +50,10 @@ static void add(struct ledger *ledger, size_t index, uint64_t key, uint64_t *ran
     ledger_ref site = site_in_lane(ledger, stack, 4, hash_next_random(random) % LEDGER_LANES);
     struct ledger_block block = {key, hash_next_random(random) % largest, model.now, site,
                                  1 + hash_next_random(random) % 50};
+    /* The weight is the real size, or more. */
+    block.size = block.bytes - (stack % 2 ? hash_next_random(random) % (block.bytes + 1) : 0);
     bool stale = model.blocks[index].key != 0;
-    assert_int_equal(ledger_drop_stale_block(ledger, key), stale);
+    assert_int_equal(ledger_drop_stale_block(ledger, key, model.now), stale);
     assert_true(ledger_add_block(ledger, &block));
     if (stale) {
         model_free(index, false);

@@ -34,7 +34,7 @@ TEST(a_ledger_comes_through_whole_and_the_arena_goes_back) {
     uint64_t mapped = system_mapped_bytes();
     struct arena arena = {0};
     struct snapshot snapshot;
-    assert_int_equal(snapshot_take(&snapshot, ledger, &arena), 0);
+    assert_int_equal(snapshot_take(&snapshot, ledger, 0, &arena), 0);
     const struct names_view view = {"", NULL};
     assert_int_equal(names_resolve(&snapshot, &view), 2);
     struct profile_sink *stream = pprof_stream_begin((ProtobufCBinaryData){0}, &arena);

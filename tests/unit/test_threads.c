@@ -53,7 +53,7 @@ static void check_balance(const struct site_values *values) {
 static struct site_values read_snapshot(size_t *site_count) {
     struct arena arena = {0};
     struct snapshot snapshot;
-    assert_int_equal(snapshot_take(&snapshot, ledger, &arena), 0);
+    assert_int_equal(snapshot_take(&snapshot, ledger, 0, &arena), 0);
     *site_count = 0;
     for (const struct snapshot_site *site = snapshot.sites; site;
          site = site->next, ++*site_count) {
