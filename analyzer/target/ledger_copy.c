@@ -2,6 +2,7 @@
  * in which one leads to a record that had not been written yet is made again. */
 #include "target/ledger_copy.h"
 
+#include "base/system.h"
 #include "profile/snapshot.h"
 #include "support/error.h"
 #include "target/version1.h"
@@ -30,46 +31,84 @@ void ledger_copy_free(struct ledger_copy *copy) {
     *copy = (struct ledger_copy){0};
 }
 
-/* Copies the extents of one kind that `listed` has, and returns false if one is not all there. */
-static bool copy_kind(struct ledger *copy, const struct ledger_source *source,
-                      const struct ledger_header *listed, enum extent_kind kind) {
+/* A copy in the making. */
+struct copier {
+    const struct ledger_source *source;
+    uint64_t header_position;
+    struct ledger *copy;
+    uint64_t copied_bytes;
+    struct ledger_directory_entry directory[LEDGER_EXTENTS]; /* each as its extent was copied */
+};
+
+static bool copy_extent(struct copier *copier, unsigned extent, uint64_t position) {
+    const struct ledger_source *source = copier->source;
+    uint64_t size = copier->directory[extent].size;
+    char *bytes = ledger_source_read(source, position, size);
+    copier->copy->extents[extent] = bytes;
+    copier->copied_bytes += size;
+    /* Extents that overlap could make a small file take much memory. */
+    return bytes && (source->handle || ledger_source_reaches(source, copier->copied_bytes) ||
+                     FAIL(LEDGER_SOURCE_DAMAGED));
+}
+
+/* Each entry is read only once the extents before it have been copied, since those may have
+ * gained links to an extent that is new. Returns false if an extent is not all there. */
+static bool copy_kind(struct copier *copier, enum extent_kind kind, bool wanted) {
+    const struct ledger_source *source = copier->source;
     for (unsigned extent = 1; extent < LEDGER_EXTENTS; extent++) {
-        const struct ledger_directory_entry *entry = &listed->directory[extent];
-        if (entry->kind == kind && (source->handle || !entry->is_unfiled) &&
-            !(copy->extents[extent] = ledger_source_read(
-                  source, source->handle ? entry->address : entry->file_offset, entry->size))) {
+        struct ledger_directory_entry *entry = &copier->directory[extent];
+        if (entry->kind == EXTENT_ABSENT) {
+            system_read_at(source->descriptor, entry, sizeof *entry,
+                           copier->header_position + offsetof(struct ledger_header, directory) +
+                               extent * sizeof *entry);
+        }
+        entry->is_unfiled = entry->is_unfiled && !source->handle;
+        if (entry->kind == kind && wanted && !entry->is_unfiled &&
+            !copy_extent(copier, extent, source->handle ? entry->address : entry->file_offset)) {
             return false;
         }
     }
     return true;
 }
 
+static bool read_directory(struct copier *copier) {
+    struct ledger_header *header =
+        ledger_source_read(copier->source, copier->header_position, sizeof *header);
+    if (!header) {
+        return false;
+    }
+    memcpy(copier->directory, header->directory, sizeof copier->directory);
+    bool is_known = (header->required_features & ~(uint64_t)LEDGER_KNOWN_FEATURES) == 0;
+    free(header);
+    if (!is_known) {
+        return FAIL("has parts that this heapprof cannot read. "
+                    "Use the heapprof that came with the library.");
+    }
+    return copier->directory[0].size >= sizeof(struct ledger_header) || FAIL(LEDGER_SOURCE_DAMAGED);
+}
+
 /* The blocks come first, for the reason that snapshot_take gives. */
 static bool copy_extents(struct ledger_copy *copy, const struct ledger_source *source,
                          uint64_t position) {
-    struct ledger_header *listed = ledger_source_read(source, position, sizeof *listed);
-    bool whole =
-        listed &&
-        ((listed->required_features & ~(uint64_t)LEDGER_KNOWN_FEATURES) == 0 ||
-         FAIL(
-             "has parts that this heapprof cannot read. Use the heapprof that came with the library.")) &&
-        (listed->directory[0].size >= sizeof *listed || FAIL(LEDGER_SOURCE_DAMAGED)) &&
-        (!source->with_blocks || copy_kind(&copy->ledger, source, listed, EXTENT_BLOCKS)) &&
-        (copy->ledger.extents[0] =
-             ledger_source_read(source, position, listed->directory[0].size)) &&
-        copy_kind(&copy->ledger, source, listed, EXTENT_RECORDS);
-    if (whole) {
-        /* Readers trust the directory, so it must be the one that the copy was made by. */
-        memcpy(ledger_header(&copy->ledger)->directory, listed->directory,
-               sizeof listed->directory);
-        for (unsigned extent = 0; extent < LEDGER_EXTENTS; extent++) {
-            struct ledger_directory_entry *entry = &ledger_header(&copy->ledger)->directory[extent];
-            entry->is_unfiled = entry->is_unfiled && !source->handle;
-            copy->mapped_bytes += entry->kind != EXTENT_ABSENT ? entry->size : 0;
-        }
+    struct copier copier = {source, position, &copy->ledger};
+    if (!read_directory(&copier) || !copy_kind(&copier, EXTENT_BLOCKS, source->with_blocks) ||
+        !copy_extent(&copier, 0, position) || !copy_kind(&copier, EXTENT_RECORDS, true)) {
+        return false;
     }
-    free(listed);
-    return whole;
+    struct ledger_header *header = ledger_header(&copy->ledger);
+    /* Readers trust the directory, so it must be the one that the copy was made by. */
+    memcpy(header->directory, copier.directory, sizeof copier.directory);
+    for (unsigned extent = 0; extent < LEDGER_EXTENTS; extent++) {
+        const struct ledger_directory_entry *entry = &header->directory[extent];
+        copy->mapped_bytes += entry->kind != EXTENT_ABSENT ? entry->size : 0;
+    }
+    /* This time tells which cells may have been used again, so it must be as new as they are. */
+    uint64_t latest_free =
+        ledger_source_word(source, position + offsetof(struct ledger_header, latest_free));
+    if (latest_free > header->latest_free) {
+        header->latest_free = latest_free;
+    }
+    return true;
 }
 
 static bool copy_any_version(struct ledger_copy *copy, const struct ledger_source *source,

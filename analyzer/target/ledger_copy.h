@@ -7,8 +7,8 @@
 
 /* Free it with ledger_copy_free. */
 struct ledger_copy {
-    struct ledger ledger;
     struct reader_summary summary;
+    struct ledger ledger;
     struct site_values totals;
     uint64_t mapped_bytes;
     uint64_t taken;  /* the time on the monotonic clock that the copy is of */

@@ -28,13 +28,17 @@ uint64_t ledger_source_word(const struct ledger_source *source, uint64_t positio
     return word;
 }
 
-void *ledger_source_read(const struct ledger_source *source, uint64_t position, uint64_t size) {
+bool ledger_source_reaches(const struct ledger_source *source, uint64_t end) {
     char last;
+    return system_read_at(source->descriptor, &last, 1, end - 1) == 1;
+}
+
+void *ledger_source_read(const struct ledger_source *source, uint64_t position, uint64_t size) {
     /* The last byte is tried first, so that a damaged size takes no memory. */
-    void *bytes = size > 0 && size <= LARGEST_EXTENT &&
-                          system_read_at(source->descriptor, &last, 1, position + size - 1) == 1
-                      ? allocate(size)
-                      : NULL;
+    void *bytes =
+        size > 0 && size <= LARGEST_EXTENT && ledger_source_reaches(source, position + size)
+            ? allocate(size)
+            : NULL;
     if (!bytes || system_read_at(source->descriptor, bytes, size, position) != (ssize_t)size) {
         free(bytes);
         error_record("is truncated. Copy the whole file.");

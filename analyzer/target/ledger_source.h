@@ -16,6 +16,9 @@ struct ledger_source {
 /* Returns 0 if the word cannot be read. */
 uint64_t ledger_source_word(const struct ledger_source *source, uint64_t position);
 
+/* Returns whether the byte before this position can be read. */
+bool ledger_source_reaches(const struct ledger_source *source, uint64_t end);
+
 /* Returns a copy of these bytes, which the caller frees. If the source does not hold them all, it
  * records an error and returns NULL. */
 void *ledger_source_read(const struct ledger_source *source, uint64_t position, uint64_t size);

@@ -173,6 +173,9 @@ static void convert_block(void *context, const struct ledger_block *block) {
 
 static bool convert(struct conversion *old) {
     const struct version1_header *header = old->header;
+    if (header->magic != LEDGER_MAGIC) {
+        return FAIL("it is starting or ending. Try again.");
+    }
     if (!(old->ledger = ledger_create(&header->identity, UINT64_MAX, NULL))) {
         memory_exhausted();
     }
@@ -181,7 +184,8 @@ static bool convert(struct conversion *old) {
     fresh->period = header->period;
     fresh->peak_bytes = header->peak_bytes;
     fresh->latest_sample = header->latest_sample;
-    fresh->exited = header->has_exited ? header->latest_sample : 0;
+    /* The time of the exit is unknown, and 0 would mean that there was none. */
+    fresh->exited = header->has_exited ? header->latest_sample + (header->latest_sample == 0) : 0;
     for (size_t kind = 0; kind < VERSION1_LOSS_KINDS; kind++) {
         fresh->losses[kind] = header->losses[kind];
     }
