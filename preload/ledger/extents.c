@@ -54,16 +54,18 @@ char *extents_require(struct ledger *ledger, unsigned extent) {
     if (!fresh) {
         return NULL;
     }
-    /* The directory decides a race, and every thread completes the entry before it uses the extent.
-     * So a reader finds each extent that is in use, even if the winner has stopped halfway. This is
-     * rare, so it is all sequentially consistent. */
+    /* Every thread completes the directory's entry before it uses the extent. So a reader finds
+     * each extent that is in use, even if the winner of a race has stopped halfway. The directory
+     * cannot decide that race, since other processes can write to a state file. This is rare, so it
+     * is all sequentially consistent. */
+    char *winner = NULL;
+    if (!atomic_compare_exchange_strong(&ledger->chosen[extent], &winner, fresh)) {
+        system_unmap(fresh, ledger_extent_size(extent));
+        fresh = winner;
+    }
     struct ledger_header *header = extent == 0 ? (void *)fresh : ledger_header(ledger);
     struct ledger_directory_entry *entry = &header->directory[extent];
-    uint64_t winner = 0;
-    if (!atomic_compare_exchange_strong(&entry->address, &winner, (uintptr_t)fresh)) {
-        system_unmap(fresh, ledger_extent_size(extent));
-        fresh = (char *)winner;
-    }
+    atomic_store(&entry->address, (uintptr_t)fresh);
     atomic_store(&entry->size, ledger_extent_size(extent));
     atomic_store(&entry->kind, extent < LEDGER_RECORD_EXTENTS ? EXTENT_RECORDS : EXTENT_BLOCKS);
     /* Pairs with the acquire in ledger_extent. */
@@ -83,6 +85,10 @@ ledger_ref extents_allocate(struct ledger *ledger, enum record_kind kind, size_t
     for (ledger_ref ref = atomic_load_explicit(cursor, memory_order_acquire), next; ref != 0;
          ref = next) {
         unsigned extent = ref >> LEDGER_REF_EXTENT_SHIFT;
+        /* A child that was forked without handlers may have moved the cursor of a state file. */
+        if (!extents_require(ledger, extent)) {
+            break;
+        }
         uint32_t tag = 0;
         bool claimed = false;
         if (ledger_ref_offset(ref + units) <= ledger_extent_size(extent)) {

@@ -39,8 +39,9 @@ static inline size_t ledger_extent_size(unsigned extent) {
 struct ledger {
     char *_Atomic extents[LEDGER_EXTENTS]; /* other processes find the header through the first */
     /* The rest is for writers only. */
-    const char *path; /* of the state file, or NULL */
-    uint64_t serial;  /* not 0, and not that of any ledger that this process or a parent has had */
+    char *_Atomic chosen[LEDGER_EXTENTS]; /* the same, before the directory lists them */
+    const char *path;                     /* of the state file, or NULL */
+    uint64_t serial; /* not 0, and not that of any ledger that this process or a parent has had */
     _Atomic uint32_t last_level, last_lane; /* the highest in use */
     _Atomic bool has_logged_unfiled;
     struct ledger_lane lanes[LEDGER_LANES];
