@@ -139,7 +139,7 @@ struct ledger_site {
     _Atomic uint16_t size_rises, size_falls;
 };
 
-/* This stands for a site's history once there has been no room for a part of it. */
+/* This stands for a site's history once a part of it could not be recorded. */
 #define LEDGER_HISTORY_LOST ((ledger_ref)1)
 
 /* A table of cells, which history.h explains. A cell is 0, or bin << 47 | a signed count of bytes.
@@ -210,7 +210,7 @@ struct ledger_header {
     alignas(64) _Atomic uint64_t charged_bytes; /* see peak.h */
     _Atomic uint64_t peak_bytes;
     _Atomic uint64_t latest_sample;
-    _Atomic uint64_t latest_free; /* of those that changed a history */
+    _Atomic uint64_t latest_free; /* of a block born in an earlier millisecond; see history.c */
     _Atomic uint64_t exited;      /* 0 until the process has begun to exit */
     alignas(64) struct ledger_site overflow;
 

@@ -1,11 +1,15 @@
-/* A cell holds its bin and its bytes in one word and refers to nothing, so all access to cells is
- * relaxed. Threads that race may give one bin two cells, and a reader adds them up. */
+/* A cell holds its bin and its bytes in one word and refers to nothing, so writers load cells with
+ * relaxed order. Threads that race may give one bin two cells, and a reader adds them up. */
 #include "ledger/history.h"
 
+#include "base/clock.h"
 #include "base/counter.h"
 #include "ledger/extents.h"
+#include "ledger/tally.h"
 
 #define BYTES_MASK ((UINT64_C(1) << HISTORY_BYTES_BITS) - 1)
+/* No cell counts more than its site has held at one time, and this much would not fit: 64 TiB. */
+#define TOO_MANY_BYTES (UINT64_C(1) << (HISTORY_BYTES_BITS - 1))
 /* A table counts as crowded when a bin finds so many cells in a row taken. */
 #define MOST_PROBES 8
 
@@ -32,15 +36,22 @@ static bool add_to_table(struct ledger_history *table, uint32_t slot, uint32_t b
         uint64_t old = atomic_load_explicit(cell, memory_order_relaxed);
         while (history_cell_bin(old) == bin || is_vacant(old, now)) {
             uint64_t bytes = (history_cell_bin(old) == bin ? old : 0) + change;
+            /* Pairs with the acquire in the reader, which then sees `latest_free` too. */
             if (counter_replace(cell, &old,
                                 (uint64_t)bin << HISTORY_BYTES_BITS | (bytes & BYTES_MASK),
-                                memory_order_relaxed)) {
+                                memory_order_release)) {
                 return true;
             }
         }
     }
     /* In the largest table only a later bin can be in the way, and then ours is no longer kept. */
     return count == BINS_KEPT;
+}
+
+static COLD void give_up(struct ledger *ledger, struct ledger_site *site) {
+    if (atomic_exchange(&site->history, LEDGER_HISTORY_LOST) != LEDGER_HISTORY_LOST) {
+        ledger_count_loss(ledger, LEDGER_LOST_HISTORIES, 1);
+    }
 }
 
 /* Gives the site a larger table than `crowded`, unless another thread is first. */
@@ -69,7 +80,10 @@ static void add(struct ledger *ledger, struct ledger_site *site, const struct bi
     uint32_t slot = scale->first_slot + bin % scale->kept;
     for (;;) {
         ledger_ref table = atomic_load_explicit(&site->history, memory_order_acquire);
+        /* A child that was forked without handlers may have put the table in an extent that only it
+         * has mapped. */
         if (table == LEDGER_HISTORY_LOST ||
+            !extents_require(ledger, table >> LEDGER_REF_EXTENT_SHIFT) ||
             (table != 0 && add_to_table(ledger_record(ledger, table), slot, bin, change, now))) {
             return;
         }
@@ -77,9 +91,23 @@ static void add(struct ledger *ledger, struct ledger_site *site, const struct bi
     }
 }
 
+/* Tells readers which cells may be used again from now on. The time must never fall, or lag by a
+ * bin. The release of a cell orders these accesses. */
+static void note_free(struct ledger_header *header, uint64_t freed) {
+    uint64_t time = header->identity.clock_origin + freed * CLOCK_MILLISECOND;
+    uint64_t latest = atomic_load_explicit(&header->latest_free, memory_order_relaxed);
+    while (latest < time &&
+           !counter_replace(&header->latest_free, &latest, time, memory_order_relaxed)) {
+    }
+}
+
 void history_record(struct ledger *ledger, struct ledger_site *site, uint64_t bytes, uint64_t born,
                     uint64_t freed) {
     ASSERT(born < freed && freed <= BIN_LAST_TIME);
+    note_free(ledger_header(ledger), freed);
+    if (UNLIKELY(tally_live_bytes(site) >= TOO_MANY_BYTES)) {
+        give_up(ledger, site);
+    }
 #pragma GCC unroll 3
     for (unsigned i = BIN_SCALES; i-- > 0;) {
         const struct bin_scale *scale = &BIN_SCALE[i];

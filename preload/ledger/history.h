@@ -17,8 +17,10 @@
 #include "ledger/bins.h"
 #include "ledger/handle.h"
 
-/* Each table has this many cells. A site that needs all four takes 1,968 bytes. */
+/* Each table has this many cells. */
 static const uint32_t HISTORY_TABLE_CELLS[] = {3, 15, 64, BINS_KEPT};
+/* This is the size of all four tables together. */
+#define HISTORY_MOST_BYTES 1968
 
 static inline uint32_t history_cell_bin(uint64_t cell) {
     return (uint32_t)(cell >> HISTORY_BYTES_BITS);
@@ -28,7 +30,8 @@ static inline int64_t history_cell_bytes(uint64_t cell) {
     return (int64_t)(cell << (64 - HISTORY_BYTES_BITS)) >> (64 - HISTORY_BYTES_BITS);
 }
 
-/* The times are those of bins.h, and the first is the earlier. */
+/* Call this while the site still counts the block as live. The times are those of bins.h, and the
+ * first is the earlier. The same call with `-bytes` takes the record back. */
 void history_record(struct ledger *ledger, struct ledger_site *site, uint64_t bytes, uint64_t born,
                     uint64_t freed);
 

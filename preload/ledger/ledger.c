@@ -98,7 +98,7 @@ static void count_allocated(struct ledger *ledger, const struct ledger_block *bl
     tally_add(&site->allocated, block->objects, block->bytes);
     note_time(&ledger_header(ledger)->latest_sample, block->born);
     if (UNLIKELY(block->size > LEDGER_SMALLEST_FOLLOWED_SIZE)) {
-        note_size(site, (uint32_t)block->size);
+        note_size(site, block->size < UINT32_MAX ? (uint32_t)block->size : UINT32_MAX);
     }
     peak_count_allocated(ledger, site, block->bytes);
 }
@@ -109,7 +109,6 @@ static NOINLINE void add_to_history(struct ledger *ledger, const struct ledger_b
     uint64_t born = bin_time(header->identity.clock_origin, block->born);
     uint64_t freed = bin_time(header->identity.clock_origin, now);
     if (born < freed && block->bytes != 0) {
-        note_time(&header->latest_free, now);
         history_record(ledger, ledger_record(ledger, block->site), block->bytes, born, freed);
     }
 }

@@ -183,24 +183,25 @@ void reader_visit_blocks(const struct ledger *ledger,
 bool reader_visit_history(const struct ledger *ledger, const struct site_reading *site,
                           void (*visit)(void *context, uint32_t bin, int64_t bytes),
                           void *context) {
-    size_t newer_size = SIZE_MAX;
+    /* A cycle uses this up, and so does a chain that is longer than any writer makes. */
+    size_t budget = HISTORY_MOST_BYTES;
     for (ledger_ref ref = site->history; ref != 0;) {
         const struct ledger_history *table =
             ref == LEDGER_HISTORY_LOST ? NULL : record_at(ledger, ref, sizeof *table);
         uint32_t tag = table ? atomic_load_explicit(&table->tag, memory_order_relaxed) : 0;
         size_t size = (size_t)record_units(tag) * LEDGER_REF_UNIT;
-        /* Each table is smaller than the one before it, so there can be no cycle. */
-        if (tag >> RECORD_KIND_SHIFT != RECORD_HISTORY || size >= newer_size ||
-            record_units(tag) > BINS_KEPT + 1 || !record_at(ledger, ref, size)) {
+        if (tag >> RECORD_KIND_SHIFT != RECORD_HISTORY || size == 0 || size > budget ||
+            !record_at(ledger, ref, size)) {
             return false;
         }
         for (uint32_t i = 0; i + 1 < record_units(tag); i++) {
-            uint64_t cell = atomic_load_explicit(&table->cells[i], memory_order_relaxed);
+            /* Pairs with the release in add_to_table. */
+            uint64_t cell = atomic_load_explicit(&table->cells[i], memory_order_acquire);
             if (history_cell_bytes(cell) != 0) {
                 visit(context, history_cell_bin(cell), history_cell_bytes(cell));
             }
         }
-        newer_size = size;
+        budget -= size;
         ref = table->older;
     }
     return true;
@@ -223,7 +224,9 @@ void reader_summarise(const struct ledger *ledger, struct reader_summary *summar
     summary->latest_event = later_of(summary->latest_sample, later_of(freed, exited));
     summary->has_exited = exited != 0;
     for (unsigned extent = 0; extent < LEDGER_EXTENTS; extent++) {
-        summary->has_unfiled_part |= is_unfiled(ledger, extent << LEDGER_REF_EXTENT_SHIFT);
+        bool unfiled = is_unfiled(ledger, extent << LEDGER_REF_EXTENT_SHIFT);
+        summary->has_unfiled_part |= unfiled;
+        summary->has_unfiled_blocks |= unfiled && header->directory[extent].kind == EXTENT_BLOCKS;
     }
     for (size_t kind = 0; kind < LEDGER_LOSS_KINDS; kind++) {
         summary->losses[kind] = atomic_load_explicit(&header->losses[kind], memory_order_relaxed);

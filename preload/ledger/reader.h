@@ -29,9 +29,10 @@ struct reader_summary {
     struct ledger_identity identity;
     uint32_t period;
     uint64_t peak_bytes;
-    uint64_t latest_sample,
-        latest_event; /* on the monotonic clock; an event is also a free or the exit */
-    bool has_exited, has_history, has_unfiled_part;
+    /* These are on the monotonic clock. An event is a sample, a free or the exit. */
+    uint64_t latest_sample, latest_event;
+    bool has_exited, has_history;
+    bool has_unfiled_part, has_unfiled_blocks; /* the state file could not take them */
     uint64_t losses[LEDGER_LOSS_KINDS];
 };
 

@@ -85,11 +85,24 @@ static void add_cell(void *context, uint32_t bin, int64_t bytes) {
     }
 }
 
+static uint64_t bytes_of(const struct site_cohorts *list) {
+    uint64_t bytes = 0;
+    for (const struct snapshot_cohort *cohort = list ? list->first : NULL; cohort;
+         cohort = cohort->next) {
+        bytes += cohort->bytes;
+    }
+    return bytes;
+}
+
 static void add_site(void *context, const struct site_reading *reading) {
     struct reading *state = context;
     struct snapshot_site *site = intern_site(state->snapshot, reading);
     struct site_cohorts *list;
     HASH_FIND(hh, state->by_site, &reading->ref, sizeof reading->ref, list);
+    /* Blocks without their births would seem to have come at the last moment, like growth. */
+    if (site && state->snapshot->summary.has_unfiled_blocks) {
+        site->lacks_history |= bytes_of(list) < reading->values.live_bytes;
+    }
     /* A damaged ledger may lead to one site twice. */
     if (site && list && list->first) {
         list->last->next = site->cohorts;
