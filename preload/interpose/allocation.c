@@ -20,18 +20,8 @@ void allocation_record(struct sampler_ticket ticket, struct sampler_block block,
     }
 }
 
-void allocation_release(struct sampler_block block) {
-    struct sampler_removal removal;
-    sampler_remove(block, &removal);
-    sampler_count_free(&removal);
-}
-
-void allocation_settle_resize(const struct sampler_removal *removal, const void *result,
-                              size_t size) {
+uint64_t allocation_settle_resize(const struct sampler_removal *removal, const void *result,
+                                  size_t size) {
     /* A resize to 0 frees the block and may return NULL. */
-    if (result || size == 0) {
-        sampler_count_free(removal);
-    } else {
-        sampler_restore(removal);
-    }
+    return sampler_end_resize(removal, result || size == 0);
 }

@@ -22,12 +22,9 @@ static ALWAYS_INLINE void *allocation_end(struct sampler_ticket ticket, void *bl
     return block;
 }
 
-/* Call this when filter_may_hold is true of a block, before the block goes back to its
- * allocator. */
-void allocation_release(struct sampler_block block);
-
-/* Settles a resize of the block in `removal`, which gave `result`. */
-void allocation_settle_resize(const struct sampler_removal *removal, const void *result,
-                              size_t size);
+/* Settles a resize of the block in `removal`, which gave `result`. Returns the `born` of the
+ * new block's ticket. */
+uint64_t allocation_settle_resize(const struct sampler_removal *removal, const void *result,
+                                  size_t size);
 
 #endif

@@ -91,6 +91,6 @@ void heapprof_track(const void *block, size_t size) {
 
 void heapprof_untrack(const void *block) {
     if (UNLIKELY(filter_may_hold((uintptr_t)block))) {
-        allocation_release(sampler_pool_block(block));
+        sampler_free(sampler_pool_block(block));
     }
 }

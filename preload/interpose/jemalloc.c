@@ -96,10 +96,10 @@ void *rallocx(void *old, size_t size, int flags) {
     struct sampler_ticket ticket = take_ticket_if_due(size);
     struct sampler_removal removal = {0};
     if (filter_may_hold((uintptr_t)old)) {
-        sampler_remove(sampler_heap_block(old), &removal);
+        sampler_begin_resize(sampler_heap_block(old), &removal);
     }
     void *block = next_rallocx()(old, size, flags);
-    allocation_settle_resize(&removal, block, size);
+    ticket.born = allocation_settle_resize(&removal, block, size);
     return allocation_end(ticket, block, size, UNWIND_CALLER());
 }
 
@@ -110,7 +110,7 @@ size_t xallocx(void *block, size_t size, size_t extra, int flags) {
     size_t after = next_xallocx()(block, size, extra, flags);
     if (after != before) {
         size_t used = after > size && after - size > extra ? size + extra : after;
-        allocation_release(sampler_heap_block(block));
+        sampler_free(sampler_heap_block(block));
         allocation_end(take_ticket_if_due(used), block, used, UNWIND_CALLER());
     }
     return after;
@@ -118,14 +118,14 @@ size_t xallocx(void *block, size_t size, size_t extra, int flags) {
 
 void dallocx(void *block, int flags) {
     if (UNLIKELY(filter_may_hold((uintptr_t)block))) {
-        allocation_release(sampler_heap_block(block));
+        sampler_free(sampler_heap_block(block));
     }
     next_dallocx()(block, flags);
 }
 
 void sdallocx(void *block, size_t size, int flags) {
     if (UNLIKELY(filter_may_hold((uintptr_t)block))) {
-        allocation_release(sampler_heap_block(block));
+        sampler_free(sampler_heap_block(block));
     }
     next_sdallocx()(block, size, flags);
 }

@@ -18,7 +18,7 @@ EXPORT void *malloc(size_t size) {
 }
 
 static NOINLINE void sampled_free(void *block) {
-    allocation_release(sampler_heap_block(block));
+    sampler_free(sampler_heap_block(block));
     next.free(block);
 }
 
@@ -46,9 +46,9 @@ EXPORT void *calloc(size_t count, size_t size) {
 static NOINLINE void *sampled_realloc(void *old, size_t size, bool due) {
     struct sampler_ticket ticket = due ? allocation_begin(size) : (struct sampler_ticket){0};
     struct sampler_removal removal;
-    sampler_remove(sampler_heap_block(old), &removal);
+    sampler_begin_resize(sampler_heap_block(old), &removal);
     void *block = next.realloc(old, size);
-    allocation_settle_resize(&removal, block, size);
+    ticket.born = allocation_settle_resize(&removal, block, size);
     return allocation_end(ticket, block, size, UNWIND_CALLER());
 }
 

@@ -56,7 +56,7 @@ static void *counted_new(size_t size, uintptr_t second, uintptr_t third, struct 
 
 static NOINLINE void sampled_delete(void *block, uintptr_t second, uintptr_t third,
                                     struct form *form) {
-    allocation_release(sampler_heap_block(block));
+    sampler_free(sampler_heap_block(block));
     ((delete_function *)target_of(form))(block, second, third, form);
 }
 

@@ -104,12 +104,12 @@ static void count_allocated(struct ledger *ledger, const struct ledger_block *bl
 }
 
 static NOINLINE void add_to_history(struct ledger *ledger, const struct ledger_block *block,
-                                    uint64_t now) {
+                                    uint64_t bytes, uint64_t now) {
     struct ledger_header *header = ledger_header(ledger);
     uint64_t born = bin_time(header->identity.clock_origin, block->born);
     uint64_t freed = bin_time(header->identity.clock_origin, now);
-    if (born < freed && block->bytes != 0) {
-        history_record(ledger, ledger_record(ledger, block->site), block->bytes, born, freed);
+    if (born < freed && bytes != 0) {
+        history_record(ledger, ledger_record(ledger, block->site), bytes, born, freed);
     }
 }
 
@@ -119,7 +119,7 @@ static inline void count_freed(struct ledger *ledger, const struct ledger_block 
     /* Most blocks are freed in the millisecond of their birth, and so within one bin. */
     uint64_t origin = ledger_header(ledger)->identity.clock_origin;
     if (UNLIKELY(!soon || (now - origin) % CLOCK_MILLISECOND < now - block->born)) {
-        add_to_history(ledger, block, now);
+        add_to_history(ledger, block, block->bytes, now);
     }
     peak_before_change(ledger, site);
     tally_add(soon ? &site->freed_soon : &site->freed_late, block->objects, block->bytes);
@@ -166,6 +166,14 @@ bool ledger_add_block(struct ledger *ledger, const struct ledger_block *block) {
 
 bool ledger_take_block(struct ledger *ledger, uint64_t key, struct ledger_block *block) {
     return blocks_remove(ledger, key, block);
+}
+
+void ledger_begin_absence(struct ledger *ledger, const struct ledger_block *block, uint64_t now) {
+    add_to_history(ledger, block, block->bytes, now);
+}
+
+void ledger_end_absence(struct ledger *ledger, const struct ledger_block *block, uint64_t began) {
+    add_to_history(ledger, block, -block->bytes, began);
 }
 
 void ledger_count_free(struct ledger *ledger, const struct ledger_block *block, uint64_t now) {

@@ -51,4 +51,10 @@ void ledger_count_free(struct ledger *ledger, const struct ledger_block *block, 
  * freed and lost. */
 bool ledger_restore_block(struct ledger *ledger, const struct ledger_block *block);
 
+/* A block that has been taken is in neither the table nor the history. If it will stay so for long,
+ * the first of these keeps its past in the history. Call the second with the same time, once the
+ * block is counted as freed or restored. */
+void ledger_begin_absence(struct ledger *ledger, const struct ledger_block *block, uint64_t now);
+void ledger_end_absence(struct ledger *ledger, const struct ledger_block *block, uint64_t began);
+
 #endif

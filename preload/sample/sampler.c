@@ -11,6 +11,9 @@
 /* A signal handler may allocate while we sample, and that is recorded too. The limit is for a
  * replaced clock_gettime or syscall that allocates, which would recurse for ever. */
 #define DEEPEST_NESTING 3
+/* A dump or a kill may come during a resize. The history then keeps the past of a block that weighs
+ * this much. Smaller blocks are soon resized, and matter little. */
+#define LEAST_NOTED_ABSENCE (UINT64_C(64) << 10)
 
 static THREAD_LOCAL struct {
     uint64_t last_key;
@@ -35,13 +38,14 @@ static uint64_t time_now(void) {
     return process_rate() == 1 ? sample_clock_recent() : clock_monotonic();
 }
 
-static uint64_t record(uint32_t rate, struct sampler_block block, uint64_t size,
+static uint64_t record(struct sampler_ticket ticket, struct sampler_block block, uint64_t size,
                        const struct unwind_registers *caller) {
     struct ledger *ledger = process_ledger();
     if (UNLIKELY(!ledger) && !(ledger = process_require_ledger())) {
         return 0;
     }
     ledger_expect_block(ledger, block.key);
+    uint32_t rate = ticket.rate;
     struct weight weight =
         rate == 1 ? (struct weight){size, 1} : weight_of_sample(size, rate, countdown_random());
     enum site_kind kind = block.key == block.address ? SITE_HEAP : SITE_POOL;
@@ -50,8 +54,9 @@ static uint64_t record(uint32_t rate, struct sampler_block block, uint64_t size,
                                  .objects = weight.objects,
                                  .site = attribution_find_site(ledger, kind, size, rate, caller),
                                  .size = size};
-    /* The time is read after the stack walk, which is not part of the block's life. */
-    entry.born = time_now();
+    /* The time is read after the stack walk, which is not part of the block's life. But a resized
+     * block follows the old one at once, or the history would show a gap between them. */
+    entry.born = ticket.born != 0 ? ticket.born : time_now();
     bool was_there = filter_may_hold(block.address) &&
                      UNLIKELY(ledger_drop_stale_block(ledger, block.key, entry.born));
     int change = ledger_add_block(ledger, &entry) - was_there;
@@ -71,7 +76,7 @@ uint64_t sampler_record(struct sampler_ticket ticket, struct sampler_block block
     uint64_t now = 0;
     uint32_t nesting = busy_begin();
     if (LIKELY(nesting < DEEPEST_NESTING)) {
-        now = record(ticket.rate, block, size, caller);
+        now = record(ticket, block, size, caller);
     }
     if (UNLIKELY(now == 0)) {
         process_count_loss(LEDGER_LOST_SAMPLES);
@@ -85,17 +90,41 @@ uint64_t sampler_record(struct sampler_ticket ticket, struct sampler_block block
     return now;
 }
 
-void sampler_remove(struct sampler_block block, struct sampler_removal *removal) {
-    busy_begin();
+/* Takes the block out of the ledger's table, if it was a sample. */
+static ALWAYS_INLINE struct ledger *take(struct sampler_block block, struct ledger_block *taken) {
     struct ledger *ledger = block.address != 0 ? process_ledger() : NULL;
-    if (ledger && ledger_take_block(ledger, block.key, &removal->block)) {
-        filter_change(block.address, -1);
-        removal->ledger_serial = ledger->serial;
-        removal->address = block.address;
-        /* If this address comes back, it is a new block. */
-        thread.last_key = thread.last_key == block.key ? 0 : thread.last_key;
-    } else {
-        removal->ledger_serial = 0;
+    if (!ledger || !ledger_take_block(ledger, block.key, taken)) {
+        return NULL;
+    }
+    filter_change(block.address, -1);
+    /* If this address comes back, it is a new block. */
+    thread.last_key = thread.last_key == block.key ? 0 : thread.last_key;
+    return ledger;
+}
+
+static uint64_t time_of_end(const struct ledger_block *block, uint32_t nesting) {
+    return nesting < DEEPEST_NESTING ? time_now() : block->born;
+}
+
+void sampler_free(struct sampler_block block) {
+    uint32_t nesting = busy_begin();
+    struct ledger_block taken;
+    struct ledger *ledger = take(block, &taken);
+    if (ledger) {
+        ledger_count_free(ledger, &taken, time_of_end(&taken, nesting));
+    }
+    busy_end();
+}
+
+void sampler_begin_resize(struct sampler_block block, struct sampler_removal *removal) {
+    uint32_t nesting = busy_begin();
+    struct ledger *ledger = take(block, &removal->block);
+    removal->ledger_serial = ledger ? ledger->serial : 0;
+    removal->address = block.address;
+    removal->absent_since = 0;
+    if (ledger && removal->block.bytes >= LEAST_NOTED_ABSENCE) {
+        removal->absent_since = time_of_end(&removal->block, nesting);
+        ledger_begin_absence(ledger, &removal->block, removal->absent_since);
     }
     busy_end();
 }
@@ -107,21 +136,19 @@ static struct ledger *ledger_of(const struct sampler_removal *removal) {
     return ledger && ledger->serial == removal->ledger_serial ? ledger : NULL;
 }
 
-void sampler_count_free(const struct sampler_removal *removal) {
-    bool may_read_clock = busy_begin() < DEEPEST_NESTING;
+uint64_t sampler_end_resize(const struct sampler_removal *removal, bool was_freed) {
+    uint32_t nesting = busy_begin();
     struct ledger *ledger = ledger_of(removal);
-    if (ledger) {
-        ledger_count_free(ledger, &removal->block,
-                          may_read_clock ? time_now() : removal->block.born);
-    }
-    busy_end();
-}
-
-void sampler_restore(const struct sampler_removal *removal) {
-    busy_begin();
-    struct ledger *ledger = ledger_of(removal);
-    if (ledger && ledger_restore_block(ledger, &removal->block)) {
+    uint64_t now = 0;
+    if (ledger && was_freed) {
+        now = time_of_end(&removal->block, nesting);
+        ledger_count_free(ledger, &removal->block, now);
+    } else if (ledger && ledger_restore_block(ledger, &removal->block)) {
         filter_change(removal->address, 1);
     }
+    if (ledger && removal->absent_since != 0) {
+        ledger_end_absence(ledger, &removal->block, removal->absent_since);
+    }
     busy_end();
+    return now;
 }

@@ -10,6 +10,7 @@
 struct sampler_ticket {
     uint32_t rate; /* 0 if the allocation is no sample */
     uint32_t earlier_samples;
+    uint64_t born; /* 0, or when the block that this one replaces was counted as freed */
 };
 
 struct sampler_block {
@@ -31,6 +32,7 @@ struct sampler_removal {
     uint64_t ledger_serial; /* 0 if the block was no sample */
     uintptr_t address;
     struct ledger_block block;
+    uint64_t absent_since; /* for a resize: the time given to ledger_begin_absence, or 0 */
 };
 
 /* Returns whether any allocation has come our way, other than our own at start-up. */
@@ -42,10 +44,12 @@ struct sampler_ticket sampler_take_ticket(uint64_t size);
 uint64_t sampler_record(struct sampler_ticket ticket, struct sampler_block block, uint64_t size,
                         const struct unwind_registers *caller);
 
-/* Call this before the allocator can reuse the address. Either sampler_count_free or
- * sampler_restore must follow. */
-void sampler_remove(struct sampler_block block, struct sampler_removal *removal);
-void sampler_count_free(const struct sampler_removal *removal);
-void sampler_restore(const struct sampler_removal *removal);
+/* Call this when filter_may_hold is true of a block, before its allocator can reuse it. */
+void sampler_free(struct sampler_block block);
+
+/* Call these before and after the allocator resizes a block. The second returns the time at which
+ * it counted the old block as freed, or 0. */
+void sampler_begin_resize(struct sampler_block block, struct sampler_removal *removal);
+uint64_t sampler_end_resize(const struct sampler_removal *removal, bool was_freed);
 
 #endif
