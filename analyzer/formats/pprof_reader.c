@@ -145,14 +145,18 @@ static bool read_function(struct reader *reader, const struct wire_field *field)
     return valid;
 }
 
+static bool add_moment(struct profile *profile, uint64_t zigzag) {
+    VECTOR_PUSH(profile->moments, (int64_t)(zigzag >> 1 ^ -(zigzag & 1)));
+    return within(profile->moments.count, PROFILE_MOST_MOMENTS, "moments");
+}
+
 static bool read_moments(struct profile *profile, const struct wire_field *field) {
+    if (!field->is_bytes) {
+        return add_moment(profile, field->value);
+    }
     for (struct wire packed = field->bytes; packed.next < packed.end;) {
         uint64_t zigzag;
-        if (!wire_read_varint(&packed, &zigzag)) {
-            return false;
-        }
-        VECTOR_PUSH(profile->moments, (int64_t)(zigzag >> 1 ^ -(zigzag & 1)));
-        if (!within(profile->moments.count, PROFILE_MOST_MOMENTS, "moments")) {
+        if (!wire_read_varint(&packed, &zigzag) || !add_moment(profile, zigzag)) {
             return false;
         }
     }
