@@ -17,7 +17,6 @@ from support.hazard import compare, in_namespaces, require_root
 from support.process import numbered_dumps, run, run_plain, started, wait_until
 from support.profile import Profile
 
-DATA = Path(__file__).parents[1] / "data"
 WITH_STATE = pytest.mark.parametrize("state", ["state", "off"])
 
 
@@ -176,7 +175,8 @@ def test_what_cannot_be_dumped_gets_a_next_step():
     for content, cause in [(b"hello", "no heapprof state file"), (whole[:30_000], "truncated"),
                            (whole[:200_000], "truncated"),
                            (whole[:8] + struct.pack("I", 99) + whole[12:], "format version 99"),
-                           (whole[:2000] + b"\xee" * 9000 + whole[11_000:], "damaged")]:
+                           (whole[:240] + bytes(32) + whole[272:], "damaged"),
+                           (whole[:22_000] + b"\xee" * 9000 + whole[31_000:], "damaged")]:
         Path("bad").write_bytes(content)
         assert cause in refusal("dump", "bad")
 
@@ -188,14 +188,6 @@ def test_no_permission_gets_a_next_step():
         result = run_plain(f"/proc/self/fd/{command.fileno()}", "dump", process.pid, status=2,
                            popen={"user": 65534, "pass_fds": [command.fileno()], "cwd": "/"})
     assert "no permission to read it. Run as root" in result.stderr
-
-
-def test_files_of_format_version_one_still_open():
-    run_plain("sh", "-c", f"gunzip < {DATA}/version1.state.gz > old.state")
-    for profile in [dump("old.state"), Profile(DATA / "version1.pb.gz")]:
-        assert [profile.total(kind) for kind in ["alloc_objects", "inuse_space", "born_space"]] == [
-            4000, 350_000, 350_000]
-    assert answer("top", DATA / "version1.pb.gz")["sites"][0]["function"] == "half_kept"
 
 
 def test_a_state_file_has_no_holes_for_a_large_page_to_fill_on_a_full_disk():

@@ -20,6 +20,7 @@ LIBRARY_BUILD = ARM_BUILD if EMULATED else Path(os.environ.get("LIBRARY_BUILD", 
 LIBRARY = LIBRARY_BUILD / "libheapprof.so"
 RELEASED_LIBRARY = BUILD / "libheapprof.so"
 PROGRAMS = ROOT / "tests" / "programs"
+DATA = ROOT / "tests" / "data"
 
 # Like real programs, ours are optimised and have no frame pointers. Every call is left in place.
 FLAGS = ["-O2", "-g", "-fomit-frame-pointer", "-fno-builtin", "-fno-optimize-sibling-calls",
@@ -54,6 +55,22 @@ def program(source, *flags):
 
 def shared_library(source, *flags):
     return program(source, "-shared", "-fPIC", *flags)
+
+
+def version1_library():
+    """The library that wrote version 1 of the ledger. Without optimisation it builds quickly."""
+    folder = SHARED_BUILD / "version1"
+    library = folder / "build" / "libheapprof.so"
+    folder.mkdir(parents=True, exist_ok=True)
+    with open(folder / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not library.exists():
+            subprocess.run(["tar", "-xmf", DATA / "version1-library.tar.gz", "--no-same-owner"],
+                           cwd=folder, check=True)
+            subprocess.run(["make", "--silent", "CFLAGS=-O0", "ACROSS_FILES=",
+                            "build/libheapprof.so"], cwd=folder, check=True,
+                           env={"PATH": os.environ["PATH"]})
+    return library
 
 
 def system_library(name):
