@@ -35,7 +35,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         struct profile *copy =
             pprof_write(profile, &written) ? read_profile_from(&written, "copy") : NULL;
         if (!copy || copy->values.count != profile->values.count ||
-            copy->stacks.count != profile->stacks.count) {
+            copy->stacks.count != profile->stacks.count ||
+            copy->notes.count != profile->notes.count ||
+            copy->moments.count != profile->moments.count) {
             abort();
         }
         analyse(profile, copy);

@@ -1,4 +1,5 @@
-/* Any bytes as the beginning of a state file, whose rest is zeros. */
+/* Any bytes as the beginning of a state file, whose rest is zeros. The file must be long
+ * enough for the extents of every seed, or those would only be refused as truncated. */
 #include "fuzzer.h"
 #include "target/capture.h"
 
@@ -7,7 +8,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     int file = memfd_create("state", 0);
-    if (write(file, data, size) < 0 || ftruncate(file, 1 << 18) != 0) {
+    if (write(file, data, size) < 0 || ftruncate(file, 1 << 19) != 0) {
         abort();
     }
     struct ledger_copy copy = {0};

@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from support.build import BUILD, program
+from support.build import BUILD, DATA, program
 from support.command import heapprof, hostile_profile, made_up_profile
 from support.process import run, run_plain, without_randomisation
 
@@ -30,8 +30,10 @@ def test_profile_readers():
     heapprof("symbolize", "cxx.pb.gz")
     made_up_profile("dropping", {((b"malloc", b"a(int)"), b"pool::get", b"main"): 1},
                     drop_frames=b"(__)?malloc|pool::.*", keep_frames=b"pool::get[0-9]*")
+    run(program("history.c", "-rdynamic"), "random_lives", 100, rate=1, out="history.pb.gz")
     files = [Path(name).read_bytes()
-             for name in ["heap.pb.gz", "cxx.pb.gz", hostile_profile(), "dropping"]]
+             for name in ["heap.pb.gz", "cxx.pb.gz", hostile_profile(), "dropping", "history.pb.gz",
+                          *sorted(DATA.glob("*.pb.gz"))]]
     fuzz("profiles", [files[0], *map(gzip.decompress, files), "a;b 1\r\n".encode("utf-16"),
                       b"main;_RINvCs1_4shop4growmEB2_;_ZZ4mainiENKUliE_clEi.cold 5\n"])
 
@@ -41,5 +43,10 @@ def test_suppression_reader():
 
 
 def test_state_reader():
-    run(program("counts.c"), "peak", rate=1, state_dir="state", at_exit=0)
-    fuzz("states", [path.read_bytes().rstrip(b"\0") for path in Path("state").iterdir()])
+    run(program("counts.c"), "peak", rate=1, state_dir="state", at_exit=0, max_memory="1M")
+    run(program("history.c", "-rdynamic"), "random_lives", 100, rate=1, state_dir="state",
+        at_exit=0, max_memory="1M")
+    states = [path.read_bytes() for path in sorted(Path("state").iterdir())]
+    states += [gzip.decompress(path.read_bytes()) for path in sorted(DATA.glob("*.state.gz"))]
+    assert max(map(len, states)) <= 1 << 19  # the length that states.c gives its file
+    fuzz("states", [state.rstrip(b"\0") for state in states])
