@@ -40,8 +40,9 @@ static uint64_t key_of(const struct life *life) {
  * and quiet sites. Steps of every size fill the bins of all three scales. */
 static void step(struct run *run) {
     uint64_t longest = (*run->clock + 10 * MILLISECOND) / run->pace;
-    uint64_t now = *run->clock +=
+    uint64_t pause =
         draw(run, 16) == 0 ? draw(run, 32 * longest) : draw(run, 1 + (longest >> draw(run, 8)));
+    uint64_t now = atomic_fetch_add(run->clock, pause) + pause;
     struct life **slot = &run->slots[draw(run, SLOTS >> draw(run, 9))];
     run->failed |= *slot && !end_life(run->ledger, key_of(*slot), *slot, now);
     *slot = &lives[run->next++];
