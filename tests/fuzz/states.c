@@ -13,8 +13,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     }
     struct ledger_copy copy = {0};
     if (ledger_copy_from_file(&copy, temp_format("/proc/self/fd/%d", file), true)) {
-        struct symbolizer symbolizer = {.search =
-                                            &(struct debug_search){.sysroot = "/nonexistent/"}};
+        /* Unpacking the debug file of libc would take nearly all the time. */
+        struct symbolizer symbolizer = {
+            .search = &(struct debug_search){.sysroot = "/nonexistent/"}, .skips_runtimes = true};
         profile_free(capture_profile(&copy, DUMP_COMMAND, 0, &symbolizer));
         symbolizer_close(&symbolizer);
     }
