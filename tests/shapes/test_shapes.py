@@ -48,7 +48,7 @@ def verdicts_in(dump):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("family", ["tuning_basic", "tuning_services"])
+@pytest.mark.parametrize("family", ["tuning_basic", "tuning_services", "held_out"])
 def test_growing_shapes_are_found_and_flat_ones_are_left_alone(family):
     counts = Counter()
     for source in sorted(HERE.glob(f"{family}.*")):
