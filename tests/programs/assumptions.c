@@ -23,6 +23,6 @@ SCENARIO(use_pipe2_and_mincore) {
     unsigned char resident[16] = {0};
     *page = 1;
     CHECK(mincore(page, size, resident) == 0 && (resident[0] & 1));
-    CHECK(mincore(page + 1, size, resident) == -1 && errno == EINVAL);
+    CHECK(munmap(page, size) == 0 && mincore(page, size, resident) == -1 && errno == ENOMEM);
     say("as expected");
 }

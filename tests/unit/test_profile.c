@@ -76,7 +76,9 @@ static bool finds_own_name(const char *path) {
     Dl_info about;
     dladdr((void *)finds_own_name, &about);
     const char *name = NULL;
-    struct symbol_query query = {(uintptr_t)finds_own_name + 1 - (uintptr_t)about.dli_fbase, &name};
+    uint32_t folded_with = 0;
+    struct symbol_query query = {(uintptr_t)finds_own_name + 1 - (uintptr_t)about.dli_fbase, &name,
+                                 &folded_with};
     struct arena arena = {0};
     struct elf_file file;
     bool read_failed = false;
