@@ -66,6 +66,11 @@ def test_the_programs_own_pipe2_and_mincore_pass_through():
     assert unharmed(assumptions(), "use_pipe2_and_mincore").stdout == "as expected\n"
 
 
+# With larger pages, the loader under qemu fails to preload the stand-in.
+SMALL_PAGES = pytest.mark.parametrize("machine", ["4k"], indirect=True)
+
+
+@SMALL_PAGES
 @pytest.mark.parametrize("shift", [-8, 8], ids=["a field fewer", "a field more"])
 @pytest.mark.emulated
 def test_a_libunwind_with_another_layout_is_reported_and_does_no_harm(shift, rate):
@@ -73,9 +78,11 @@ def test_a_libunwind_with_another_layout_is_reported_and_does_no_harm(shift, rat
     _, (message,) = compare(program("dumps.c"), "hold", 50, behind=[other], rate=rate)
     assert "stacks are incomplete or wrong: this system's libunwind" in message
     profile = Profile("heap.pb.gz")
-    assert profile.warnings == [message] and profile.stack("held")[-1] == "[incomplete]"
+    assert profile.warnings == [message]
+    assert {row.frames[-1].function for row in profile.rows} == {"[incomplete]"}
 
 
+@SMALL_PAGES
 @pytest.mark.emulated
 def test_the_same_stand_in_with_the_right_layout_passes_the_check():
     same = shared_library("other_libunwind.c", "-DSHIFT=0")
