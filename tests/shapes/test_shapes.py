@@ -47,6 +47,12 @@ def verdicts_in(dump):
             for name, verdicts in found.items()}
 
 
+def allowed_errors(target):
+    """Twenty seeds are held to the target itself. Fewer can only show that it is clearly missed, by
+    three standard deviations. Errors come in pairs, since two of the dumps are of one run."""
+    return target if len(SEEDS) >= 20 else target + 3 * (2 * target)**0.5
+
+
 @pytest.mark.long
 @pytest.mark.parametrize("family", ["tuning_basic", "tuning_services", "held_out"])
 def test_growing_shapes_are_found_and_flat_ones_are_left_alone(family):
@@ -66,9 +72,8 @@ def test_growing_shapes_are_found_and_flat_ones_are_left_alone(family):
     for key, count in sorted(counts.items()):
         print(*key, count)
 
-    def share_growing(kind):
-        return counts[kind, "growing"] / sum(
-            counts[kind, verdict] for verdict in ["growing", "unclear", "bounded", "unlisted"])
+    def total(kind):
+        return sum(counts[kind, each] for each in ["growing", "unclear", "bounded", "unlisted"])
 
-    assert share_growing("grows") >= 0.98
-    assert share_growing("flat") <= 0.01
+    assert total("grows") - counts["grows", "growing"] <= allowed_errors(0.02 * total("grows"))
+    assert counts["flat", "growing"] <= allowed_errors(0.01 * total("flat"))
