@@ -37,7 +37,7 @@ static void add_to_trend(struct birth_record *record, const struct holding *hold
                                       ? timeline->trend_count
                                       : record->point_count;
             record->late_seconds =
-                fmax(record->late_seconds, timeline_seconds(timeline) - late_start(timeline));
+                fmax(record->late_seconds, series_length(timeline->series) - late_start(timeline));
         }
     }
 }
@@ -53,7 +53,7 @@ static void add_latest(struct birth_record *record, struct classes *classes,
     classes->ever |= class;
     classes->live |= live.value > 0 ? class : 0;
 
-    double end = timeline_seconds(dump->timeline);
+    double end = series_length(dump->timeline->series);
     record->seconds = fmax(record->seconds, end);
     struct estimate born = holding_value(holding, dump->born);
     if (holding->row->born >= 0 && born.value > 0 && end > 0) {
@@ -78,7 +78,7 @@ struct birth_record birth_record_of_holdings(const holding_set *set) {
         add_to_trend(&record, *holding);
         if ((*holding)->dump->is_latest) {
             add_latest(&record, &classes, *holding);
-            series_cover(&span, timeline->series, 0, timeline_seconds(timeline));
+            series_cover(&span, timeline->series, 0, series_length(timeline->series));
         }
     }
     record.span_seconds = span.to - span.from;

@@ -77,22 +77,14 @@ static void pile_up(struct pile *pile, struct call_path *part) {
         pile->path = *part;
         return;
     }
-    VECTOR_RESERVE(pile->path.holdings, part->holdings.count);
-    FOR_EACH (holding, part->holdings) {
-        VECTOR_PUSH(pile->path.holdings, *holding);
-    }
-    free(part->holdings.items);
+    holdings_move(&pile->path.holdings, &part->holdings);
     pile->path.caller = 0;
     pile->path.is_one_instance = false;
 }
 
-static int by_address(const void *one, const void *other) {
-    return COMPARE(*(const struct holding *const *)one, *(const struct holding *const *)other);
-}
-
 static void judge_pile(struct pile *pile, double sureness) {
     if (pile->count > 0) {
-        VECTOR_SORT(pile->path.holdings, by_address);
+        holdings_sort(&pile->path.holdings);
         pile->curve = curve_of_holdings(&pile->path.holdings);
         pile->path.judgement = verdict_of_curve(&pile->curve, sureness);
     }
@@ -115,7 +107,7 @@ static bool behave_differently(const struct curve *whole, const struct pile *ste
 /* One caller's blocks may be replacing another's, as when a cache is filled at start-up and
  * refreshed by requests. Then the site as a whole has gained far less than that caller. */
 static bool only_replaces(const struct curve *whole, const struct judgement *part) {
-    double start = fmax(part->began, TIMELINE_WARM_UP * part->ended);
+    double start = judgement_growth_start(part);
     double rise = part->grown_bytes * (part->ended - start) / (part->ended - part->began);
     return curve_at(whole, part->ended).live.bytes - curve_at(whole, start).live.bytes < rise / 2;
 }

@@ -167,7 +167,7 @@ struct churn churn_find(const series_vector *processes, const struct pattern *wr
         bool between = !whole_run && process->count > 1;
         bool dated = profile_number_fact(series_latest(process)->profile, FACT_UPTIME) >= 0;
         double end = between || dated
-                         ? series_seconds(process, process->count - 1)
+                         ? series_length(process)
                          : (double)series_latest(process)->profile->header.duration / 1e9;
         series_cover(&span, process, between ? series_seconds(process, 0) : 0, end);
         add_dump(&finding, series_latest(process), 1);

@@ -22,11 +22,10 @@ struct sums {
     struct amount *by_dump;
 };
 
-static void add_notes(struct curve *curve, struct sums *sums, const struct row *row) {
+static void add_notes(struct sums *sums, const struct row *row) {
     struct amount byte = one_byte_of(row);
     for (uint32_t i = 0; i < row->note_count; i++) {
         const struct note *note = &row->notes[i];
-        curve->has_history &= note->kind != NOTE_HISTORY_LOST;
         if (note->index >= sums->moment_count) {
             continue;
         }
@@ -48,15 +47,14 @@ static void add_holding(struct curve *curve, struct sums *sums, const struct hol
         double allocated = fmax((double)holding_value(holding, dump->allocated).value, live);
         add_amount(&curve->allocated, byte, allocated);
         add_amount(&curve->freed, byte, allocated - live);
-        add_notes(curve, sums, holding->row);
+        add_notes(sums, holding->row);
     }
 }
 
 static struct curve curve_of_process(const struct holding *const *holdings, size_t count) {
     const struct timeline *timeline = holdings[0]->dump->timeline;
     const struct series *series = timeline->series;
-    struct curve curve = {.has_history = timeline->has_history,
-                          .exited = timeline->exited,
+    struct curve curve = {.exited = timeline->exited,
                           .busy_until = timeline->busy_until,
                           .previous_dump =
                               series->count > 1 ? series_seconds(series, series->count - 2) : 0};
@@ -103,7 +101,6 @@ static void add_curve(struct curve *sum, struct curve part) {
     }
     add_amount(&sum->allocated, part.allocated, 1);
     add_amount(&sum->freed, part.freed, 1);
-    sum->has_history &= part.has_history;
     sum->exited |= part.exited;
     sum->busy_until = scale > 0 ? fmax(sum->busy_until, part.busy_until / scale) : sum->busy_until;
     free(part.points.items);
@@ -125,7 +122,7 @@ struct curve curve_of_holdings(const holding_set *set) {
     double longest_life = -INFINITY;
     for (size_t first = 0; first < set->count; first += count_of_process(set, first)) {
         const struct series *series = set->items[first]->dump->timeline->series;
-        double life = series_seconds(series, series->count - 1);
+        double life = series_length(series);
         series_cover(&span, series, 0, life);
         longest = life > longest_life ? first : longest;
         longest_life = fmax(longest_life, life);

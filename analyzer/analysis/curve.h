@@ -23,14 +23,13 @@ struct curve_point {
 struct curve {
     VECTOR(struct curve_point) points;
     struct amount allocated, freed; /* in all the run */
-    bool has_history;               /* if not, there is only a point for each dump */
     bool exited;
     double busy_until;       /* no allocation was sampled after this */
     double previous_dump;    /* the time of the dump before the last, or 0 */
     double calendar_seconds; /* from the first process's start to the last one's dump */
 };
 
-/* The set must not be empty. */
+/* The set must not be empty. Without a history, there is only a point for each dump. */
 struct curve curve_of_holdings(const holding_set *set);
 
 static inline const struct curve_point *curve_last(const struct curve *curve) {

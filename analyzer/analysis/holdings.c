@@ -119,7 +119,7 @@ double holding_live_at(const struct holding *holding, double share) {
         return (double)holding_value(holding, holding->dump->live).value;
     }
     const struct profile *profile = holding->dump->view->profile;
-    double milliseconds = 1e3 * share * timeline_seconds(holding->dump->timeline) + 0.01;
+    double milliseconds = 1e3 * share * series_length(holding->dump->timeline->series) + 0.01;
     double bytes = 0;
     for (uint32_t i = 0; i < holding->row->note_count; i++) {
         const struct note *note = &holding->row->notes[i];
@@ -143,17 +143,18 @@ struct estimate holdings_live(const holding_set *set) {
     return sum;
 }
 
-void holdings_unite(holding_set *set, holding_set *more) {
-    VECTOR_RESERVE(*set, more->count);
-    size_t own = set->count;
-    size_t added = more->count;
-    set->count += added;
-    while (added > 0) {
-        bool own_is_last = own > 0 && set->items[own - 1] > more->items[added - 1];
-        set->items[own + added - 1] = own_is_last ? set->items[own - 1] : more->items[added - 1];
-        own -= own_is_last;
-        added -= !own_is_last;
+void holdings_move(holding_set *set, holding_set *more) {
+    FOR_EACH (holding, *more) {
+        VECTOR_PUSH(*set, *holding);
     }
     free(more->items);
     *more = (holding_set){0};
+}
+
+static int by_address(const void *one, const void *other) {
+    return COMPARE(*(const struct holding *const *)one, *(const struct holding *const *)other);
+}
+
+void holdings_sort(holding_set *set) {
+    VECTOR_SORT(*set, by_address);
 }

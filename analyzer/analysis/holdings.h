@@ -54,7 +54,8 @@ double holding_live_at(const struct holding *holding, double share);
 
 /* Returns what the set holds in the latest dumps. */
 struct estimate holdings_live(const holding_set *set);
-/* Moves all of `more` into the set. */
-void holdings_unite(holding_set *set, holding_set *more);
+/* Moves all of `more` to the end of the set, which is then out of order until it is sorted. */
+void holdings_move(holding_set *set, holding_set *more);
+void holdings_sort(holding_set *set);
 
 #endif

@@ -1,5 +1,6 @@
 #include "analysis/judgement.h"
 
+#include "analysis/timeline.h"
 #include "support/temp.h"
 
 #include <math.h>
@@ -17,6 +18,10 @@ struct judgement judgement_of_too_few(const char *what, double bytes, double sam
                                      count, count == 1 ? "" : "s", spelt));
     judgement.settling_rate = (uint64_t)rate;
     return judgement;
+}
+
+double judgement_growth_start(const struct judgement *judgement) {
+    return fmax(judgement->began, TIMELINE_WARM_UP * judgement->ended);
 }
 
 double judgement_doubling_seconds(const struct judgement *judgement) {

@@ -31,6 +31,8 @@ static inline struct judgement judgement_of(enum verdict verdict, const char *ev
 
 /* Says that there are too few samples of these bytes, and which rate would give enough. */
 struct judgement judgement_of_too_few(const char *what, double bytes, double samples);
+/* Returns when the growth began, or when the warm-up ended if that is later. */
+double judgement_growth_start(const struct judgement *judgement);
 /* Returns the seconds in which the bytes double at the present pace, or NAN if they do not grow. */
 double judgement_doubling_seconds(const struct judgement *judgement);
 const char *judgement_verdict_name(enum verdict verdict);

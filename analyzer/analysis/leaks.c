@@ -26,9 +26,9 @@ double leaks_size(const struct leak *leak) {
 static const struct holding *heaviest(const holding_set *set, const struct judgement *judgement) {
     double life = 0;
     FOR_EACH (holding, *set) {
-        life = fmax(life, timeline_seconds((*holding)->dump->timeline));
+        life = fmax(life, series_length((*holding)->dump->timeline->series));
     }
-    double from = fmax(judgement->began, TIMELINE_WARM_UP * judgement->ended) / life;
+    double from = judgement_growth_start(judgement) / life;
     const struct holding *found = set->items[0];
     double most = -INFINITY;
     FOR_EACH (holding, *set) {
@@ -136,8 +136,8 @@ static bool grows_by_history(const struct judgement *judgement) {
 /* A function that builds one object with several calls into a library leaks it at all those lines.
  */
 static bool is_same_fault(const struct leak *one, const struct leak *other) {
-    return grows_by_history(&one->judgement) && *one->example.library &&
-           !other->judgement.is_by_births && other->judgement.verdict != VERDICT_BOUNDED &&
+    return *one->example.library && !other->judgement.is_by_births &&
+           other->judgement.verdict != VERDICT_BOUNDED &&
            one->example.library == other->example.library &&
            one->where.function == other->where.function && one->where.file == other->where.file;
 }
@@ -147,11 +147,12 @@ static void merge_fault(struct leaks *leaks, struct leak *leak) {
     size_t lines = 1;
     FOR_EACH (other, leaks->sites) {
         if (other != leak && other->holdings.count > 0 && is_same_fault(leak, other)) {
-            holdings_unite(&leak->holdings, &other->holdings);
+            holdings_move(&leak->holdings, &other->holdings);
             lines++;
         }
     }
     if (lines > 1) {
+        holdings_sort(&leak->holdings);
         path.holdings = leak->holdings;
         struct curve curve = curve_of_holdings(&path.holdings);
         path.judgement = verdict_of_curve(&curve, GROWTH_SURE);
@@ -167,7 +168,7 @@ static void merge_fault(struct leaks *leaks, struct leak *leak) {
 static bool mirrors(const struct curve *rising, const struct curve *falling,
                     const struct judgement *growth) {
     double scale = curve_last(falling)->seconds / curve_last(rising)->seconds;
-    double start = fmax(growth->began, TIMELINE_WARM_UP * growth->ended);
+    double start = judgement_growth_start(growth);
     for (size_t i = curve_index_at(falling, scale * start) + 1; i + 1 < falling->points.count;
          i++) {
         if (falling->points.items[i + 1].live.bytes > falling->points.items[i].live.bytes + 1) {

@@ -61,7 +61,7 @@ static int earliest_first(const void *one, const void *other) {
 
 struct timeline timeline_of_series(const struct series *series) {
     const struct profile *profile = series_latest(series)->profile;
-    double end = series_seconds(series, series->count - 1);
+    double end = series_length(series);
     int64_t last_sample = profile_number_fact(profile, FACT_LAST_SAMPLE);
     struct timeline timeline = {
         .series = series,

@@ -30,8 +30,4 @@ struct timeline {
 /* Free `instants.items`. */
 struct timeline timeline_of_series(const struct series *series);
 
-static inline double timeline_seconds(const struct timeline *timeline) {
-    return series_seconds(timeline->series, timeline->series->count - 1);
-}
-
 #endif

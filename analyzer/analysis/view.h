@@ -77,6 +77,11 @@ static inline const struct view *series_latest(const struct series *series) {
  * dump. */
 double series_seconds(const struct series *series, size_t index);
 
+/* Returns that time for the latest dump. */
+static inline double series_length(const struct series *series) {
+    return series_seconds(series, series->count - 1);
+}
+
 /* Calendar time, in seconds, that some processes cover. A zeroed struct covers none. */
 struct time_span {
     double from, to;

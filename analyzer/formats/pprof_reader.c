@@ -145,22 +145,10 @@ static bool read_function(struct reader *reader, const struct wire_field *field)
     return valid;
 }
 
-static bool add_moment(struct profile *profile, uint64_t zigzag) {
+static bool add_moment(struct reader *reader, uint64_t zigzag) {
+    struct profile *profile = reader->profile;
     VECTOR_PUSH(profile->moments, (int64_t)(zigzag >> 1 ^ -(zigzag & 1)));
     return within(profile->moments.count, PROFILE_MOST_MOMENTS, "moments");
-}
-
-static bool read_moments(struct profile *profile, const struct wire_field *field) {
-    if (!field->is_bytes) {
-        return add_moment(profile, field->value);
-    }
-    for (struct wire packed = field->bytes; packed.next < packed.end;) {
-        uint64_t zigzag;
-        if (!wire_read_varint(&packed, &zigzag) || !add_moment(profile, zigzag)) {
-            return false;
-        }
-    }
-    return true;
 }
 
 static bool add_comment(struct reader *reader, uint64_t index) {
@@ -170,13 +158,15 @@ static bool add_comment(struct reader *reader, uint64_t index) {
     return valid && within(reader->profile->comments.count, PROFILE_MOST_ENTRIES, "comments");
 }
 
-static bool read_comments(struct reader *reader, const struct wire_field *field) {
+/* Reads a repeated number, which may be packed or not. */
+static bool read_numbers(struct reader *reader, const struct wire_field *field,
+                         bool (*add)(struct reader *, uint64_t)) {
     if (!field->is_bytes) {
-        return add_comment(reader, field->value);
+        return add(reader, field->value);
     }
     for (struct wire packed = field->bytes; packed.next < packed.end;) {
-        uint64_t index;
-        if (!wire_read_varint(&packed, &index) || !add_comment(reader, index)) {
+        uint64_t number;
+        if (!wire_read_varint(&packed, &number) || !add(reader, number)) {
             return false;
         }
     }
@@ -198,9 +188,9 @@ static bool read_simple_field(struct reader *reader, const struct wire_field *fi
     case FIELD_FUNCTION:
         return read_function(reader, field);
     case FIELD_COMMENT:
-        return read_comments(reader, field);
+        return read_numbers(reader, field, add_comment);
     case FIELD_MOMENTS:
-        return read_moments(reader->profile, field);
+        return read_numbers(reader, field, add_moment);
     case FIELD_DROP_FRAMES:
         return text_at(reader, value, &profile->header.drop_frames);
     case FIELD_KEEP_FRAMES:

@@ -90,10 +90,6 @@ static struct table_row row_of_leak(const struct leak *leak) {
     return row;
 }
 
-static void add_line(const char **lines, const char *line) {
-    *lines = temp_format("%s%s\n", *lines ? *lines : "", line);
-}
-
 static void sum_up_small(struct table *table, const struct leaks *leaks, double total) {
     size_t count = 0;
     size_t unclear = 0;
@@ -106,10 +102,11 @@ static void sum_up_small(struct table *table, const struct leaks *leaks, double 
         }
     }
     if (count > 0) {
-        add_line(&table->footnotes,
-                 temp_format("Small sites that are not shown: %zu, with %s in all. Unclear among "
-                             "them: %zu. -n 0 shows every site.",
-                             count, format_bytes(bytes), unclear));
+        table_add_line(
+            &table->footnotes,
+            temp_format("Small sites that are not shown: %zu, with %s in all. Unclear among "
+                        "them: %zu. -n 0 shows every site.",
+                        count, format_bytes(bytes), unclear));
     }
 }
 
@@ -154,34 +151,36 @@ const char *leak_table_doubts(const struct leaks *leaks) {
         unclear_bytes += leak->judgement.verdict == VERDICT_UNCLEAR ? leaks_size(leak) : 0;
     }
     if (leaks->unclear > 0) {
-        add_line(&lines, temp_format("The unclear sites hold %s, and may be growing.",
-                                     format_bytes(unclear_bytes)));
+        table_add_line(&lines, temp_format("The unclear sites hold %s, and may be growing.",
+                                           format_bytes(unclear_bytes)));
     }
     if (leaks->holdings.suppressed_bytes > 0) {
-        add_line(&lines, temp_format("Suppressed: %s. That was not judged.",
-                                     format_bytes((double)leaks->holdings.suppressed_bytes)));
+        table_add_line(&lines, temp_format("Suppressed: %s. That was not judged.",
+                                           format_bytes((double)leaks->holdings.suppressed_bytes)));
     }
     if (spots->filtered_bytes > 0) {
-        add_line(&lines,
-                 temp_format("Filtered out by --focus or --ignore: %s. That was not judged.",
-                             format_bytes((double)spots->filtered_bytes)));
+        table_add_line(&lines,
+                       temp_format("Filtered out by --focus or --ignore: %s. That was not judged.",
+                                   format_bytes((double)spots->filtered_bytes)));
     }
     if (spots->is_damaged) {
-        add_line(&lines, "The profiler lost some of what it should have recorded, so a site may be "
-                         "missing or misjudged. Its warnings say what.");
+        table_add_line(&lines,
+                       "The profiler lost some of what it should have recorded, so a site may be "
+                       "missing or misjudged. Its warnings say what.");
     }
     if (spots->resident_bytes > 0) {
-        add_line(&lines,
-                 temp_format("The process has %s resident, but only %s in live heap blocks. The "
-                             "rest is not judged here: memory that the allocator keeps after a "
-                             "free, mappings, stacks or files.",
-                             format_bytes((double)spots->resident_bytes),
-                             format_bytes((double)spots->heap_bytes)));
+        table_add_line(
+            &lines, temp_format("The process has %s resident, but only %s in live heap blocks. The "
+                                "rest is not judged here: memory that the allocator keeps after a "
+                                "free, mappings, stacks or files.",
+                                format_bytes((double)spots->resident_bytes),
+                                format_bytes((double)spots->heap_bytes)));
     }
     if (leaks->is_by_births) {
-        add_line(&lines, "Sites without a history of their live bytes were judged by the ages of "
-                         "their blocks and by a trend over dumps. That is weaker: it can take a "
-                         "cache for a leak, and miss a backlog or a recent leak.");
+        table_add_line(&lines,
+                       "Sites without a history of their live bytes were judged by the ages of "
+                       "their blocks and by a trend over dumps. That is weaker: it can take a "
+                       "cache for a leak, and miss a backlog or a recent leak.");
     }
     return lines;
 }

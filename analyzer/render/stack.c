@@ -138,7 +138,7 @@ void stack_note_missing_names(struct table *table, const struct example *example
     const char *sentence = stack_missing_names(example);
     const char *earlier = table->footnotes ? table->footnotes : EMPTY_STRING;
     if (!strstr(earlier, sentence)) {
-        table->footnotes = temp_format("%s%s\n", earlier, sentence);
+        table_add_line(&table->footnotes, sentence);
     }
 }
 

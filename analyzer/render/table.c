@@ -45,6 +45,10 @@ static void print_cells(const struct table *table, const struct cell *cells, con
     putchar('\n');
 }
 
+void table_add_line(const char **lines, const char *line) {
+    *lines = temp_format("%s%s\n", *lines ? *lines : "", line);
+}
+
 const char *table_next_line(const char **lines) {
     const char *line = *lines;
     const char *end = line ? strchr(line, '\n') : NULL;

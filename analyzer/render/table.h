@@ -48,6 +48,8 @@ static inline bool table_has_room(struct table *table, size_t limit) {
     return table->rows.count < limit;
 }
 
+/* Appends to lines that each end in a newline, or that are NULL. */
+void table_add_line(const char **lines, const char *line);
 /* Returns the first of the lines and moves past it. Returns NULL if there are no more. */
 const char *table_next_line(const char **lines);
 
