@@ -126,6 +126,10 @@ static bool parse_state_directory(const char *text) {
     return fits;
 }
 
+static bool parse_run(const char *text) {
+    return text_format(settings.run, sizeof settings.run, "%s", is_off(text) ? "" : text);
+}
+
 static bool parse_seed(const char *text) {
     settings.seeded = quantity_parse_count(text, &settings.seed);
     return settings.seeded || text_same_word(text, "random");
@@ -163,6 +167,7 @@ static const struct variable {
     {"DEPTH", parse_depth, "128", "a number from 1 to 1024"},
     {"MAX_MEMORY", parse_max_memory, "1G", "a size of 128K or more"},
     {"STATE_DIR", parse_state_directory, "off", "a directory with a name of usual length"},
+    {"RUN", parse_run, "off", "what heapprof run has put there"},
     {"SEED", parse_seed, "random", "a whole number"},
 };
 

@@ -21,6 +21,7 @@ struct settings {
     bool seeded;
     uint64_t seed;
     enum log_level log;
+    char run[256];                  /* how to reach `heapprof run`, or empty */
     char state_directory[PATH_MAX]; /* absolute, or empty for none */
     char out[PATH_MAX];             /* the absolute path of the file that holds the latest dump */
 };

@@ -25,6 +25,10 @@ const char *state_file_begin_process(const struct ledger_identity *identity) {
     return path;
 }
 
+bool state_file_wants_exit_dump(void) {
+    return settings.at_exit;
+}
+
 void state_file_remove(void) {
     if (path[0]) {
         system_remove(path);

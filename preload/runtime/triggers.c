@@ -118,7 +118,8 @@ void triggers_at_exit(void) {
     }
     busy_end();
     bool first = !atomic_exchange(&exiting, true);
-    if (first && settings.at_exit && (process_ledger() || !lineage_has_profiled_ancestor()) &&
+    if (first && state_file_wants_exit_dump() &&
+        (process_ledger() || !lineage_has_profiled_ancestor()) &&
         dump_profile(DUMP_EXIT, NULL) == 0) {
         state_file_remove();
     }
