@@ -17,11 +17,18 @@ struct recovery {
     size_t failures;
 };
 
+static bool add_to_archive(struct archive *archive, const struct ledger_copy *copy, pid_t pid) {
+    struct profile *profile = capture_profile(copy, DUMP_COMMAND, pid, &archive->symbolizer);
+    bool added = profile && archive_add(archive, copy, profile);
+    profile_free(profile);
+    return added;
+}
+
 static void recover(const char *path, void *context) {
     struct recovery *recovery = context;
     struct ledger_copy copy = {0};
     bool copied = ledger_copy_from_file(&copy, path, true);
-    if (!copied || !archive_add(&recovery->archive, &copy, DUMP_COMMAND, 0)) {
+    if (!copied || !add_to_archive(&recovery->archive, &copy, 0)) {
         error_warn("%s: %s", path, error_text());
         recovery->failures++;
     }
@@ -56,8 +63,8 @@ static bool write_one(const struct ledger_copy *copy, pid_t pid, const char *out
         done = profile && output_write_profile(profile, out);
         profile_free(profile);
     } else {
-        done = archive_open(&archive, out, search) &&
-               archive_add(&archive, copy, DUMP_COMMAND, pid) && archive_publish(&archive);
+        done = archive_open(&archive, out, search) && add_to_archive(&archive, copy, pid) &&
+               archive_publish(&archive);
         out = archive.latest;
     }
     if (done) {

@@ -5,6 +5,8 @@
 #include "serve/service.h"
 #include "supervise/supervisor.h"
 
+#include <unistd.h>
+
 static bool read_options(const struct request *request, struct supervisor_options *options) {
     const char *rate = options_value(request, OPTION_RATE);
     const char *every = options_value(request, OPTION_EVERY);
@@ -38,13 +40,12 @@ static void supervise(struct supervisor *supervisor, struct service *service) {
         return;
     }
     if (service) {
-        service->family.root = supervisor->child.pid;
-        service->family.gets_final_copies = true;
+        collector_supply_family(&supervisor->collector, &service->family);
         if (!service_start(service)) {
             error_warn("%s", error_text());
         }
     }
-    supervisor_wait(supervisor, service ? &service->family : NULL);
+    supervisor_wait(supervisor);
     if (service) {
         service_stop(service);
     }
@@ -68,8 +69,9 @@ static enum status run(const struct request *request) {
     service_close(&service);
     supervisor_close(&supervisor);
     if (ready) {
-        /* The program's status may equal any of ours, so main must not interpret it. */
-        exit(child_exit_status(&supervisor.child));
+        /* The program's status may equal any of ours, so main must not interpret it. And a
+         * download may still be under way. */
+        _exit(child_exit_status(&supervisor.child));
     }
     return STATUS_ERROR;
 }

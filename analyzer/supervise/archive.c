@@ -4,6 +4,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "formats/pprof_writer.h"
+#include "formats/read.h"
 #include "support/error.h"
 
 #include <errno.h>
@@ -20,7 +21,8 @@ struct archived_process {
 
 bool archive_open(struct archive *archive, const char *out, const struct debug_search *search) {
     *archive = (struct archive){.keep = DUMP_FILES_KEEP_ALL,
-                                .symbolizer = {.search = search, .skips_runtimes = true}};
+                                .symbolizer = {.search = search, .skips_runtimes = true},
+                                .opened = clock_calendar()};
     out = out ? out : DUMP_FILES_DEFAULT;
     if (!dump_files_resolve(archive->latest, out)) {
         return FAIL("%s: profiles need a regular file or a directory, with a name of usual length",
@@ -42,36 +44,41 @@ void archive_close(struct archive *archive) {
     symbolizer_close(&archive->symbolizer);
 }
 
-static struct dump_series *series_of(struct archive *archive, uint64_t id, uint32_t pid) {
+static struct archived_process *find_process(struct archive *archive, uint64_t id, uint32_t pid) {
     FOR_EACH (process, archive->processes) {
         if (process->id == id) {
-            return &process->series;
+            return process;
         }
     }
     VECTOR_PUSH(archive->processes, {id, {archive->latest, pid, archive->keep}});
-    return &archive->processes.items[archive->processes.count - 1].series;
+    return &archive->processes.items[archive->processes.count - 1];
 }
 
-static bool write_numbered(struct dump_series *series, const byte_vector *file) {
+static bool write_numbered(struct archive *archive, const struct ledger_copy *copy, uint64_t id,
+                           const byte_vector *file, char *path) {
+    struct archived_process *process = find_process(archive, id, copy->summary.identity.pid);
+    struct dump_series *series = &process->series;
     if (series->keep != DUMP_FILES_KEEP_ALL && series->written < series->keep) {
         size_t capacity = 0;
         series->kept =
             memory_grow(series->kept, &capacity, series->written + 1, sizeof *series->kept);
     }
-    char path[PATH_MAX];
     int error = dump_files_add(series, (struct dump_contents){file->items, file->count}, path);
+    if (!copy->is_written) {
+        free(series->kept);
+        *process = archive->processes.items[--archive->processes.count];
+    }
     return error == 0 || FAIL("%s: cannot write: %s", path, strerror(-error));
 }
 
-bool archive_add(struct archive *archive, const struct ledger_copy *copy, enum dump_reason reason,
-                 pid_t pid) {
+bool archive_add(struct archive *archive, const struct ledger_copy *copy,
+                 const struct profile *profile) {
     const struct ledger_identity *identity = &copy->summary.identity;
     uint64_t id = hash_combine(hash_word(identity->started), identity->pid);
-    struct profile *profile = capture_profile(copy, reason, pid, &archive->symbolizer);
     byte_vector file = {0};
-    bool packed = profile && pprof_write(profile, &file);
-    bool written = packed && (archive->keep == 0 ||
-                              write_numbered(series_of(archive, id, identity->pid), &file));
+    char path[PATH_MAX] = "";
+    bool packed = pprof_write(profile, &file);
+    bool written = packed && (archive->keep == 0 || write_numbered(archive, copy, id, &file, path));
     archive->added += written;
     struct claim claim =
         claim_make(false, copy->totals.allocated_bytes, (struct lineage){{id, ARCHIVE_RUN_ID}});
@@ -79,13 +86,46 @@ bool archive_add(struct archive *archive, const struct ledger_copy *copy, enum d
         byte_vector former = archive->best;
         archive->best = file;
         archive->best_claim = claim;
+        snprintf(archive->best_numbered, sizeof archive->best_numbered, "%s", written ? path : "");
         file = former;
     }
     free(file.items);
+    return written;
+}
+
+static bool has_better_holder(const struct archive *archive) {
+    struct claim holder;
+    bool is_better =
+        claim_read(&holder, archive->latest) &&
+        (holder.asked_for || holder.allocated_bytes > archive->best_claim.allocated_bytes);
+    struct profile *profile = is_better ? read_profile(archive->latest) : NULL;
+    bool is_ours =
+        profile && profile_number_fact(profile, FACT_STARTED) >= (int64_t)archive->opened;
+    profile_free(profile);
+    return is_ours;
+}
+
+static bool add_lines_to(struct archive *archive, const char *path) {
+    struct profile *profile = read_profile(path);
+    if (profile) {
+        symbolizer_run(&archive->symbolizer, profile);
+    }
+    bool written = profile && pprof_write_file(profile, path);
     profile_free(profile);
     return written;
 }
 
-bool archive_publish(const struct archive *archive) {
-    return archive->best.count == 0 || file_write(archive->latest, &archive->best);
+bool archive_add_lines(struct archive *archive) {
+    capture_forget_files(&archive->symbolizer);
+    return (!archive->has_published || add_lines_to(archive, archive->latest)) &&
+           (!*archive->best_numbered || add_lines_to(archive, archive->best_numbered));
+}
+
+bool archive_publish(struct archive *archive) {
+    bool has_holder = has_better_holder(archive);
+    bool written =
+        has_holder || archive->best.count == 0 || file_write(archive->latest, &archive->best);
+    archive->has_published |= has_holder || (written && archive->best.count > 0);
+    archive->has_library_dump = has_holder;
+    return written;
 }

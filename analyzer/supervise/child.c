@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -17,11 +18,7 @@
 
 /* The witness waits this long, because the kernel signals a group's members one after another. */
 #define WITNESS_TIMEOUT (10 * CLOCK_MILLISECOND)
-
-static struct timespec as_timespec(uint64_t nanoseconds) {
-    return (struct timespec){(time_t)(nanoseconds / CLOCK_SECOND),
-                             (long)(nanoseconds % CLOCK_SECOND)};
-}
+#define PAUSE (10 * CLOCK_MILLISECOND)
 
 static _Noreturn void be_witness(int socket) {
     /* A new name keeps `pkill heapprof` from hitting the witness. It closes its streams because
@@ -35,7 +32,7 @@ static _Noreturn void be_witness(int socket) {
         close(descriptor);
     }
 #endif
-    struct timespec timeout = as_timespec(WITNESS_TIMEOUT);
+    struct timespec timeout = clock_timespec(WITNESS_TIMEOUT);
     for (int signal; read(STDIN_FILENO, &signal, sizeof signal) == sizeof signal;) {
         sigset_t one;
         sigemptyset(&one);
@@ -64,28 +61,36 @@ static void stop_witness(const struct child *child) {
     }
 }
 
-static void forward(const struct child *child, int signal) {
+static void forward(const struct child *child, const siginfo_t *details) {
+    int signal = details->si_signo;
     bool seen = false;
-    if (send(child->witness_socket, &signal, sizeof signal, MSG_NOSIGNAL) != sizeof signal ||
-        read(child->witness_socket, &seen, sizeof seen) != sizeof seen || !seen ||
-        getpgid(child->pid) != getpgrp()) {
+    if (send(child->witness_socket, &signal, sizeof signal, MSG_NOSIGNAL) == sizeof signal &&
+        read(child->witness_socket, &seen, sizeof seen) == sizeof seen && seen &&
+        getpgid(child->pid) == getpgrp()) {
+        return;
+    }
+    if (details->si_code == SI_QUEUE) {
+        sigqueue(child->pid, signal, details->si_value);
+    } else {
         kill(child->pid, signal);
     }
 }
 
-bool child_start(struct child *child, const char *const *command, const char *const *settings) {
-    static const int forwarded[] = {SIGHUP,  SIGINT,  SIGQUIT,  SIGTERM, SIGUSR1,
-                                    SIGUSR2, SIGALRM, SIGWINCH, SIGCHLD, SIGPIPE};
+/* The kernel signals us about our own children, writes and processor time. */
+static bool is_about_us(const siginfo_t *details) {
+    bool has_sender = details->si_code <= SI_USER;
+    return has_sender ? details->si_pid == getpid()
+                      : details->si_signo == SIGCHLD || details->si_signo == SIGXCPU;
+}
+
+void child_prepare(struct child *child) {
     *child = (struct child){.status = W_EXITCODE(126, 0)};
-    sigemptyset(&child->signals);
-    for (size_t i = 0; i < COUNT_OF(forwarded); i++) {
-        sigaddset(&child->signals, forwarded[i]);
-    }
-    for (int signal = SIGRTMIN; signal <= SIGRTMAX; signal++) {
-        sigaddset(&child->signals, signal);
-    }
-    sigset_t before;
-    sigprocmask(SIG_BLOCK, &child->signals, &before);
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &child->first_mask);
+}
+
+bool child_start(struct child *child, const char *const *command, const char *const *settings) {
     /* If SIGCHLD were ignored, the program's status would be lost. */
     void (*on_child)(int) = signal(SIGCHLD, SIG_DFL);
     start_witness(child);
@@ -102,7 +107,7 @@ bool child_start(struct child *child, const char *const *command, const char *co
             putenv((char *)*settings);
         }
         signal(SIGCHLD, on_child);
-        sigprocmask(SIG_SETMASK, &before, NULL);
+        sigprocmask(SIG_SETMASK, &child->first_mask, NULL);
         execvp(command[0], (char *const *)command);
         error = errno;
         _exit(write(report[1], &error, sizeof error) > 0 && error == ENOENT ? 127 : 126);
@@ -117,20 +122,53 @@ bool child_start(struct child *child, const char *const *command, const char *co
     return !failed || FAIL("cannot run %s: %s", command[0], strerror(error));
 }
 
-bool child_wait(struct child *child, uint64_t deadline) {
-    while (waitpid(child->pid, &child->status, WNOHANG) == 0) {
-        uint64_t now = clock_monotonic();
-        struct timespec left = as_timespec(deadline > now ? deadline - now : 0);
-        int signal = sigtimedwait(&child->signals, NULL, &left);
-        if (signal < 0 && errno == EAGAIN) {
-            return false;
+/* The shell waits for us, so we must stop by the same signal for it to take the terminal back. */
+static void stop_by(int signal) {
+    sigset_t one;
+    sigemptyset(&one);
+    sigaddset(&one, signal);
+    raise(signal);
+    pthread_sigmask(SIG_UNBLOCK, &one, NULL);
+    pthread_sigmask(SIG_BLOCK, &one, NULL);
+}
+
+void child_wait(struct child *child) {
+    sigset_t all;
+    sigfillset(&all);
+    /* We stop only if we were told to and the program has stopped. It may refuse, or need time. */
+    int stop_signal = 0;
+    bool is_stopped = false;
+    for (;;) {
+        pid_t changed = waitpid(child->pid, &child->status, WNOHANG | WUNTRACED | WCONTINUED);
+        siginfo_t details;
+        if (changed < 0 ||
+            (changed > 0 && (WIFEXITED(child->status) || WIFSIGNALED(child->status)))) {
+            break;
         }
-        if (signal > 0 && signal != SIGCHLD && signal != SIGPIPE) {
-            forward(child, signal);
+        if (changed > 0) {
+            is_stopped = WIFSTOPPED(child->status);
+        } else if (is_stopped && stop_signal != 0) {
+            stop_by(stop_signal);
+            stop_signal = 0;
+        } else if (sigwaitinfo(&all, &details) > 0 && !is_about_us(&details)) {
+            int signal = details.si_signo;
+            bool stops = signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
+            stop_signal = stops ? signal : signal == SIGCONT ? 0 : stop_signal;
+            forward(child, &details);
         }
     }
     stop_witness(child);
-    return true;
+}
+
+bool child_pause_for_interrupt(void) {
+    sigset_t interrupts;
+    sigemptyset(&interrupts);
+    sigaddset(&interrupts, SIGHUP);
+    sigaddset(&interrupts, SIGINT);
+    sigaddset(&interrupts, SIGQUIT);
+    sigaddset(&interrupts, SIGTERM);
+    struct timespec pause = clock_timespec(PAUSE);
+    return sigtimedwait(&interrupts, NULL, &pause) > 0;
 }
 
 int child_exit_status(const struct child *child) {

@@ -5,22 +5,24 @@
 
 #include <signal.h>
 #include <stdbool.h>
-#include <stdint.h>
 
 struct child {
     pid_t pid;
-    int status; /* from waitpid, once it has ended */
-    sigset_t signals;
+    int status;          /* from waitpid, once it has ended */
+    sigset_t first_mask; /* the signals that were blocked when we were started */
     pid_t witness;
     int witness_socket;
 };
 
+/* Blocks all signals, so that none that is meant for the program ends us. */
+void child_prepare(struct child *child);
 /* `settings` are NAME=VALUE, up to a NULL, and go into the program's environment. On failure
  * `status` is as a shell would give it. */
 bool child_start(struct child *child, const char *const *command, const char *const *settings);
-/* Forwards signals until the program ends or the monotonic `deadline` comes. Returns true if the
- * program has ended. */
-bool child_wait(struct child *child, uint64_t deadline);
+/* Forwards signals until the program ends. */
+void child_wait(struct child *child);
+/* Sleeps for a moment. Returns true if a signal has asked us to end. */
+bool child_pause_for_interrupt(void);
 /* Returns the exit status as a shell reports it. */
 int child_exit_status(const struct child *child);
 

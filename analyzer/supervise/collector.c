@@ -1,97 +1,164 @@
 #include "supervise/collector.h"
 
-#include "formats/pprof_writer.h"
-#include "formats/read.h"
 #include "support/error.h"
-#include "target/state_directory.h"
+#include "symbols/download.h"
 
-#include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-bool collector_begin(struct collector *collector) {
-    const char *parent = getenv("TMPDIR");
-    parent = parent && *parent == '/' ? parent : "/tmp";
-    snprintf(collector->directory, sizeof collector->directory, "%s/heapprof-XXXXXX", parent);
-    if (!mkdtemp(collector->directory)) {
-        return FAIL("cannot make a directory in %s: %s. Set TMPDIR to another.", parent,
-                    strerror(errno));
+/* What a ledger's header tells. Most forked children take no sample, and need no more reading. */
+struct glance {
+    bool has_samples, has_exited;
+    uint64_t unreached_children;
+    char successor[sizeof((struct ledger_header *)0)->successor];
+};
+
+static struct glance glance_at(const struct enrolled *process) {
+    struct ledger_header header = {0};
+    ledger_source_fill(&process->arrival.source, &header,
+                       offsetof(struct ledger_header, memory_cap), 0);
+    struct glance glance = {header.latest_sample != 0 || header.losses[LEDGER_LOST_SAMPLES] != 0,
+                            header.exited != 0, header.unreached_children};
+    memcpy(glance.successor, header.successor, sizeof glance.successor - 1);
+    return glance;
+}
+
+static bool copy_ledger(const struct enrolled *process, bool with_blocks,
+                        struct ledger_copy *copy) {
+    if (!ledger_copy_from_shared(copy, process->arrival.source, with_blocks,
+                                 process->fate == FATE_RUNNING)) {
+        return FAIL("process %d: its ledger %s", process->arrival.pid, error_text());
     }
-    /* A server that root starts hands its work to other users. */
-    if (geteuid() == 0) {
-        chmod(collector->directory, 01733);
+    if (copy->resident_bytes == 0) {
+        copy->resident_bytes = process->status.resident_bytes;
     }
-    collector->begun = clock_calendar();
     return true;
 }
 
-struct round {
-    struct collector *collector;
-    enum collect_scope scope;
-    struct family *family;
-};
-
-static void collect_one(const char *path, void *context) {
-    const struct round *round = context;
-    struct collector *collector = round->collector;
-    if (round->scope == COLLECT_ENDED && ledger_copy_is_written(path)) {
-        return;
-    }
-    struct ledger_copy copy = {0};
-    /* A file that cannot be read is being made, or has just been removed by an exec. */
-    if (ledger_copy_from_file(&copy, path, true)) {
-        /* After an exec, a new file soon has the same name. So check the lock again, and remove the
-         * file before the slow work. */
-        if (!copy.is_written && !ledger_copy_is_written(path)) {
-            unlink(path);
-        }
-        pid_t pid = copy.is_written ? (pid_t)copy.summary.identity.pid : 0;
-        if (!archive_add(&collector->archive, &copy, DUMP_INTERVAL, pid)) {
-            error_warn("%s", error_text());
-        }
-        if (round->family && !copy.is_written) {
-            family_add_final_copy(round->family, &copy);
-        }
-        collector->still_running += copy.is_written && round->scope == COLLECT_LAST;
-    } else if (round->scope == COLLECT_LAST) {
-        error_warn("%s: %s", path, error_text());
-    }
-    if (round->scope == COLLECT_LAST) {
-        unlink(path);
-    }
-    ledger_copy_free(&copy);
-}
-
-/* A dump that was asked for during the run keeps the short name. It gets its source lines here. */
-static bool keep_requested_dump(struct collector *collector) {
-    const char *path = collector->archive.latest;
-    struct claim holder;
-    struct profile *profile =
-        claim_read(&holder, path) && holder.asked_for ? read_profile(path) : NULL;
-    bool requested =
-        profile && profile_number_fact(profile, FACT_STARTED) >= (int64_t)collector->begun;
-    if (requested) {
-        symbolizer_run(&collector->archive.symbolizer, profile);
-        pprof_write_file(profile, path);
-    }
-    profile_free(profile);
-    return requested;
-}
-
-void collector_collect(struct collector *collector, enum collect_scope scope,
-                       struct family *family) {
-    bool done = state_directory_visit(collector->directory, collect_one,
-                                      &(struct round){collector, scope, family}) &&
-                (scope == COLLECT_ENDED || keep_requested_dump(collector) ||
-                 archive_publish(&collector->archive));
-    if (!done) {
+/* A full disk fails every time, so only the first failure is printed. */
+static void note_failure(struct omissions *omissions) {
+    if (omissions->unwritten++ == 0) {
         error_warn("%s", error_text());
     }
 }
 
-void collector_end(const struct collector *collector) {
-    if (collector->begun != 0) {
-        rmdir(collector->directory);
+static bool has_lost_something(const struct reader_summary *summary) {
+    return summary->has_unfiled_part || summary->losses[LEDGER_LOST_SAMPLES] > 0 ||
+           summary->losses[LEDGER_LOST_STACKS] > 0 || summary->losses[LEDGER_LOST_BLOCKS] > 0;
+}
+
+static void note_replaced(struct omissions *omissions, const struct ledger_copy *copy) {
+    if (copy->totals.allocated_bytes > omissions->replaced_bytes) {
+        omissions->replaced_bytes = copy->totals.allocated_bytes;
+        snprintf(omissions->replaced, sizeof omissions->replaced, "%s",
+                 copy->summary.identity.command);
     }
+}
+
+/* A program that ended in an exec gets no file, since nothing of it is live. What it allocated
+ * still counts in the family, whose totals must not fall. */
+static void collect_samples(struct collector *collector, const struct enrolled *process,
+                            bool is_replaced, bool is_final) {
+    struct archive *archive = &collector->archive;
+    struct ledger_copy copy;
+    if (!copy_ledger(process, !is_replaced, &copy)) {
+        note_failure(&collector->omissions);
+        return;
+    }
+    bool tells_family = is_final && collector->family;
+    pid_t pid = copy.is_written && process->status.own_pid ? process->arrival.pid : 0;
+    struct profile *profile = !is_replaced || tells_family
+                                  ? capture_profile(&copy, DUMP_INTERVAL, pid, &archive->symbolizer)
+                                  : NULL;
+    if (is_replaced) {
+        note_replaced(&collector->omissions, &copy);
+    } else if (!profile || !archive_add(archive, &copy, profile)) {
+        note_failure(&collector->omissions);
+    } else {
+        collector->omissions.incomplete += is_final && has_lost_something(&copy.summary);
+    }
+    if (tells_family) {
+        family_add_ended(collector->family, &copy, profile);
+    }
+    profile_free(profile);
+    ledger_copy_free(&copy);
+}
+
+static void collect_last_of(struct collector *collector, const struct enrolled *process) {
+    struct omissions *omissions = &collector->omissions;
+    struct glance glance = glance_at(process);
+    /* A process that has exited was not replaced: its pid has been used again. */
+    bool is_replaced = !glance.has_exited && (process->fate == FATE_REPLACED || *glance.successor);
+    if (glance.has_samples) {
+        collect_samples(collector, process, is_replaced, true);
+    }
+    omissions->unreached += glance.unreached_children;
+    omissions->still_running += process->fate == FATE_RUNNING;
+    /* While we are behind, the next program may be among those that wait. */
+    if (is_replaced && process->fate == FATE_ENDED && !collector->roster.is_behind &&
+        omissions->unprofiled++ == 0) {
+        memcpy(omissions->first_unprofiled, glance.successor, sizeof glance.successor);
+    }
+}
+
+static void collect_running(struct collector *collector, const struct enrolled *process) {
+    struct glance glance = glance_at(process);
+    if (glance.has_samples && !*glance.successor) {
+        collect_samples(collector, process, false, false);
+    }
+}
+
+/* A symbolizer remembers which files it has not found. */
+static void use_new_downloads(struct collector *collector) {
+    size_t count = download_count();
+    if (count != collector->downloads_seen) {
+        collector->downloads_seen = count;
+        capture_forget_files(&collector->archive.symbolizer);
+        if (collector->family) {
+            capture_forget_files(&collector->family->symbolizer);
+        }
+    }
+}
+
+void collector_collect(struct collector *collector, enum collect_scope scope) {
+    use_new_downloads(collector);
+    FOR_EACH (process, collector->roster.processes) {
+        if (process->fate != FATE_RUNNING || scope == COLLECT_LAST) {
+            collect_last_of(collector, process);
+        } else if (scope == COLLECT_INTERVAL) {
+            collect_running(collector, process);
+        }
+        /* A request may have temporary strings of its own. */
+        if (scope != COLLECT_FOR_REQUEST) {
+            temp_release();
+        }
+    }
+    roster_prune(&collector->roster, scope == COLLECT_LAST);
+    if (scope == COLLECT_INTERVAL && !archive_publish(&collector->archive)) {
+        note_failure(&collector->omissions);
+    }
+}
+
+/* Each ledger is either on the roster or in the family's sum of those that have ended. So an answer
+ * counts every process once. */
+static bool supply_members(void *supplier, bool with_blocks) {
+    struct collector *collector = supplier;
+    struct family *family = collector->family;
+    roster_update(&collector->roster);
+    collector_collect(collector, COLLECT_FOR_REQUEST);
+    FOR_EACH (process, collector->roster.processes) {
+        struct member member = {process->arrival.pid, .status = process->status};
+        if (!copy_ledger(process, with_blocks, &member.copy)) {
+            return false;
+        }
+        member_vector *members =
+            *ledger_header(&member.copy.ledger)->successor ? &family->leaving : &family->members;
+        VECTOR_PUSH(*members, member);
+    }
+    return true;
+}
+
+void collector_supply_family(struct collector *collector, struct family *family) {
+    collector->family = family;
+    family->supply = supply_members;
+    family->supplier = collector;
 }

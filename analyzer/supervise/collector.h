@@ -1,31 +1,44 @@
-/* Collects the state files of a run, and turns them into profiles. */
+/* Turns the ledgers of a run's processes into profiles. Its failures are printed and not returned,
+ * since the program carries on. */
 #ifndef HEAPPROF_SUPERVISE_COLLECTOR_H
 #define HEAPPROF_SUPERVISE_COLLECTOR_H
 
 #include "supervise/archive.h"
+#include "supervise/roster.h"
 #include "target/family.h"
 
-struct collector {
-    struct archive archive;
-    char directory[PATH_MAX];
-    uint64_t begun; /* calendar nanoseconds */
+/* What the profiles of a run do not show. */
+struct omissions {
     size_t still_running;
+    size_t unwritten;  /* profiles */
+    size_t incomplete; /* profiles whose ledgers had lost something */
+    size_t unreached;  /* processes whose ledgers we never had */
+    size_t unprofiled; /* programs that were started, and never came to us */
+    char first_unprofiled[64];
+    /* Of the programs that ended in an exec, this one had allocated most. */
+    char replaced[64];
+    uint64_t replaced_bytes;
 };
 
-/* Makes a private directory for the state files. */
-bool collector_begin(struct collector *collector);
-/* Removes that directory, if it was made. */
-void collector_end(const struct collector *collector);
+struct collector {
+    struct roster roster;
+    struct archive archive;
+    struct family *family; /* is told of each process, or is NULL */
+    struct omissions omissions;
+    size_t downloads_seen;
+};
 
 enum collect_scope {
-    COLLECT_ENDED,    /* processes that have ended, whose files are then removed */
-    COLLECT_INTERVAL, /* running processes too */
-    COLLECT_LAST,     /* all processes, and every file is removed */
+    COLLECT_ENDED,       /* processes that have ended */
+    COLLECT_FOR_REQUEST, /* the same, on a thread of the HTTP server */
+    COLLECT_INTERVAL,    /* running processes too */
+    COLLECT_LAST,        /* all processes, for the last time */
 };
 
-/* Failures are printed and not returned, since the program carries on. `family` is told of each
- * process that has ended, and may be NULL. */
-void collector_collect(struct collector *collector, enum collect_scope scope,
-                       struct family *family);
+/* Call this after roster_update. With a family, hold its lock over both. */
+void collector_collect(struct collector *collector, enum collect_scope scope);
+
+/* From here on, the family's members are the run's processes. */
+void collector_supply_family(struct collector *collector, struct family *family);
 
 #endif

@@ -11,6 +11,8 @@
 #include <unistd.h>
 
 #define SUMMARY_ROWS 3
+/* A shell or a launcher allocates less than this. */
+#define LEAST_NOTED_BEFORE_EXEC (UINT64_C(4) << 20)
 
 static const char *as_typed(const char *path) {
     char here[PATH_MAX];
@@ -49,21 +51,55 @@ static bool load(struct dataset *dataset, const char *path) {
     return profile && dataset_prepare(dataset, DATASET_LATEST, NULL);
 }
 
-void summary_print(const struct collector *collector) {
-    const char *path = collector->archive.latest;
+static const char *counted(size_t count, const char *one, const char *many) {
+    return count == 1 ? temp_format("1 %s", one) : temp_format("%zu %s", count, many);
+}
+
+static void print_omissions(const struct omissions *omissions, const struct archive *archive) {
+    if (omissions->unwritten > 1) {
+        error_warn("%zu profiles could not be written.", omissions->unwritten);
+    }
+    if (omissions->incomplete > 0 && archive->added > 1) {
+        error_warn("%s incomplete. Reading one says what it lacks.",
+                   counted(omissions->incomplete, "of the profiles is", "of the profiles are"));
+    }
+    if (omissions->unreached > 0) {
+        error_warn(
+            "%s could not hand over a ledger. Such a process has a profile only if it wrote one itself at exit.",
+            counted(omissions->unreached, "process", "processes"));
+    }
+    if (omissions->unprofiled > 0) {
+        error_warn(
+            "%s%s ran out of our sight: static, setuid, sandboxed, or started without LD_PRELOAD.",
+            omissions->first_unprofiled,
+            omissions->unprofiled > 1
+                ? temp_format(" and %s",
+                              counted(omissions->unprofiled - 1, "more program", "more programs"))
+                : "");
+    }
+    if (omissions->replaced_bytes > archive->best_claim.allocated_bytes &&
+        omissions->replaced_bytes >= LEAST_NOTED_BEFORE_EXEC) {
+        error_warn("%s allocated %s before an exec replaced it, and that is in no profile.",
+                   omissions->replaced, format_bytes((double)omissions->replaced_bytes));
+    }
+    if (omissions->still_running > 0) {
+        error_warn("%s still running. heapprof dump PID gives a later profile.",
+                   counted(omissions->still_running, "process is", "processes are"));
+    }
+}
+
+void summary_print(const struct archive *archive, const struct omissions *omissions) {
+    const char *path = archive->latest;
     struct dataset dataset = {.cut = DATASET_CUT_TO_SITES};
-    if (collector->archive.best.count == 0) {
+    if (archive->has_published && load(&dataset, path)) {
+        print_summary(&dataset, path);
+    } else if (!archive->has_published && archive->best.count == 0 && omissions->unwritten == 0) {
         error_warn("there is no profile%s. "
                    "A program leaves none if it cannot be profiled, ends in an exec, "
                    "or allocates too little to be sampled (try --rate 1).",
                    access(path, F_OK) == 0 ? temp_format(", and %s is an older one", path) : "");
-    } else if (load(&dataset, path)) {
-        print_summary(&dataset, path);
     }
-    if (collector->still_running > 0) {
-        fflush(stdout);
-        error_warn("%zu processes are still running. heapprof dump PID reads them.",
-                   collector->still_running);
-    }
+    fflush(stdout);
+    print_omissions(omissions, archive);
     dataset_free(&dataset);
 }

@@ -4,6 +4,6 @@
 
 #include "supervise/collector.h"
 
-void summary_print(const struct collector *collector);
+void summary_print(const struct archive *archive, const struct omissions *omissions);
 
 #endif

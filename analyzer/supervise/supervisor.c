@@ -1,82 +1,148 @@
 #include "supervise/supervisor.h"
 
 #include "supervise/launch.h"
+#include "supervise/streams.h"
 #include "supervise/summary.h"
 #include "support/error.h"
+#include "symbols/download.h"
 
-#include <fcntl.h>
 #include <string.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
-/* The files of processes that have ended are cleared away this often. */
-#define COLLECTING_PERIOD CLOCK_SECOND
+/* We look at the processes this often, since the ledgers of those that have ended take memory. If
+ * there are many, we look less often, so that it takes about a hundredth of the time. */
+#define SHORTEST_PERIOD (100 * CLOCK_MILLISECOND)
+#define LONGEST_PERIOD CLOCK_SECOND
+#define REST_FOR_EACH_LOOK 100
+#define DOWNLOAD_WAIT_SECONDS 5
 
 bool supervisor_open(struct supervisor *supervisor, const struct supervisor_options *options) {
     *supervisor = (struct supervisor){.options = options};
+    sem_init(&supervisor->program_has_ended, 0, 0);
+    streams_reserve();
+    child_prepare(&supervisor->child);
+    download_in_background();
     struct collector *collector = &supervisor->collector;
-    bool opened = archive_open(&collector->archive, options->out, &options->search);
+    bool opened = roster_open(&collector->roster) &&
+                  archive_open(&collector->archive, options->out, &options->search);
     collector->archive.keep = options->keep;
-    return opened && (supervisor->preload = launch_preload_for(options->command[0])) &&
-           collector_begin(collector);
+    return opened && (supervisor->preload = launch_preload_for(options->command[0]));
 }
 
 bool supervisor_start(struct supervisor *supervisor) {
-    const struct collector *collector = &supervisor->collector;
+    struct collector *collector = &supervisor->collector;
     const char *rate = supervisor->options->rate;
-    const char *settings[] = {temp_format("LD_PRELOAD=%s", supervisor->preload),
-                              temp_format("HEAPPROF_STATE_DIR=%s", collector->directory),
-                              temp_format("HEAPPROF_OUT=%s", collector->archive.latest),
-                              "HEAPPROF_AT_EXIT=0",
-                              rate ? temp_format("HEAPPROF_RATE=%s", rate) : NULL,
-                              NULL};
+    const char *settings[] = {
+        temp_format("LD_PRELOAD=%s", supervisor->preload),
+        temp_format("HEAPPROF_RUN=%s", collector->roster.reception.invitation),
+        temp_format("HEAPPROF_OUT=%s", collector->archive.latest),
+        rate ? temp_format("HEAPPROF_RATE=%s", rate) : NULL, NULL};
     if (!child_start(&supervisor->child, supervisor->options->command, settings)) {
         return false;
     }
-    /* The streams are the program's. We must not be why a pipe stays open, and our words go to
-     * stderr. */
-    int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    dup2(nothing, STDIN_FILENO);
-    dup2(STDERR_FILENO, STDOUT_FILENO);
+    streams_let_go();
+    reception_start(&collector->roster.reception);
     return true;
 }
 
-static void collect(struct collector *collector, struct family *family, enum collect_scope scope) {
-    if (family) {
-        pthread_mutex_lock(&family->lock);
+/* Returns how long to rest before the next round. */
+static uint64_t collect_round(struct collector *collector, enum collect_scope scope) {
+    if (collector->family) {
+        pthread_mutex_lock(&collector->family->lock);
     }
-    collector_collect(collector, scope, family);
-    if (family) {
-        pthread_mutex_unlock(&family->lock);
+    uint64_t begun = clock_monotonic();
+    roster_update(&collector->roster);
+    uint64_t rest = (clock_monotonic() - begun) * REST_FOR_EACH_LOOK;
+    size_t before = collector->roster.processes.count;
+    collector_collect(collector, scope);
+    bool has_seen_an_end = collector->roster.processes.count < before;
+    if (collector->family) {
+        pthread_mutex_unlock(&collector->family->lock);
     }
     temp_release();
+    return has_seen_an_end || rest < SHORTEST_PERIOD ? SHORTEST_PERIOD
+           : rest > LONGEST_PERIOD                   ? LONGEST_PERIOD
+                                                     : rest;
 }
 
-void supervisor_wait(struct supervisor *supervisor, struct family *family) {
+static void *keep_collecting(void *argument) {
+    struct supervisor *supervisor = argument;
     uint64_t every = supervisor->options->every;
     uint64_t next_dump = every ? clock_monotonic() + every : UINT64_MAX;
-    for (;;) {
-        uint64_t next_round = clock_monotonic() + COLLECTING_PERIOD;
-        if (child_wait(&supervisor->child, next_round < next_dump ? next_round : next_dump)) {
-            return;
+    for (uint64_t rest = SHORTEST_PERIOD;;) {
+        uint64_t next_round = clock_monotonic() + rest;
+        struct timespec until = clock_timespec(next_round < next_dump ? next_round : next_dump);
+        if (sem_clockwait(&supervisor->program_has_ended, CLOCK_MONOTONIC, &until) == 0) {
+            return NULL;
         }
         bool is_due = clock_monotonic() >= next_dump;
-        collect(&supervisor->collector, family, is_due ? COLLECT_INTERVAL : COLLECT_ENDED);
+        rest = collect_round(&supervisor->collector, is_due ? COLLECT_INTERVAL : COLLECT_ENDED);
         next_dump = is_due ? clock_monotonic() + every : next_dump;
     }
 }
 
+void supervisor_wait(struct supervisor *supervisor) {
+    pthread_t thread;
+    int error = pthread_create(&thread, NULL, keep_collecting, supervisor);
+    if (error != 0) {
+        error_warn("no profile is written until the program ends: cannot start a thread: %s",
+                   strerror(error));
+    }
+    child_wait(&supervisor->child);
+    sem_post(&supervisor->program_has_ended);
+    if (error == 0) {
+        pthread_join(thread, NULL);
+    }
+}
+
+static void collect_the_rest(struct collector *collector) {
+    struct roster *roster = &collector->roster;
+    collector->family = NULL;
+    reception_stop(&roster->reception);
+    do {
+        /* The first update may take in processes too late to find that they have ended. */
+        roster_update(roster);
+        roster_update(roster);
+        collector_collect(collector, COLLECT_LAST);
+    } while (roster->is_behind);
+    collector->omissions.unreached += roster->reception.unreadable;
+}
+
+/* The profiles are written by now, so nothing is lost if the user does not want to wait. */
+static void wait_for_downloads(void) {
+    uint64_t deadline = clock_monotonic() + DOWNLOAD_WAIT_SECONDS * CLOCK_SECOND;
+    while (download_is_under_way() && clock_monotonic() < deadline &&
+           !child_pause_for_interrupt()) {
+    }
+    if (download_is_under_way()) {
+        error_warn("not waiting longer for debuginfod, so some source lines may be missing. "
+                   "heapprof symbolize adds them later.");
+    }
+}
+
 void supervisor_finish(struct supervisor *supervisor) {
+    struct collector *collector = &supervisor->collector;
+    struct archive *archive = &collector->archive;
     int status = supervisor->child.status;
+    collect_the_rest(collector);
+    bool published =
+        archive_publish(archive) && (!archive->has_library_dump || archive_add_lines(archive));
+    if (!published) {
+        error_warn("%s", error_text());
+    }
     if (WIFSIGNALED(status)) {
         error_warn("%s was ended by signal %d (%s)", supervisor->options->command[0],
                    WTERMSIG(status), strsignal(WTERMSIG(status)));
     }
-    collect(&supervisor->collector, NULL, COLLECT_LAST);
-    summary_print(&supervisor->collector);
+    wait_for_downloads();
+    if (published && download_count() > 0 && !archive_add_lines(archive)) {
+        error_warn("%s", error_text());
+    }
+    summary_print(archive, &collector->omissions);
 }
 
 void supervisor_close(struct supervisor *supervisor) {
-    collector_end(&supervisor->collector);
+    roster_close(&supervisor->collector.roster);
     archive_close(&supervisor->collector.archive);
+    sem_destroy(&supervisor->program_has_ended);
 }

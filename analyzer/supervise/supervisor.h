@@ -1,12 +1,15 @@
 /* Runs a program profiled, and writes the profiles of its processes.
  *
- * The library keeps each process's ledger in a state file and writes no profile at exit. We make
- * the profiles from those files, so it does not matter how a process ends. */
+ * Each process keeps its ledger in memory that it shares with us, and writes no profile at exit. We
+ * make the profiles from that memory, so it does not matter how a process ends. The main thread
+ * only passes signals on, and another one collects. */
 #ifndef HEAPPROF_SUPERVISE_SUPERVISOR_H
 #define HEAPPROF_SUPERVISE_SUPERVISOR_H
 
 #include "supervise/child.h"
 #include "supervise/collector.h"
+
+#include <semaphore.h>
 
 struct supervisor_options {
     const char *const *command; /* ends at a NULL */
@@ -22,15 +25,15 @@ struct supervisor {
     const char *preload;
     struct collector collector;
     struct child child;
+    sem_t program_has_ended;
 };
 
 /* Does all that can fail before the program starts. Close the supervisor after a failure too. */
 bool supervisor_open(struct supervisor *supervisor, const struct supervisor_options *options);
 /* Starts the program. Call it before any thread is started. */
 bool supervisor_start(struct supervisor *supervisor);
-/* Passes signals on and collects processes until the program ends. `family` is told of each process
- * that has ended, and may be NULL. */
-void supervisor_wait(struct supervisor *supervisor, struct family *family);
+/* Passes signals on and collects processes until the program ends. */
+void supervisor_wait(struct supervisor *supervisor);
 /* Writes the last profiles and prints the summary. */
 void supervisor_finish(struct supervisor *supervisor);
 void supervisor_close(struct supervisor *supervisor);

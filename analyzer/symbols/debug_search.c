@@ -2,9 +2,8 @@
 
 #include "base/text.h"
 #include "support/error.h"
-#include "support/progress.h"
+#include "symbols/download.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
@@ -74,35 +73,8 @@ void debug_search_add_places(const struct debug_origin *origin, const char *reco
     add_place(places, recorded);
 }
 
-/* libdebuginfod is loaded only on demand: with curl behind it, it takes longer to load than most
- * commands take to run. */
 const char *debug_search_download(const char *id, const char *subject) {
-    static int (*find)(void *client, const char *id, int size, char **path);
-    static void *client;
-    static bool tried;
-    const char *servers = getenv("DEBUGINFOD_URLS");
-    if (!servers || !*servers || !is_hexadecimal(id)) {
-        return "";
-    }
-    if (!tried) {
-        tried = true;
-        void *library = dlopen("libdebuginfod.so.1", RTLD_NOW);
-        void *(*begin)(void) = library ? dlsym(library, "debuginfod_begin") : NULL;
-        find = library ? dlsym(library, "debuginfod_find_debuginfo") : NULL;
-        if (!begin || !find || !(client = begin())) {
-            error_warn("DEBUGINFOD_URLS is ignored: libdebuginfod.so.1 is not installed");
-        }
-    }
-    progress_show("Asking debuginfod for", subject, 0, 0);
-    char *cached = NULL;
-    int descriptor = client ? find(client, id, 0, &cached) : -1;
-    if (descriptor < 0) {
-        return "";
-    }
-    close(descriptor);
-    const char *path = temp_copy(cached);
-    free(cached);
-    return path;
+    return is_hexadecimal(id) ? download_debug_file(id, subject) : "";
 }
 
 Elf *debug_search_open(const char *path) {

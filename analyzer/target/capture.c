@@ -12,11 +12,13 @@ static struct profile_facts facts_of(const struct ledger_copy *copy, enum dump_r
         .reason = copy->is_written           ? reason
                   : copy->summary.has_exited ? DUMP_EXIT
                                              : DUMP_KILLED,
-        .warnings = {copy->summary.has_unfiled_part
-                         ? "part of the profile is missing: the state file could not grow"
-                         : NULL},
+        .warnings =
+            {copy->summary.has_unfiled_part
+                 ? "part of the profile is missing: the state file or the shared memory could not grow"
+                 : NULL},
         .time = copy->is_written ? clock_calendar() : identity->started + uptime,
         .uptime = uptime,
+        .resident_bytes = copy->resident_bytes,
         .own_bytes = copy->mapped_bytes};
 }
 
@@ -56,4 +58,10 @@ struct profile *capture_profile(const struct ledger_copy *copy, enum dump_reason
         symbolizer->search = usual;
     }
     return profile;
+}
+
+void capture_forget_files(struct symbolizer *symbolizer) {
+    struct symbolizer fresh = {symbolizer->search, symbolizer->skips_runtimes};
+    symbolizer_close(symbolizer);
+    *symbolizer = fresh;
 }

@@ -11,4 +11,7 @@
 struct profile *capture_profile(const struct ledger_copy *copy, enum dump_reason reason, pid_t pid,
                                 struct symbolizer *symbolizer);
 
+/* Has the symbolizer look for each file anew. */
+void capture_forget_files(struct symbolizer *symbolizer);
+
 #endif

@@ -1,9 +1,6 @@
 #include "target/family.h"
 
-#include "model/merge.h"
 #include "support/error.h"
-
-#include <string.h>
 
 static const int EVERYTHING[SAMPLE_TYPES_SCRAPED] = {1, 1, 1, 1};
 static const int CUMULATIVE[SAMPLE_TYPES_SCRAPED] = {1, 1, 0, 0};
@@ -25,56 +22,28 @@ static bool add_profile(struct merge *merge, struct profile *profile, const int 
     return profile != NULL;
 }
 
-static void add_ended(struct merge *merge, const struct family *family) {
-    if (family->ended) {
-        merge_add(merge, family->ended, CUMULATIVE, SAMPLE_TYPES_SCRAPED);
-    }
-}
-
 struct profile *family_member_profile(struct family *family, const struct member *member) {
-    return capture_profile(&member->copy, DUMP_HTTP, member->pid, &family->symbolizer);
+    return capture_profile(&member->copy, DUMP_HTTP, member->status.own_pid ? member->pid : 0,
+                           &family->symbolizer);
 }
 
-static void add_to_ended(struct family *family, const struct member *member) {
-    add_cumulative(&family->ended_totals, &member->copy);
-    struct profile *profile =
-        member->copy.totals.allocated_objects > 0 ? family_member_profile(family, member) : NULL;
+void family_add_ended(struct family *family, const struct ledger_copy *copy,
+                      const struct profile *profile) {
+    add_cumulative(&family->ended_totals, copy);
     if (profile) {
-        struct merge merge = {0};
-        add_ended(&merge, family);
-        add_profile(&merge, profile, CUMULATIVE);
-        profile_free(family->ended);
-        family->ended = merge_finish(&merge);
+        merge_add(&family->ended, profile, CUMULATIVE, SAMPLE_TYPES_SCRAPED);
     }
 }
 
 static void retire(struct family *family, const struct member *member) {
-    add_to_ended(family, member);
-    if (family->gets_final_copies && member->copy.summary.identity.started != 0) {
-        VECTOR_PUSH(family->retired, member->copy.summary.identity);
-    }
+    struct profile *profile =
+        member->copy.totals.allocated_objects > 0 ? family_member_profile(family, member) : NULL;
+    family_add_ended(family, &member->copy, profile);
+    profile_free(profile);
 }
 
 static bool is_same(const struct ledger_identity *one, const struct ledger_identity *other) {
     return one->pid == other->pid && one->started == other->started;
-}
-
-void family_add_final_copy(struct family *family, const struct ledger_copy *last) {
-    FOR_EACH (identity, family->retired) {
-        if (is_same(identity, &last->summary.identity)) {
-            *identity = family->retired.items[--family->retired.count];
-            return;
-        }
-    }
-    FOR_EACH (member, family->members) {
-        if (is_same(&member->copy.summary.identity, &last->summary.identity)) {
-            ledger_copy_free(&member->copy);
-            struct member *end = family->members.items + --family->members.count;
-            memmove(member, member + 1, (size_t)(end - member) * sizeof *member);
-            break;
-        }
-    }
-    add_to_ended(family, &(struct member){.copy = *last});
 }
 
 const struct member *family_find(const struct family *family, pid_t pid) {
@@ -107,7 +76,7 @@ static void refresh_member(struct family *family, struct member *member, bool wi
     }
 }
 
-bool family_refresh(struct family *family, bool with_blocks) {
+static void search_proc(struct family *family, bool with_blocks) {
     /* Members stay members when their parents end. */
     pid_vector pids = {0};
     FOR_EACH (member, family->members) {
@@ -129,7 +98,26 @@ bool family_refresh(struct family *family, bool with_blocks) {
     }
     family->members.count = kept;
     free(pids.items);
-    return kept > 0 || family->ended;
+}
+
+static void drop_members(member_vector *members) {
+    FOR_EACH (member, *members) {
+        ledger_copy_free(&member->copy);
+    }
+    free(members->items);
+    *members = (member_vector){0};
+}
+
+bool family_refresh(struct family *family, bool with_blocks) {
+    if (!family->supply) {
+        search_proc(family, with_blocks);
+        return family->members.count > 0 || family->ended.sum;
+    }
+    drop_members(&family->members);
+    drop_members(&family->leaving);
+    return family->supply(family->supplier, with_blocks) &&
+           (family->members.count + family->leaving.count > 0 || family->ended.sum ||
+            FAIL("no profiled process has started yet"));
 }
 
 bool family_is_alive(const struct family *family) {
@@ -156,7 +144,23 @@ struct family_totals family_add_up(const struct family *family, const struct mem
             totals.profiler_bytes += member->copy.mapped_bytes;
         }
     }
+    FOR_EACH (member, family->leaving) {
+        if (!only) {
+            add_cumulative(&totals, &member->copy);
+        }
+    }
     return totals;
+}
+
+static bool add_past(struct merge *merge, struct family *family) {
+    if (family->ended.sum) {
+        merge_add(merge, family->ended.sum, CUMULATIVE, SAMPLE_TYPES_SCRAPED);
+    }
+    bool whole = true;
+    FOR_EACH (member, family->leaving) {
+        whole = whole && add_profile(merge, family_member_profile(family, member), CUMULATIVE);
+    }
+    return whole;
 }
 
 struct profile *family_profile(struct family *family, const struct member *only) {
@@ -171,7 +175,7 @@ struct profile *family_profile(struct family *family, const struct member *only)
             }
         }
         if (sampled && !only) {
-            add_ended(&merge, family);
+            whole = whole && add_past(&merge, family);
         }
     }
     struct profile *sum = merge_finish(&merge);
@@ -183,11 +187,8 @@ struct profile *family_profile(struct family *family, const struct member *only)
 }
 
 void family_free(struct family *family) {
-    FOR_EACH (member, family->members) {
-        ledger_copy_free(&member->copy);
-    }
-    free(family->members.items);
-    free(family->retired.items);
-    profile_free(family->ended);
+    drop_members(&family->members);
+    drop_members(&family->leaving);
+    profile_free(merge_finish(&family->ended));
     symbolizer_close(&family->symbolizer);
 }

@@ -3,15 +3,18 @@
 #ifndef HEAPPROF_TARGET_FAMILY_H
 #define HEAPPROF_TARGET_FAMILY_H
 
+#include "model/merge.h"
 #include "target/capture.h"
 
 #include <pthread.h>
 
 struct member {
     pid_t pid;
-    struct ledger_copy copy; /* the latest that could be made */
-    struct proc_status status;
+    struct ledger_copy copy;   /* the latest that could be made */
+    struct proc_status status; /* zeros if /proc does not show the process */
 };
+
+typedef VECTOR(struct member) member_vector;
 
 struct family_totals {
     struct site_values values;
@@ -19,24 +22,25 @@ struct family_totals {
     uint64_t processes, resident_bytes, anonymous_bytes, mapped_bytes, profiler_bytes;
 };
 
-/* Set `root` and `symbolizer.search`, and leave the rest zeroed. */
+/* Set `symbolizer.search`, and either `root` or `supply`. Leave the rest zeroed. */
 struct family {
-    pid_t root;
+    pid_t root; /* its descendants are looked for in /proc */
+    /* Whoever has the ledgers calls family_add_ended and fills the two vectors, which are empty. */
+    bool (*supply)(void *supplier, bool with_blocks);
+    void *supplier;
     pthread_mutex_t lock; /* threads that share the family hold this while they work */
     struct symbolizer symbolizer;
-    VECTOR(struct member) members;
-    /* Set this if family_add_final_copy will be called. A member that has ended then stays in
-     * `retired` until that call, so that it does not count twice. */
-    bool gets_final_copies;
-    VECTOR(struct ledger_identity) retired;
-    struct profile *ended; /* what the members that have ended allocated, or NULL */
+    member_vector members;
+    member_vector leaving; /* they are in an exec, so only what they have allocated counts */
+    struct merge ended;    /* what the members that have ended allocated */
     struct family_totals ended_totals;
 };
 
 /* Reads every member anew. Returns false if there has never been one. */
 bool family_refresh(struct family *family, bool with_blocks);
-/* Counts a descendant that may have come and gone between two refreshes. */
-void family_add_final_copy(struct family *family, const struct ledger_copy *last);
+/* Counts a process that has ended. `profile` is made from its copy, or is NULL if that failed. */
+void family_add_ended(struct family *family, const struct ledger_copy *copy,
+                      const struct profile *profile);
 bool family_is_alive(const struct family *family);
 /* Returns NULL if there is no such member. */
 const struct member *family_find(const struct family *family, pid_t pid);

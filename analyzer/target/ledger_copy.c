@@ -2,7 +2,6 @@
  * in which one leads to a record that had not been written yet is made again. */
 #include "target/ledger_copy.h"
 
-#include "base/system.h"
 #include "profile/snapshot.h"
 #include "support/error.h"
 #include "target/version1.h"
@@ -58,9 +57,9 @@ static bool copy_kind(struct copier *copier, enum extent_kind kind, bool wanted)
     for (unsigned extent = 1; extent < LEDGER_EXTENTS; extent++) {
         struct ledger_directory_entry *entry = &copier->directory[extent];
         if (entry->kind == EXTENT_ABSENT) {
-            system_read_at(source->descriptor, entry, sizeof *entry,
-                           copier->header_position + offsetof(struct ledger_header, directory) +
-                               extent * sizeof *entry);
+            ledger_source_fill(source, entry, sizeof *entry,
+                               copier->header_position + offsetof(struct ledger_header, directory) +
+                                   extent * sizeof *entry);
         }
         entry->is_unfiled = entry->is_unfiled && !source->handle;
         if (entry->kind == kind && wanted && !entry->is_unfiled &&
@@ -141,6 +140,7 @@ static bool sum_up(struct ledger_copy *copy) {
     int error = snapshot_take(&snapshot, &records, 0, &arena);
     copy->summary = snapshot.summary;
     copy->totals = snapshot.totals;
+    copy->resident_bytes = ledger_header(&records)->resident_at_exit;
     arena_release(&arena);
     return error == 0 ||
            FAIL(error == -ENOMEM ? "needs more memory than there is" : LEDGER_SOURCE_DAMAGED);
@@ -170,15 +170,6 @@ static bool is_locked(int descriptor) {
     return locked;
 }
 
-bool ledger_copy_is_written(const char *path) {
-    int descriptor = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    bool written = descriptor >= 0 && is_locked(descriptor);
-    if (descriptor >= 0) {
-        close(descriptor);
-    }
-    return written;
-}
-
 bool ledger_copy_from_file(struct ledger_copy *copy, const char *path, bool with_blocks) {
     struct ledger_source source = {open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC), 0, with_blocks};
     if (source.descriptor < 0) {
@@ -188,6 +179,12 @@ bool ledger_copy_from_file(struct ledger_copy *copy, const char *path, bool with
     bool copied = copy_from(copy, &source, 0, is_locked(source.descriptor));
     close(source.descriptor);
     return copied;
+}
+
+bool ledger_copy_from_shared(struct ledger_copy *copy, struct ledger_source source,
+                             bool with_blocks, bool is_written) {
+    source.with_blocks = with_blocks;
+    return copy_from(copy, &source, 0, is_written);
 }
 
 bool ledger_copy_from_memory(struct ledger_copy *copy, int memory, uint64_t handle,

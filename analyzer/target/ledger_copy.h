@@ -4,6 +4,7 @@
 #define HEAPPROF_TARGET_LEDGER_COPY_H
 
 #include "ledger/reader.h"
+#include "target/ledger_source.h"
 
 /* Free it with ledger_copy_free. */
 struct ledger_copy {
@@ -11,13 +12,17 @@ struct ledger_copy {
     struct ledger ledger;
     struct site_values totals;
     uint64_t mapped_bytes;
-    uint64_t taken;  /* the time on the monotonic clock that the copy is of */
-    bool is_written; /* its process is still there */
+    uint64_t resident_bytes; /* as its process ended, or 0 */
+    uint64_t taken;          /* the time on the monotonic clock that the copy is of */
+    bool is_written;         /* its process is still there */
 };
 
 /* Without `with_blocks` the copy has no times of birth and no history, and is much smaller. Errors
  * do not name the file. */
 bool ledger_copy_from_file(struct ledger_copy *copy, const char *path, bool with_blocks);
+/* The source is memory that a process has handed to `run`. */
+bool ledger_copy_from_shared(struct ledger_copy *copy, struct ledger_source source,
+                             bool with_blocks, bool is_written);
 /* `memory` is the process's mem file, and `handle` the address of its struct ledger. */
 bool ledger_copy_from_memory(struct ledger_copy *copy, int memory, uint64_t handle,
                              uint64_t version, bool with_blocks);
@@ -25,8 +30,6 @@ bool ledger_copy_from_memory(struct ledger_copy *copy, int memory, uint64_t hand
 void ledger_copy_make_empty(struct ledger_copy *copy, const struct ledger_identity *identity);
 void ledger_copy_free(struct ledger_copy *copy);
 
-/* Returns whether a state file's process is still there, without reading the file. */
-bool ledger_copy_is_written(const char *path);
 bool ledger_copy_knows_version(uint64_t version);
 
 #endif

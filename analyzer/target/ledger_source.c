@@ -22,15 +22,24 @@ void *ledger_source_allocate(size_t size) {
     return memset(allocate(size), 0, size);
 }
 
+bool ledger_source_fill(const struct ledger_source *source, void *bytes, size_t size,
+                        uint64_t position) {
+    if (source->attached) {
+        return position <= source->attached_size && size <= source->attached_size - position &&
+               memcpy(bytes, source->attached + position, size);
+    }
+    return system_read_at(source->descriptor, bytes, size, position) == (ssize_t)size;
+}
+
 uint64_t ledger_source_word(const struct ledger_source *source, uint64_t position) {
     uint64_t word = 0;
-    system_read_at(source->descriptor, &word, sizeof word, position);
+    ledger_source_fill(source, &word, sizeof word, position);
     return word;
 }
 
 bool ledger_source_reaches(const struct ledger_source *source, uint64_t end) {
     char last;
-    return system_read_at(source->descriptor, &last, 1, end - 1) == 1;
+    return ledger_source_fill(source, &last, 1, end - 1);
 }
 
 void *ledger_source_read(const struct ledger_source *source, uint64_t position, uint64_t size) {
@@ -39,7 +48,7 @@ void *ledger_source_read(const struct ledger_source *source, uint64_t position, 
         size > 0 && size <= LARGEST_EXTENT && ledger_source_reaches(source, position + size)
             ? allocate(size)
             : NULL;
-    if (!bytes || system_read_at(source->descriptor, bytes, size, position) != (ssize_t)size) {
+    if (!bytes || !ledger_source_fill(source, bytes, size, position)) {
         free(bytes);
         error_record("is truncated. Copy the whole file.");
         return NULL;

@@ -1,4 +1,5 @@
-/* Where a ledger is copied from: a state file, or another process's memory. */
+/* Where a ledger is copied from: a state file, memory that is laid out like one, or another
+ * process's memory. */
 #ifndef HEAPPROF_TARGET_LEDGER_SOURCE_H
 #define HEAPPROF_TARGET_LEDGER_SOURCE_H
 
@@ -8,10 +9,16 @@ struct ledger_source {
     int descriptor;
     uint64_t handle; /* the address of the process's struct ledger, or 0 for a state file */
     bool with_blocks;
+    const char *attached; /* if it is set, this is read in place of the descriptor */
+    uint64_t attached_size;
 };
 
 #define LEDGER_SOURCE_DAMAGED                                                                      \
     "is damaged or truncated: its records do not fit together. If it is a copy, make that again."
+
+/* Returns whether all the bytes could be read. */
+bool ledger_source_fill(const struct ledger_source *source, void *bytes, size_t size,
+                        uint64_t position);
 
 /* Returns 0 if the word cannot be read. */
 uint64_t ledger_source_word(const struct ledger_source *source, uint64_t position);

@@ -176,7 +176,7 @@ static bool convert(struct conversion *old) {
     if (header->magic != LEDGER_MAGIC) {
         return FAIL("it is starting or ending. Try again.");
     }
-    if (!(old->ledger = ledger_create(&header->identity, UINT64_MAX, NULL))) {
+    if (!(old->ledger = ledger_create(&header->identity, UINT64_MAX, (struct ledger_home){0}))) {
         memory_exhausted();
     }
     struct ledger_header *fresh = ledger_header(old->ledger);

@@ -16,6 +16,11 @@ extern HIDDEN int (*clock_source)(clockid_t clock, struct timespec *time);
 /* This is true if clock_source is known to be libc's own function. */
 extern HIDDEN bool clock_is_real;
 
+static inline struct timespec clock_timespec(uint64_t nanoseconds) {
+    return (struct timespec){(time_t)(nanoseconds / CLOCK_SECOND),
+                             (long)(nanoseconds % CLOCK_SECOND)};
+}
+
 static inline uint64_t clock_nanoseconds(struct timespec time) {
     return (uint64_t)time.tv_sec * CLOCK_SECOND + (uint64_t)time.tv_nsec;
 }

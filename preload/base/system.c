@@ -1,6 +1,7 @@
 #include "base/system.h"
 
 #include "base/clock.h"
+#include "base/system_call.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -11,9 +12,9 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <termios.h>
 #include <unistd.h>
@@ -23,7 +24,7 @@
 /* This is only a statistic, so all access to it is relaxed. */
 static _Atomic uint64_t mapped_bytes;
 
-static long call_kernel(long number, long a, long b, long c, long d, long e, long f) {
+long system_call(long number, long a, long b, long c, long d, long e, long f) {
     int saved_errno = errno;
     long result = syscall(number, a, b, c, d, e, f);
     if (result == -1) {
@@ -33,17 +34,21 @@ static long call_kernel(long number, long a, long b, long c, long d, long e, lon
     return result;
 }
 
-#define CALL(...) CALL_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
-#define CALL_PADDED(name, a, b, c, d, e, f, ...)                                                   \
-    call_kernel(SYS_##name, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
-
-void *system_map(size_t size) {
-    long address = CALL(mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
-    if (address <= 0) {
-        return NULL;
+int system_note_mapping(long result, size_t size, void **memory) {
+    if (result <= 0) {
+        return (int)result;
     }
     atomic_fetch_add_explicit(&mapped_bytes, size, memory_order_relaxed);
-    return (void *)address;
+    *memory = (void *)result;
+    return 0;
+}
+
+void *system_map(size_t size) {
+    void *memory = NULL;
+    system_note_mapping(
+        CALL(mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1), size,
+        &memory);
+    return memory;
 }
 
 void system_unmap(void *memory, size_t size) {
@@ -56,8 +61,23 @@ uint64_t system_mapped_bytes(void) {
     return atomic_load_explicit(&mapped_bytes, memory_order_relaxed);
 }
 
-void system_wipe_on_fork(void *memory, size_t size) {
-    CALL(madvise, memory, size, MADV_WIPEONFORK);
+uint64_t system_resident_bytes(void) {
+    char text[128] = "";
+    system_read_text("/proc/self/statm", text, sizeof text);
+    const char *second = strchr(text, ' ');
+    uint64_t pages = 0;
+    if (second++) {
+        text_read_decimal(&second, &pages);
+    }
+    return pages * getauxval(AT_PAGESZ);
+}
+
+bool system_wipe_on_fork(void *memory, size_t size) {
+    return CALL(madvise, memory, size, MADV_WIPEONFORK) == 0;
+}
+
+bool system_unmap_on_fork(void *memory, size_t size) {
+    return CALL(madvise, memory, size, MADV_DONTFORK) == 0;
 }
 
 void system_prefer_huge_pages(void *memory, size_t size) {
@@ -177,14 +197,16 @@ int system_write(int descriptor, const void *bytes, size_t size) {
 
 int system_map_file(int descriptor, uint64_t offset, size_t size, size_t room, void **memory) {
     struct signal_guard guard = block_write_signals();
-    long result = discard_write_signal(guard, (int)CALL(fallocate, descriptor, 0, offset, room));
-    if (result == 0 && (result = CALL(mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED,
-                                      descriptor, offset)) > 0) {
-        atomic_fetch_add_explicit(&mapped_bytes, size, memory_order_relaxed);
-        *memory = (void *)result;
-        return 0;
-    }
-    return (int)result;
+    int error = discard_write_signal(guard, (int)CALL(fallocate, descriptor, 0, offset, room));
+    return error < 0 ? error
+                     : system_note_mapping(CALL(mmap, NULL, size, PROT_READ | PROT_WRITE,
+                                                MAP_SHARED, descriptor, offset),
+                                           size, memory);
+}
+
+int system_set_file_size(int descriptor, uint64_t size) {
+    struct signal_guard guard = block_write_signals();
+    return discard_write_signal(guard, (int)CALL(ftruncate, descriptor, size));
 }
 
 void system_blank(void *memory, size_t size) {
@@ -271,8 +293,7 @@ pid_t system_process_id(void) {
 }
 
 void system_sleep(uint64_t nanoseconds) {
-    struct timespec time = {(time_t)(nanoseconds / CLOCK_SECOND),
-                            (long)(nanoseconds % CLOCK_SECOND)};
+    struct timespec time = clock_timespec(nanoseconds);
     CALL(clock_nanosleep, CLOCK_MONOTONIC, 0, &time);
 }
 

@@ -1,4 +1,4 @@
-/* Every system call that the library makes.
+/* Every system call that the library makes, but for those in sharing.h.
  *
  * They bypass libc's wrappers, which are cancellation points and which other preloaded libraries
  * replace with code that allocates. All are safe inside malloc and signal handlers, leave errno
@@ -28,10 +28,15 @@ int system_map_file(int descriptor, uint64_t offset, size_t size, size_t room, v
 /* Replaces what is mapped there with zeroed private memory. */
 void system_blank(void *memory, size_t size);
 void system_unmap(void *memory, size_t size);
-/* Returns how many bytes system_map and system_map_file have mapped that are still mapped. */
+/* Returns how many bytes the library has mapped. */
 uint64_t system_mapped_bytes(void);
-/* Asks that a forked child see zeros here. Kernels before 4.14 and emulators do not oblige. */
-void system_wipe_on_fork(void *memory, size_t size);
+/* Returns the size of the process's resident set, or 0 if there is no /proc. */
+uint64_t system_resident_bytes(void);
+/* Asks that a forked child see zeros here. gVisor and kernels before 4.14 refuse, and some
+ * emulators only pretend. */
+bool system_wipe_on_fork(void *memory, size_t size);
+/* Asks that a forked child have nothing mapped here. */
+bool system_unmap_on_fork(void *memory, size_t size);
 void system_prefer_huge_pages(void *memory, size_t size);
 int system_protect(uintptr_t page, size_t size, int protection);
 /* Returns whether the page that holds `address` can be read, and false if the kernel refuses to
@@ -52,6 +57,8 @@ ssize_t system_read_at(int descriptor, void *buffer, size_t size, uint64_t offse
 ssize_t system_read_text(const char *path, char *buffer, size_t capacity);
 /* Writes everything. A closed pipe or a file size limit is an error, never a signal. */
 int system_write(int descriptor, const void *bytes, size_t size);
+/* A file size limit is an error here too. */
+int system_set_file_size(int descriptor, uint64_t size);
 int system_stat_descriptor(int descriptor, struct stat *status);
 int system_stat(const char *path, struct stat *status, bool follow_links);
 /* This changes `path` while it works, and restores it. */

@@ -30,17 +30,26 @@ static bool charge_to_cap(struct ledger_header *header, unsigned extent) {
     return true;
 }
 
-static char *map_extent(struct ledger *ledger, unsigned extent) {
+static char *map_private(struct ledger *ledger, unsigned extent) {
     size_t size = ledger_extent_size(extent);
-    char *memory = ledger->path ? file_map_extent(ledger, extent) : NULL;
-    if (!memory && (memory = system_map(size))) {
-        /* A child starts its own ledger, so a fork need not copy this one's page tables. */
-        system_wipe_on_fork(memory, size);
-        if (extent >= LEDGER_RECORD_EXTENTS + FIRST_HUGE_LEVEL) {
-            system_prefer_huge_pages(memory, size);
-        }
+    char *memory = system_map(size);
+    if (!memory) {
+        return NULL;
+    }
+    /* A child starts its own ledger, so a fork need not copy this one's page tables. */
+    system_wipe_on_fork(memory, size);
+    if (extent >= LEDGER_RECORD_EXTENTS + FIRST_HUGE_LEVEL) {
+        system_prefer_huge_pages(memory, size);
+    }
+    if (!ledger_is_private(ledger)) {
+        atomic_store(&ledger_header(ledger)->directory[extent].is_unfiled, true);
     }
     return memory;
+}
+
+static char *map_extent(struct ledger *ledger, unsigned extent) {
+    char *memory = ledger_is_private(ledger) ? NULL : file_map_extent(ledger, extent);
+    return memory ? memory : map_private(ledger, extent);
 }
 
 char *extents_require(struct ledger *ledger, unsigned extent) {

@@ -22,7 +22,8 @@
 #define LEDGER_VERSION 2
 #define LEDGER_KNOWN_FEATURES 0
 
-/* A state file is the first extent, and then the others where the directory says. */
+/* A state file is the first extent, and then the others where the directory says. So is the memory
+ * that a process shares with `heapprof run`. */
 #define LEDGER_FILE_PREFIX "heapprof."
 #define LEDGER_FILE_SUFFIX ".state"
 #define LEDGER_FILE_ALIGNMENT (UINT64_C(64) << 10)
@@ -41,7 +42,7 @@ struct ledger_directory_entry {
     _Atomic uint64_t file_offset;
     _Atomic uint64_t address; /* in the writers' process, for those who read its memory */
     _Atomic uint32_t kind;
-    _Atomic uint32_t is_unfiled; /* the state file could not take it */
+    _Atomic uint32_t is_unfiled; /* it is in private memory, and not in the file */
 };
 
 /* Where a record is: extent << 24 | offset / 8. Zero, where the header is, means none. */
@@ -205,7 +206,10 @@ struct ledger_header {
     uint32_t has_history; /* 0 only in a ledger that was converted from version 1 */
     _Atomic uint64_t losses[LEDGER_MOST_LOSS_KINDS];
     struct ledger_directory_entry directory[LEDGER_EXTENTS];
-    uint64_t spare[16]; /* zeros */
+    _Atomic uint64_t resident_at_exit;   /* bytes; 0 if unknown, and in private memory */
+    _Atomic uint64_t unreached_children; /* forked, and could not hand their ledgers over */
+    char successor[64];                  /* the program that an exec is starting, or empty */
+    uint64_t spare[6];                   /* zeros */
     /* These are on a cache line of their own, since samples write them. Times are monotonic. */
     alignas(64) _Atomic uint64_t charged_bytes; /* see peak.h */
     _Atomic uint64_t peak_bytes;

@@ -6,6 +6,7 @@
 #include "base/assertion.h"
 #include "ledger/format.h"
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -35,16 +36,27 @@ static inline size_t ledger_extent_size(unsigned extent) {
                : ledger_level_buckets(extent - LEDGER_RECORD_EXTENTS) * LEDGER_BYTES_PER_BUCKET;
 }
 
+/* Where a ledger lies so that it outlives its process. With all zeros it is in private memory. */
+struct ledger_home {
+    const char *path; /* of a state file; it must outlive the ledger */
+    /* Or else shared memory, of which the first extent is mapped. The ledger takes that over. */
+    void *shared;
+    uint64_t shared_size;
+    bool commits; /* its pages are taken as they are mapped */
+};
+
 /* This holds everything that depends on an address. A missing extent is NULL. */
 struct ledger {
     char *_Atomic extents[LEDGER_EXTENTS]; /* other processes find the header through the first */
     /* The rest is for writers only. */
     char *_Atomic chosen[LEDGER_EXTENTS]; /* the same, before the directory lists them */
-    const char *path;                     /* of the state file, or NULL */
+    struct ledger_home home;
+    _Atomic bool has_final_name; /* see ledger_name_file */
     uint64_t serial; /* not 0, and not that of any ledger that this process or a parent has had */
     _Atomic uint32_t last_level, last_lane; /* the highest in use */
     _Atomic bool has_logged_unfiled;
     struct ledger_lane lanes[LEDGER_LANES];
+    char first_name[PATH_MAX]; /* of its state file */
 };
 
 /* A sampled block, as it is handed to the ledger and read from it. */
@@ -64,6 +76,10 @@ static inline char *ledger_extent(const struct ledger *ledger, unsigned extent) 
 
 static inline struct ledger_header *ledger_header(const struct ledger *ledger) {
     return (void *)ledger_extent(ledger, 0);
+}
+
+static inline bool ledger_is_private(const struct ledger *ledger) {
+    return !ledger->home.path && !ledger->home.shared;
 }
 
 /* A signal handler may fork in the middle of a change. The child then finishes that change in a

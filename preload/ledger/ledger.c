@@ -1,8 +1,10 @@
 #include "ledger/ledger.h"
 
 #include "base/system.h"
+#include "base/text.h"
 #include "ledger/blocks.h"
 #include "ledger/extents.h"
+#include "ledger/file.h"
 #include "ledger/history.h"
 #include "ledger/peak.h"
 
@@ -10,13 +12,16 @@
 static _Atomic uint64_t last_serial;
 
 struct ledger *ledger_create(const struct ledger_identity *identity, uint64_t memory_cap,
-                             const char *path) {
+                             struct ledger_home home) {
     ASSERT(memory_cap >= LEDGER_SMALLEST_CAP);
     struct ledger *ledger = system_map(sizeof *ledger);
     if (!ledger) {
+        if (home.shared) {
+            system_unmap(home.shared, ledger_extent_size(0));
+        }
         return NULL;
     }
-    ledger->path = path;
+    ledger->home = home;
     ledger->serial = atomic_fetch_add_explicit(&last_serial, 1, memory_order_relaxed) + 1;
     struct ledger_header *header = (void *)extents_require(ledger, 0);
     if (header) {
@@ -31,13 +36,19 @@ struct ledger *ledger_create(const struct ledger_identity *identity, uint64_t me
     }
     /* The first level comes now, so that records cannot take all of a small cap. */
     if (!header || !extents_require(ledger, LEDGER_RECORD_EXTENTS)) {
-        if (ledger->path) {
-            system_remove(ledger->path);
-        }
-        ledger_destroy(ledger);
+        ledger_discard(ledger);
         return NULL;
     }
     return ledger;
+}
+
+void ledger_name_file(struct ledger *ledger) {
+    file_take_name(ledger);
+}
+
+void ledger_discard(struct ledger *ledger) {
+    file_remove(ledger);
+    ledger_destroy(ledger);
 }
 
 void ledger_destroy(struct ledger *ledger) {
@@ -51,12 +62,12 @@ void ledger_destroy(struct ledger *ledger) {
 }
 
 void ledger_detach(struct ledger *ledger) {
-    for (unsigned extent = 0; ledger->path && extent < LEDGER_EXTENTS; extent++) {
+    for (unsigned extent = 0; !ledger_is_private(ledger) && extent < LEDGER_EXTENTS; extent++) {
         if (ledger_extent(ledger, extent)) {
             system_blank(ledger_extent(ledger, extent), ledger_extent_size(extent));
         }
     }
-    ledger->path = NULL;
+    ledger->home = (struct ledger_home){0};
 }
 
 /* The header's figures are statistics that order nothing, so all access to them is relaxed. */
@@ -67,6 +78,19 @@ void ledger_set_period(struct ledger *ledger, uint32_t rate) {
 
 void ledger_note_exit(struct ledger *ledger, uint64_t now) {
     atomic_store_explicit(&ledger_header(ledger)->exited, now, memory_order_relaxed);
+    if (!ledger_is_private(ledger)) {
+        atomic_store_explicit(&ledger_header(ledger)->resident_at_exit, system_resident_bytes(),
+                              memory_order_relaxed);
+    }
+}
+
+void ledger_note_successor(struct ledger *ledger, const char *name) {
+    struct ledger_header *header = ledger_header(ledger);
+    text_format(header->successor, sizeof header->successor, "%s", name);
+}
+
+void ledger_note_unreached_child(struct ledger *ledger) {
+    atomic_fetch_add_explicit(&ledger_header(ledger)->unreached_children, 1, memory_order_relaxed);
 }
 
 /* The time is stored only every 65 microseconds, so that threads do not fight over it. */

@@ -18,18 +18,26 @@
 /* Whether sizes rise or fall is followed only above this, since enlarging less costs little. */
 #define LEDGER_SMALLEST_FOLLOWED_SIZE 1024
 
-/* Returns an empty ledger, or NULL if there is no memory. It lies in a new file at `path` unless
- * that is NULL or cannot be made. `path` must outlive the ledger. */
+/* Returns an empty ledger, or NULL if there is no memory. If a state file cannot be made, it lies
+ * in private memory. */
 struct ledger *ledger_create(const struct ledger_identity *identity, uint64_t memory_cap,
-                             const char *path);
-/* No other thread may be using the ledger. */
+                             struct ledger_home home);
+/* A state file is made under a name of its own, so that threads can race to make a process's
+ * ledger. Each of them calls this on the winner's before using it, and discards its own if that
+ * has lost. */
+void ledger_name_file(struct ledger *ledger);
+void ledger_discard(struct ledger *ledger);
+/* Leaves any file. No other thread may be using the ledger. */
 void ledger_destroy(struct ledger *ledger);
-/* Cuts a forked child's copy of a ledger off from the parent's file. Use it when interrupted code
+/* Cuts a forked child's copy of a ledger off from the parent's. Use it when interrupted code
  * may yet write to that copy. */
 void ledger_detach(struct ledger *ledger);
 
 void ledger_set_period(struct ledger *ledger, uint32_t rate);
 void ledger_note_exit(struct ledger *ledger, uint64_t now);
+/* Call this with the program's name before an exec, and with "" after one that has failed. */
+void ledger_note_successor(struct ledger *ledger, const char *name);
+void ledger_note_unreached_child(struct ledger *ledger);
 
 /* Hints that the key is about to be added, so that its memory can be prefetched. */
 void ledger_expect_block(const struct ledger *ledger, uint64_t key);

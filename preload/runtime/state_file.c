@@ -3,6 +3,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "dump/lineage.h"
+#include "runtime/handover.h"
 #include "runtime/settings.h"
 #include "sample/process.h"
 
@@ -11,7 +12,8 @@
 static char path[PATH_MAX];
 
 const char *state_file_begin_process(const struct ledger_identity *identity) {
-    if (!settings.state_directory[0]) {
+    if (handover_begin_process(identity) || !settings.state_directory[0]) {
+        path[0] = '\0';
         return NULL;
     }
     bool is_first = !path[0];
@@ -26,7 +28,7 @@ const char *state_file_begin_process(const struct ledger_identity *identity) {
 }
 
 bool state_file_wants_exit_dump(void) {
-    return settings.at_exit;
+    return settings.at_exit && !handover_spares_exit_dump();
 }
 
 void state_file_remove(void) {

@@ -2,6 +2,7 @@
 
 #include "base/frame.h"
 #include "base/hash.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "ledger/beacon.h"
 #include "ledger/sites.h"
@@ -34,7 +35,9 @@ void process_start(const struct process_options *chosen) {
     atomic_init(&seed, options.seed);
     const char *path = (const char *)getauxval(AT_EXECFN);
     text_format(command, sizeof command, "%s", text_base_name(path ? path : ""));
-    system_wipe_on_fork(&process_state, sizeof process_state);
+    if (!system_wipe_on_fork(&process_state, sizeof process_state)) {
+        fork_watch_begin();
+    }
     system_wipe_on_fork((void *)filter_counters, sizeof filter_counters);
     process_begin();
 }
@@ -60,6 +63,22 @@ COLD uint32_t process_begin(void) {
     return last_generation;
 }
 
+static void wipe_state(void) {
+    memset(&process_state, 0, sizeof process_state);
+    memset((void *)filter_counters, 0, sizeof filter_counters);
+    if (fork_watch_is_needed) {
+        fork_watch_begin();
+    }
+}
+
+COLD bool process_look_for_fork(void) {
+    enum fork_watch_finding finding = fork_watch_check();
+    if (finding == FORK_WATCH_FORKED) {
+        wipe_state();
+    }
+    return finding != FORK_WATCH_UNKNOWN;
+}
+
 void process_before_fork(void) {
     process_generation();
     atomic_fetch_add_explicit(&forks, 1, memory_order_relaxed);
@@ -69,21 +88,29 @@ void process_before_fork(void) {
 
 void process_after_fork_in_parent(void) {
     fork_gate_open();
+    parents_ledger = NULL;
 }
 
 void process_after_fork_in_child(void) {
-    if (process_state.identity.pid != 0 && !process_is_own()) {
-        /* The kernel did not wipe this state on the fork, so we do. */
-        memset(&process_state, 0, sizeof process_state);
-        memset((void *)filter_counters, 0, sizeof filter_counters);
+    /* An emulator may have only pretended to wipe. */
+    if (!process_state_is_valid() || (process_state.identity.pid != 0 && !process_is_own())) {
+        wipe_state();
     }
+    process_generation();
     if (parents_ledger && busy_depth != 0) {
         ledger_detach(parents_ledger);
     } else if (parents_ledger) {
         ledger_destroy(parents_ledger);
     }
     parents_ledger = NULL;
-    process_generation();
+}
+
+struct ledger *process_parents_ledger(void) {
+    return parents_ledger;
+}
+
+void process_warn_at_first_sample(const char *warning) {
+    process_state.first_sample_warning = warning;
 }
 
 uint32_t process_rate(void) {
@@ -95,7 +122,7 @@ void process_set_rate(uint32_t rate) {
 }
 
 bool process_is_own(void) {
-    return process_state.identity.pid == (uint32_t)system_process_id();
+    return process_state_is_valid() && process_state.identity.pid == (uint32_t)system_process_id();
 }
 
 uint64_t process_next_seed(void) {
@@ -113,6 +140,9 @@ static void move_early_losses(struct ledger *ledger) {
 }
 
 void process_count_loss(enum ledger_loss kind) {
+    if (!process_state_is_valid()) {
+        return;
+    }
     atomic_fetch_add(&process_state.early_losses[kind], 1);
     busy_begin();
     struct ledger *ledger = atomic_load(&process_state.ledger);
@@ -122,29 +152,43 @@ void process_count_loss(enum ledger_loss kind) {
     busy_end();
 }
 
+static void describe(struct ledger *ledger) {
+    ledger_set_period(ledger, process_rate());
+    sites_add_module(ledger, FRAME_MAIN_MODULE, registry_describe);
+}
+
+static void publish(struct ledger *ledger) {
+    /* Pairs with the acquire in process_ledger. */
+    atomic_store(&process_state.ledger, ledger);
+    move_early_losses(ledger);
+}
+
+void process_adopt_ledger(struct ledger *ledger) {
+    describe(ledger);
+    publish(ledger);
+}
+
+/* Threads that race each make a ledger, and all go on with the one that was ready first. So none
+ * waits, and none drops its sample. */
 static struct ledger *make_ledger(void) {
     struct ledger *present = process_ledger();
-    if (present || process_generation() == 0) {
+    if (present || process_generation() == 0 || (present = process_ledger())) {
         return present;
     }
-    /* There is only one file, so a thread that comes second drops its sample. */
-    if (process_state.state_path && atomic_exchange(&process_state.making_file, true)) {
+    struct ledger *fresh = ledger_create(&process_state.identity, options.memory_cap,
+                                         (struct ledger_home){process_state.state_path});
+    if (!fresh) {
         return process_ledger();
     }
-    struct ledger *fresh =
-        ledger_create(&process_state.identity, options.memory_cap, process_state.state_path);
-    if (!fresh) {
-        atomic_store(&process_state.making_file, false);
-        return NULL;
+    describe(fresh);
+    if (!atomic_compare_exchange_strong(&process_state.chosen, &present, fresh)) {
+        ledger_discard(fresh);
+        fresh = present;
+    } else if (process_state.first_sample_warning) {
+        log_line(LOG_ERROR, "%s", process_state.first_sample_warning);
     }
-    ledger_set_period(fresh, process_rate());
-    sites_add_module(fresh, FRAME_MAIN_MODULE, registry_describe);
-    /* Pairs with the acquire in process_ledger. */
-    if (!atomic_compare_exchange_strong(&process_state.ledger, &present, fresh)) {
-        ledger_destroy(fresh);
-        return present;
-    }
-    move_early_losses(fresh);
+    ledger_name_file(fresh);
+    publish(fresh);
     return fresh;
 }
 

@@ -16,7 +16,8 @@ static inline const struct module *describe_module(uint32_t id, const char **pat
 }
 
 static inline struct ledger *new_ledger(uint64_t cap) {
-    struct ledger *ledger = ledger_create(&(struct ledger_identity){.pid = 1}, cap, NULL);
+    struct ledger *ledger =
+        ledger_create(&(struct ledger_identity){.pid = 1}, cap, (struct ledger_home){0});
     sites_add_module(ledger, FRAME_MAIN_MODULE, describe_module);
     return ledger;
 }

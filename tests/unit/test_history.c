@@ -235,7 +235,9 @@ TEST(a_damaged_chain_of_tables_counts_as_lost) {
 TEST(a_child_that_extends_the_state_file_does_not_crash_its_parent) {
     for (int frees_first = 0; frees_first < 2; frees_first++) {
         unlink("state");
-        struct ledger *ledger = ledger_create(&(struct ledger_identity){0}, ROOMY, "state");
+        struct ledger *ledger =
+            ledger_create(&(struct ledger_identity){0}, ROOMY, (struct ledger_home){"state"});
+        ledger_name_file(ledger);
         lives[0] = (struct life){DAY, NEVER, 100, 1};
         assert_true(begin_life(ledger, 1, &lives[0], 0) && begin_life(ledger, 2, &lives[0], 0));
         pid_t child = fork();
