@@ -1,11 +1,13 @@
 #include "base/version.h"
 #include "cli/verbs.h"
 #include "support/progress.h"
+#include "symbols/download.h"
 
 #include <errno.h>
 #include <locale.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 static const struct verb *const VERBS[] = {&VERB_RUN,   &VERB_DUMP,   &VERB_SERVE, &VERB_TOP,
                                            &VERB_LIST,  &VERB_LEAKS,  &VERB_CHURN, &VERB_DIFF,
@@ -74,6 +76,10 @@ int main(int count, char **words) {
     }
     if (status == STATUS_ERROR) {
         error_warn("%s", error_text());
+    }
+    if (download_is_under_way()) {
+        fflush(stdout);
+        _exit((int)status);
     }
     return (int)status;
 }

@@ -20,7 +20,8 @@
 #define MOST_CALLERS 64
 /* These descriptors are left for callers, HTTP clients and files, unless that is more than half. */
 #define SPARE_DESCRIPTORS 512
-#define LONGEST_DIRECTORY 70
+/* A socket's name has room for this much of a directory. */
+#define LONGEST_DIRECTORY 80
 
 static void watch(const struct reception *reception, int socket) {
     epoll_ctl(reception->events, EPOLL_CTL_ADD, socket,

@@ -21,7 +21,7 @@ bool supervisor_open(struct supervisor *supervisor, const struct supervisor_opti
     sem_init(&supervisor->program_has_ended, 0, 0);
     streams_reserve();
     child_prepare(&supervisor->child);
-    download_in_background();
+    download_stop_waiting();
     struct collector *collector = &supervisor->collector;
     bool opened = roster_open(&collector->roster) &&
                   archive_open(&collector->archive, options->out, &options->search);

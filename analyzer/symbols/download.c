@@ -1,6 +1,7 @@
 #include "symbols/download.h"
 
 #include "base/clock.h"
+#include "base/system.h"
 #include "support/error.h"
 #include "support/memory.h"
 #include "support/progress.h"
@@ -15,107 +16,111 @@
 /* A server may need some seconds to take a file out of a package. */
 #define LONGEST_SILENCE_SECONDS 15
 
-/* Only one thread at a time fetches. */
-static struct {
-    bool has_tried_to_load, has_stalled;
-    void *client;
-    int (*find)(void *client, const char *id, int size, char **path);
-    long received;
-    uint64_t last_received;
-} server;
-
 struct wish {
     char *id;
     char *path; /* NULL unless it has arrived */
 };
 
 static struct {
-    bool is_chosen;
-    pthread_mutex_t lock; /* for the next two, and for changes to the last two */
+    pthread_mutex_t lock; /* for the next two, and for changes to the two after them */
     VECTOR(struct wish) wishes;
     size_t answered;
     atomic_bool is_working;
-    atomic_size_t fetched;
-} background = {.lock = PTHREAD_MUTEX_INITIALIZER};
+    atomic_size_t arrived;
+    _Atomic uint64_t last_heard; /* on the monotonic clock */
+    atomic_bool nobody_waits;
+} downloads = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-/* libdebuginfod calls this about once a second, and gives up if it returns 1. */
-static int watch_progress(void *client, long received, long total) {
+static int note_progress(void *client, long received, long total) {
     (void)client, (void)total;
-    uint64_t now = clock_monotonic();
-    if (received > 0 && received != server.received) {
-        server.received = received;
-        server.last_received = now;
+    static long last_received;
+    if (received != last_received) {
+        last_received = received;
+        downloads.last_heard = clock_monotonic();
     }
-    server.has_stalled |= now - server.last_received > LONGEST_SILENCE_SECONDS * CLOCK_SECOND;
-    return server.has_stalled;
+    return 0;
 }
 
 /* libdebuginfod is loaded only on demand: with curl behind it, it takes longer to load than most
- * commands take to run. */
-static void load_client(void) {
-    server.has_tried_to_load = true;
-    void *library = dlopen("libdebuginfod.so.1", RTLD_NOW);
-    void *(*begin)(void) = library ? dlsym(library, "debuginfod_begin") : NULL;
-    void (*watch)(void *, int (*)(void *, long, long)) =
-        library ? dlsym(library, "debuginfod_set_progressfn") : NULL;
-    server.find = library ? dlsym(library, "debuginfod_find_debuginfo") : NULL;
-    if (!begin || !watch || !server.find || !(server.client = begin())) {
-        error_warn("DEBUGINFOD_URLS is ignored: libdebuginfod.so.1 is not installed");
-    } else if (!getenv("DEBUGINFOD_TIMEOUT")) {
-        watch(server.client, watch_progress);
-    }
-}
-
-/* The caller frees the path, which is NULL if there is no file. */
+ * commands take to run. The caller frees the path, which is NULL if there is no file. */
 static char *fetch(const char *id) {
-    if (!server.has_tried_to_load) {
-        load_client();
+    static int (*find)(void *client, const char *id, int size, char **path);
+    static void *client;
+    static bool tried;
+    if (!tried) {
+        tried = true;
+        void *library = dlopen("libdebuginfod.so.1", RTLD_NOW);
+        void *(*begin)(void) = library ? dlsym(library, "debuginfod_begin") : NULL;
+        void (*watch)(void *client, int (*)(void *, long, long)) =
+            library ? dlsym(library, "debuginfod_set_progressfn") : NULL;
+        find = library ? dlsym(library, "debuginfod_find_debuginfo") : NULL;
+        if (begin && watch && find && (client = begin())) {
+            watch(client, note_progress);
+        } else {
+            error_warn("DEBUGINFOD_URLS is ignored: libdebuginfod.so.1 is not installed");
+        }
     }
-    if (!server.client || server.has_stalled) {
+    char *path = NULL;
+    int descriptor = client ? find(client, id, 0, &path) : -1;
+    if (descriptor < 0) {
         return NULL;
     }
-    server.last_received = clock_monotonic();
-    char *path = NULL;
-    int descriptor = server.find(server.client, id, 0, &path);
-    if (descriptor >= 0) {
-        close(descriptor);
-    } else if (server.has_stalled) {
-        error_warn(
-            "debuginfod has sent nothing for %d seconds, so some source lines may be missing. "
-            "Unset DEBUGINFOD_URLS, or set DEBUGINFOD_TIMEOUT to wait longer.",
-            LONGEST_SILENCE_SECONDS);
-    }
-    return descriptor >= 0 ? path : NULL;
+    close(descriptor);
+    return path;
 }
 
 static void *fetch_wishes(void *unused) {
-    pthread_mutex_lock(&background.lock);
-    while (background.answered < background.wishes.count) {
-        const char *id = background.wishes.items[background.answered].id;
-        pthread_mutex_unlock(&background.lock);
+    pthread_mutex_lock(&downloads.lock);
+    while (downloads.answered < downloads.wishes.count) {
+        const char *id = downloads.wishes.items[downloads.answered].id;
+        pthread_mutex_unlock(&downloads.lock);
         char *path = fetch(id);
-        pthread_mutex_lock(&background.lock);
-        background.wishes.items[background.answered++].path = path;
-        background.fetched += path != NULL;
+        pthread_mutex_lock(&downloads.lock);
+        downloads.wishes.items[downloads.answered++].path = path;
+        downloads.arrived += path != NULL;
     }
-    background.is_working = false;
-    pthread_mutex_unlock(&background.lock);
+    downloads.is_working = false;
+    pthread_mutex_unlock(&downloads.lock);
     return unused;
 }
 
-static const char *wish_for(const char *id) {
-    FOR_EACH (wish, background.wishes) {
+static const struct wish *find_or_add_wish(const char *id) {
+    FOR_EACH (wish, downloads.wishes) {
         if (strcmp(wish->id, id) == 0) {
-            return wish->path;
+            return wish;
         }
     }
-    VECTOR_PUSH(background.wishes, {memory_copy_text(id)});
+    VECTOR_PUSH(downloads.wishes, {memory_copy_text(id)});
     pthread_t thread;
-    if (!background.is_working && pthread_create(&thread, NULL, fetch_wishes, NULL) == 0) {
+    if (!downloads.is_working && pthread_create(&thread, NULL, fetch_wishes, NULL) == 0) {
         pthread_detach(thread);
-        background.is_working = true;
+        downloads.is_working = true;
     }
-    return NULL;
+    return &downloads.wishes.items[downloads.wishes.count - 1];
+}
+
+static const char *wish_for(const char *id) {
+    pthread_mutex_lock(&downloads.lock);
+    const char *path = temp_copy(find_or_add_wish(id)->path);
+    pthread_mutex_unlock(&downloads.lock);
+    return path;
+}
+
+static void wait_for_server(const char *subject) {
+    bool has_own_limit = getenv("DEBUGINFOD_TIMEOUT") != NULL;
+    downloads.last_heard = clock_monotonic();
+    while (downloads.is_working && !downloads.nobody_waits) {
+        progress_show("Asking debuginfod for", subject, 0, 0);
+        system_sleep(CLOCK_MILLISECOND);
+        uint64_t deadline = downloads.last_heard + LONGEST_SILENCE_SECONDS * CLOCK_SECOND;
+        if (!has_own_limit && clock_monotonic() > deadline) {
+            error_warn(
+                "debuginfod has sent nothing for %d seconds, so some source lines may be missing. "
+                "Unset DEBUGINFOD_URLS, or set DEBUGINFOD_TIMEOUT to wait longer.",
+                LONGEST_SILENCE_SECONDS);
+            download_stop_waiting();
+        }
+    }
 }
 
 const char *download_debug_file(const char *id, const char *subject) {
@@ -123,27 +128,19 @@ const char *download_debug_file(const char *id, const char *subject) {
     if (!servers || !*servers) {
         return "";
     }
-    if (background.is_chosen) {
-        pthread_mutex_lock(&background.lock);
-        const char *path = temp_copy(wish_for(id));
-        pthread_mutex_unlock(&background.lock);
-        return path;
-    }
-    progress_show("Asking debuginfod for", subject, 0, 0);
-    char *fetched = fetch(id);
-    const char *path = temp_copy(fetched);
-    free(fetched);
-    return path;
+    wish_for(id);
+    wait_for_server(subject);
+    return wish_for(id);
 }
 
-void download_in_background(void) {
-    background.is_chosen = true;
+void download_stop_waiting(void) {
+    downloads.nobody_waits = true;
 }
 
 bool download_is_under_way(void) {
-    return background.is_working;
+    return downloads.is_working;
 }
 
 size_t download_count(void) {
-    return background.fetched;
+    return downloads.arrived;
 }

@@ -1,8 +1,11 @@
 #include "target/capture.h"
 
+#include "base/system.h"
 #include "model/parts.h"
 #include "profile/builder.h"
 #include "support/error.h"
+
+#include <string.h>
 
 static struct profile_facts facts_of(const struct ledger_copy *copy, enum dump_reason reason) {
     const struct ledger_identity *identity = &copy->summary.identity;
@@ -38,6 +41,18 @@ static struct profile *build(const struct ledger_copy *copy, const struct profil
     return built ? profile : NULL;
 }
 
+/* A daemon that changes its root leaves its files outside, where we can see them as it did. */
+static const char *root_of_files(const char *directory) {
+    char root[PATH_MAX];
+    char program[PATH_MAX];
+    system_read_link(temp_format("%s/root", directory), root, sizeof root);
+    system_read_link(temp_format("%s/exe", directory), program, sizeof program);
+    bool is_inside =
+        strcmp(root, "/") == 0 ||
+        (*root && strncmp(program, root, strlen(root)) == 0 && program[strlen(root)] == '/');
+    return is_inside ? temp_format("%s/root", directory) : "";
+}
+
 struct profile *capture_profile(const struct ledger_copy *copy, enum dump_reason reason, pid_t pid,
                                 struct symbolizer *symbolizer) {
     struct profile_facts facts = facts_of(copy, reason);
@@ -49,7 +64,7 @@ struct profile *capture_profile(const struct ledger_copy *copy, enum dump_reason
         facts.resident_bytes = status.resident_bytes;
         view.directory = temp_format("/proc/%d", pid);
         search.sysroot = view.root =
-            search.sysroot ? search.sysroot : temp_format("%s/root", view.directory);
+            search.sysroot ? search.sysroot : root_of_files(view.directory);
     }
     struct profile *profile = build(copy, &facts, &view);
     if (profile) {

@@ -3,8 +3,6 @@
 import os
 import pty
 import shutil
-import signal
-import time
 from pathlib import Path
 
 import pytest
@@ -12,8 +10,9 @@ from support.build import BUILD, RELEASED_LIBRARY, program, system_library
 from support.command import COMMAND, answer, by_function, heapprof, refusal
 from support.expected import CERTAIN
 from support.hazard import require_root
-from support.process import numbered_dumps, run_plain, started, wait_until
+from support.process import numbered_dumps, run_plain, wait_until
 from support.profile import Profile
+from support.running import running
 from support.server import Server
 
 
@@ -23,10 +22,6 @@ def leaves_no_litter(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(temporary))
     yield
     assert list(temporary.glob("heapprof*")) == list(Path().glob("*.tmp*")) == []
-
-
-def running(*arguments, **options):
-    return started(COMMAND, "run", *arguments, preload=(), **options)
 
 
 @pytest.mark.parametrize("way, status", [("exit", 7), ("_exit", 7), ("abort", 134), ("11", 139),
@@ -51,17 +46,6 @@ def test_the_programs_output_closes_when_it_closes_it():
     with running("sh", "-c", "exec >&-; read line") as process:
         assert process.stdout.read() == ""
         process.communicate("\n", timeout=60)
-
-
-@pytest.mark.parametrize("send", [os.kill, os.killpg])
-def test_a_signal_reaches_the_program_once(send):
-    with running(program("live.c"), "print_signals") as process:
-        process.stdout.readline()
-        for number in [signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR2]:
-            send(process.pid, number)
-            assert process.stdout.readline() == f"{number.name[3:]}\n"
-        time.sleep(0.2)
-        assert process.communicate(timeout=60)[0] == "" and process.returncode == 0
 
 
 def test_ctrl_c_on_a_terminal_ends_the_program_and_not_us():

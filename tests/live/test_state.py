@@ -16,6 +16,8 @@ from support.expected import CERTAIN
 from support.hazard import compare, in_namespaces, require_root
 from support.process import numbered_dumps, run, run_plain, started, wait_until
 from support.profile import Profile
+from support.running import with_place
+from support.system_calls import numbers_of
 
 WITH_STATE = pytest.mark.parametrize("state", ["state", "off"])
 
@@ -195,3 +197,37 @@ def test_a_state_file_has_no_holes_for_a_large_page_to_fill_on_a_full_disk():
     status = states()[0].stat()
     assert status.st_size > 1 << 20 and status.st_size % (64 << 10) == 0
     assert status.st_blocks * 512 >= status.st_size
+
+
+def test_threads_that_race_for_the_first_sample_lose_none():
+    for _ in range(40):
+        run(program("daemons.c"), "race_for_first_sample", state_dir="state", status=-9)
+        (state,) = states()
+        profile = dump(state)
+        assert profile.flat("inuse_space")["held"] == 32 * CERTAIN and profile.losses == {}
+        state.unlink()
+
+
+@pytest.mark.parametrize("by_pid", [True, False])
+def test_on_overlayfs_a_running_process_is_not_taken_for_a_killed_one(by_pid):
+    with started(*in_namespaces("--mount"), *with_place("overlayfs"), "env",
+                 "HEAPPROF_STATE_DIR=place", program("live.c"), "deaf") as process:
+        process.stdout.readline()
+        (state,) = Path(f"/proc/{process.pid}/cwd/place").iterdir()
+        facts = dump(process.pid if by_pid else state).facts
+    assert facts["reason"] == "command" and int(facts["resident_bytes"]) > 0
+
+
+@WITH_STATE
+@pytest.mark.parametrize("refused", ["wipe", "all advice"])
+def test_forks_are_right_where_the_kernel_cannot_wipe_memory(refused, state):
+    wipe_on_fork = 18
+    advice = (wipe_on_fork, wipe_on_fork) if refused == "wipe" else (0, 100)
+    refusing = [program("daemons.c"), "refuse_and_run", *numbers_of(["madvise"]), *advice]
+    run(*refusing, program("daemons.c"), "fork_in_each_way", rate=1, state_dir=state)
+    held = [sorted(Profile(path).flat("inuse_space").items()) for path in numbered_dumps()]
+    # With no advice at all, a bare fork cannot be told from a vfork, and neither is recorded.
+    expected = [[("for_request", CERTAIN), ("held", 2 * CERTAIN)], [("in_child", 2 * CERTAIN)],
+                [("in_child", 3 * CERTAIN)]] if refused == "wipe" else [
+        [("held", 2 * CERTAIN)], [("in_child", 2 * CERTAIN)]]
+    assert sorted(held) == expected
