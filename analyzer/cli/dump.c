@@ -3,6 +3,7 @@
 #include "cli/output.h"
 #include "cli/verbs.h"
 #include "supervise/archive.h"
+#include "target/bypass.h"
 #include "target/state_directory.h"
 
 #include <sys/stat.h>
@@ -67,6 +68,18 @@ static bool write_one(const struct ledger_copy *copy, pid_t pid, const char *out
     return done;
 }
 
+static bool dump_process(pid_t pid, struct ledger_copy *copy, const char *out,
+                         const struct debug_search *search) {
+    if (proc_copy_ledger(pid, true, copy) != PROC_COPIED) {
+        return false;
+    }
+    const char *why_empty = bypass_explain_emptiness(pid, copy);
+    if (why_empty) {
+        error_warn("%s", why_empty);
+    }
+    return write_one(copy, pid, out, search);
+}
+
 static enum status run(const struct request *request) {
     const char *source = request->operands.items[0];
     const char *out = options_value(request, OPTION_OUTPUT);
@@ -76,8 +89,7 @@ static enum status run(const struct request *request) {
     bool done = inputs_debug_search(request, &search) &&
                 (!out || is_directory(source) || output_spares_inputs(request, out));
     if (proc_parse_pid(source, &pid)) {
-        done = done && proc_copy_ledger(pid, true, &copy) == PROC_COPIED &&
-               write_one(&copy, pid, out, &search);
+        done = done && dump_process(pid, &copy, out, &search);
     } else if (is_directory(source)) {
         done = done && dump_directory(source, out, &search);
     } else {

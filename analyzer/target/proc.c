@@ -6,6 +6,9 @@
 #include "ledger/beacon.h"
 #include "support/error.h"
 #include "support/temp.h"
+#include "target/bypass.h"
+#include "target/refusal.h"
+#include "target/status_file.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -24,31 +27,18 @@ bool proc_parse_pid(const char *text, pid_t *pid) {
     return valid;
 }
 
-/* Returns the last number on the line that begins with `key`. */
-static uint64_t status_number(const char *text, const char *key) {
-    const char *next = strstr(text, key);
-    uint64_t number = 0;
-    for (next = next ? next + strlen(key) : "";
-         next += strspn(next, " \t"), text_read_decimal(&next, &number);) {
-    }
-    return number;
-}
-
 bool proc_read_status(pid_t pid, struct proc_status *status) {
-    char path[32];
-    char text[8192];
-    snprintf(path, sizeof path, "/proc/%d/status", pid);
+    struct status_file file;
     *status = (struct proc_status){0};
-    if (system_read_text(path, text, sizeof text) <= 0 ||
-        (strstr(text, "\nState:\tZ") && status_number(text, "\nThreads:") <= 1)) {
+    if (pid == 0 || !status_file_read(&file, pid) || status_file_has_ended(&file)) {
         return false;
     }
-    uint64_t own_pid = status_number(text, "\nNSpid:");
+    uint64_t own_pid = status_file_number(&file, "NSpid");
     *status = (struct proc_status){
-        (pid_t)status_number(text, "\nPPid:"), own_pid ? (pid_t)own_pid : pid,
-        status_number(text, "\nVmRSS:") << 10, status_number(text, "\nRssAnon:") << 10,
-        status_number(text, "\nVmSize:") << 10};
-    sscanf(text, "Name: %15[^\n]", status->command);
+        (pid_t)status_file_number(&file, "PPid"), own_pid ? (pid_t)own_pid : pid,
+        status_file_number(&file, "VmRSS") << 10, status_file_number(&file, "RssAnon") << 10,
+        status_file_number(&file, "VmSize") << 10};
+    sscanf(file.text, "Name: %15[^\n]", status->command);
     return true;
 }
 
@@ -89,25 +79,25 @@ void proc_add_descendants(pid_vector *pids) {
 
 /* What a process's memory map shows of the library and its state file. */
 struct library_mappings {
+    pid_t pid;
     const char *directory; /* in /proc */
     const char *state_file;
     uint64_t data_start, data_end; /* the library's */
 };
 
-static bool fail_with_errno(int error) {
-    return error == EACCES || error == EPERM
-               ? FAIL("no permission to read it. "
-                      "Run as root, or start it with HEAPPROF_STATE_DIR and run as its user.")
-               : FAIL("%s", error == ENOENT || error == ESRCH
-                                ? "there is no such process. "
-                                  "If it had a state file, give that instead."
-                                : strerror(error));
+static bool fail_with_errno(pid_t pid, int error) {
+    enum refusal refusal = refusal_record(pid, error);
+    return FAIL("%s%s", error_text(),
+                refusal == REFUSAL_GONE     ? " If it had a state file, give that instead."
+                : refusal == REFUSAL_DENIED ? " If you start it with HEAPPROF_STATE_DIR, "
+                                              "its user can give that directory to heapprof dump."
+                                            : "");
 }
 
 static bool read_map(struct library_mappings *mappings, pid_t own_pid) {
     FILE *map = fopen(temp_format("%s/maps", mappings->directory), "re");
     if (!map) {
-        return fail_with_errno(errno);
+        return fail_with_errno(mappings->pid, errno);
     }
     /* The name must hold this pid, because a child may still have its parent's state file
      * mapped. */
@@ -156,7 +146,7 @@ static bool copy_from_memory(const struct library_mappings *mappings,
                              struct ledger_copy *copy) {
     int memory = open(temp_format("%s/mem", mappings->directory), O_RDONLY | O_CLOEXEC);
     if (memory < 0) {
-        return fail_with_errno(errno);
+        return fail_with_errno(mappings->pid, errno);
     }
     struct beacon beacon;
     uint64_t handle = 0;
@@ -192,17 +182,15 @@ static const char *live_thread_directory(pid_t pid, const struct proc_status *st
 static enum proc_outcome copy_ledger(pid_t pid, bool with_blocks, struct ledger_copy *copy) {
     struct proc_status status;
     if (!proc_read_status(pid, &status)) {
-        fail_with_errno(ESRCH);
+        fail_with_errno(pid, ESRCH);
         return PROC_FAILED;
     }
-    struct library_mappings mappings = {.directory = live_thread_directory(pid, &status)};
+    struct library_mappings mappings = {pid, live_thread_directory(pid, &status)};
     if (!read_map(&mappings, status.own_pid)) {
         return PROC_FAILED;
     }
     if (!mappings.data_start) {
-        error_record(
-            "%s is not profiled. Start it with LD_PRELOAD=libheapprof.so, or with heapprof run.",
-            status.command);
+        error_record("%s is not profiled. %s", status.command, bypass_explain_absence(pid));
         return PROC_NOT_PROFILED;
     }
     struct ledger_copy filed = {0};
