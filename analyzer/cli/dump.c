@@ -68,8 +68,12 @@ static bool write_one(const struct ledger_copy *copy, pid_t pid, const char *out
     return done;
 }
 
-static bool dump_process(pid_t pid, struct ledger_copy *copy, const char *out,
+static bool dump_process(pid_t given, struct ledger_copy *copy, const char *out,
                          const struct debug_search *search) {
+    pid_t pid = proc_look_through_run(given);
+    if (pid != given) {
+        error_warn("process %d is heapprof run, and its program is process %d", given, pid);
+    }
     if (proc_copy_ledger(pid, true, copy) != PROC_COPIED) {
         return false;
     }

@@ -51,19 +51,31 @@ static bool includes(const pid_vector *pids, pid_t pid) {
     return false;
 }
 
-void proc_add_descendants(pid_vector *pids) {
-    struct parentage {
-        pid_t pid, parent;
-    };
-    VECTOR(struct parentage) all = {0};
+struct parentage {
+    pid_t pid, parent;
+    bool is_witness;
+};
+
+typedef VECTOR(struct parentage) parentage_vector;
+
+static parentage_vector list_processes(void) {
+    parentage_vector all = {0};
     DIR *directory = opendir("/proc");
     for (struct dirent *entry; directory && (entry = readdir(directory));) {
         pid_t pid;
         struct proc_status status;
         if (proc_parse_pid(entry->d_name, &pid) && proc_read_status(pid, &status)) {
-            VECTOR_PUSH(all, {pid, status.parent});
+            VECTOR_PUSH(all, {pid, status.parent, strcmp(status.command, PROC_WITNESS_NAME) == 0});
         }
     }
+    if (directory) {
+        closedir(directory);
+    }
+    return all;
+}
+
+void proc_add_descendants(pid_vector *pids) {
+    parentage_vector all = list_processes();
     for (size_t i = 0; i < pids->count; i++) {
         FOR_EACH (process, all) {
             if (process->parent == pids->items[i] && !includes(pids, process->pid)) {
@@ -71,10 +83,36 @@ void proc_add_descendants(pid_vector *pids) {
             }
         }
     }
-    if (directory) {
-        closedir(directory);
+    free(all.items);
+}
+
+/* Returns 0 unless the process is `heapprof run` and its program is running. */
+static pid_t program_of(const parentage_vector *all, pid_t supervisor) {
+    pid_t witness = 0;
+    FOR_EACH (process, *all) {
+        witness = process->parent == supervisor && process->is_witness ? process->pid : witness;
+    }
+    /* As a container's first process, it adopts orphans too. The program is the child that it made
+     * next after the witness. The distance is unsigned because pids wrap around. */
+    pid_t program = 0;
+    FOR_EACH (process, *all) {
+        if (witness != 0 && process->parent == supervisor && !process->is_witness &&
+            (program == 0 || (unsigned)(process->pid - witness) < (unsigned)(program - witness))) {
+            program = process->pid;
+        }
+    }
+    return program;
+}
+
+pid_t proc_look_through_run(pid_t pid) {
+    parentage_vector all = list_processes();
+    /* The bound matters only if pids were used again while the list was made. */
+    pid_t program;
+    for (size_t i = 0; i < all.count && (program = program_of(&all, pid)) != 0; i++) {
+        pid = program;
     }
     free(all.items);
+    return pid;
 }
 
 /* What a process's memory map shows of the library and its state file. */

@@ -22,6 +22,12 @@ typedef VECTOR(pid_t) pid_vector;
 /* Adds the descendants of the processes that are in `pids`. */
 void proc_add_descendants(pid_vector *pids);
 
+/* `heapprof run` has a child of this name beside its program. */
+#define PROC_WITNESS_NAME "signal-witness"
+
+/* Returns the program's pid if this is the pid of `heapprof run`, and otherwise the same pid. */
+pid_t proc_look_through_run(pid_t pid);
+
 enum proc_outcome { PROC_COPIED, PROC_NOT_PROFILED, PROC_FAILED };
 
 /* Copies a process's ledger from the state file, or else from memory. The process gets no signal
