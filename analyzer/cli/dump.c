@@ -28,8 +28,9 @@ static bool add_to_archive(struct archive *archive, const struct ledger_copy *co
 static void recover(const char *path, void *context) {
     struct recovery *recovery = context;
     struct ledger_copy copy = {0};
-    bool copied = ledger_copy_from_file(&copy, path, true);
-    if (!copied || !add_to_archive(&recovery->archive, &copy, 0)) {
+    pid_t writer = proc_find_writer(path);
+    bool copied = ledger_copy_from_file(&copy, path, true, writer != 0);
+    if (!copied || !add_to_archive(&recovery->archive, &copy, writer)) {
         error_warn("%s: %s", path, error_text());
         recovery->failures++;
     }
@@ -104,8 +105,9 @@ static enum status run(const struct request *request) {
     } else if (is_directory(source)) {
         done = done && dump_directory(source, out, &search);
     } else {
-        done = done && (ledger_copy_from_file(&copy, source, true) || FAIL_IN(source)) &&
-               write_one(&copy, 0, out, &search);
+        pid = proc_find_writer(source);
+        done = done && (ledger_copy_from_file(&copy, source, true, pid != 0) || FAIL_IN(source)) &&
+               write_one(&copy, pid, out, &search);
     }
     ledger_copy_free(&copy);
     return done ? STATUS_DONE : STATUS_ERROR;

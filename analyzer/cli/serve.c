@@ -1,6 +1,7 @@
 #include "cli/inputs.h"
 #include "cli/verbs.h"
 #include "serve/service.h"
+#include "symbols/download.h"
 
 #define USUAL_ADDRESS "127.0.0.1:6060"
 
@@ -15,6 +16,7 @@ static enum status run(const struct request *request) {
         return STATUS_ERROR;
     }
     const char *address = options_value(request, OPTION_HTTP);
+    download_stop_waiting();
     struct service service;
     service_open(&service, pid, &search);
     bool served = service_run(&service, address ? address : USUAL_ADDRESS);

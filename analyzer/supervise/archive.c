@@ -116,7 +116,7 @@ static bool add_lines_to(struct archive *archive, const char *path) {
 }
 
 bool archive_add_lines(struct archive *archive) {
-    capture_forget_files(&archive->symbolizer);
+    capture_use_downloads(&archive->symbolizer, &archive->downloads_seen);
     return (!archive->has_published || add_lines_to(archive, archive->latest)) &&
            (!*archive->best_numbered || add_lines_to(archive, archive->best_numbered));
 }

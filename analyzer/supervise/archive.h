@@ -10,6 +10,7 @@ struct archive {
     char latest[PATH_MAX];
     uint32_t keep; /* how many numbered files of each process; all of them at first */
     struct symbolizer symbolizer;
+    size_t downloads_seen;
     VECTOR(struct archived_process) processes;
     size_t added;
     /* This is the profile that has the best claim to the short name so far. */

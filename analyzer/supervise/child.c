@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "support/error.h"
+#include "target/proc.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -23,7 +24,7 @@
 static _Noreturn void be_witness(int socket) {
     /* A new name keeps `pkill heapprof` from hitting the witness. It closes its streams because
      * someone may be waiting for them to close. */
-    prctl(PR_SET_NAME, "signal-witness");
+    prctl(PR_SET_NAME, PROC_WITNESS_NAME);
     dup2(socket, STDIN_FILENO);
 #if __GLIBC_PREREQ(2, 34)
     closefrom(STDIN_FILENO + 1);

@@ -1,7 +1,6 @@
 #include "supervise/collector.h"
 
 #include "support/error.h"
-#include "symbols/download.h"
 
 #include <string.h>
 
@@ -107,20 +106,8 @@ static void collect_running(struct collector *collector, const struct enrolled *
     }
 }
 
-/* A symbolizer remembers which files it has not found. */
-static void use_new_downloads(struct collector *collector) {
-    size_t count = download_count();
-    if (count != collector->downloads_seen) {
-        collector->downloads_seen = count;
-        capture_forget_files(&collector->archive.symbolizer);
-        if (collector->family) {
-            capture_forget_files(&collector->family->symbolizer);
-        }
-    }
-}
-
 void collector_collect(struct collector *collector, enum collect_scope scope) {
-    use_new_downloads(collector);
+    capture_use_downloads(&collector->archive.symbolizer, &collector->archive.downloads_seen);
     FOR_EACH (process, collector->roster.processes) {
         if (process->fate != FATE_RUNNING || scope == COLLECT_LAST) {
             collect_last_of(collector, process);

@@ -25,7 +25,6 @@ struct collector {
     struct archive archive;
     struct family *family; /* is told of each process, or is NULL */
     struct omissions omissions;
-    size_t downloads_seen;
 };
 
 enum collect_scope {

@@ -1,10 +1,10 @@
 #include "supervise/roster.h"
 
 #include "base/system.h"
+#include "target/status_file.h"
 
 #include <errno.h>
 #include <signal.h>
-#include <stdio.h>
 #include <unistd.h>
 
 bool roster_open(struct roster *roster) {
@@ -33,10 +33,8 @@ static bool is_running(const struct roster *roster, struct enrolled *process) {
         return true;
     }
     /* It is a zombie, unless /proc hides it from us or we are short of descriptors. */
-    char path[32];
-    char text[8];
-    snprintf(path, sizeof path, "/proc/%d/status", pid);
-    return !roster->can_use_proc || system_read_text(path, text, sizeof text) <= 0;
+    struct status_file file;
+    return !roster->can_use_proc || !status_file_read(&file, pid) || !status_file_has_ended(&file);
 }
 
 static void take_arrivals(struct roster *roster) {

@@ -34,10 +34,11 @@ static struct {
 static int note_progress(void *client, long received, long total) {
     (void)client, (void)total;
     static long last_received;
-    if (received != last_received) {
-        last_received = received;
+    /* Until the server answers, this number is no count of bytes, and rises by one each time. */
+    if (received > last_received + 1) {
         downloads.last_heard = clock_monotonic();
     }
+    last_received = received;
     return 0;
 }
 

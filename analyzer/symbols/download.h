@@ -1,6 +1,6 @@
-/* Debug files from the servers that DEBUGINFOD_URLS names. A thread of its own fetches them, since
- * libdebuginfod cannot be stopped while it waits for a server. While that thread is at work, the
- * process must not run exit handlers, which would take curl from under it. */
+/* Debug files from the servers that DEBUGINFOD_URLS names. A thread of its own fetches them, so
+ * that others can go on without them. While that thread is at work, the process must not run exit
+ * handlers, which would take curl from under it. */
 #ifndef HEAPPROF_SYMBOLS_DOWNLOAD_H
 #define HEAPPROF_SYMBOLS_DOWNLOAD_H
 

@@ -4,6 +4,7 @@
 #include "model/parts.h"
 #include "profile/builder.h"
 #include "support/error.h"
+#include "symbols/download.h"
 
 #include <string.h>
 
@@ -75,8 +76,12 @@ struct profile *capture_profile(const struct ledger_copy *copy, enum dump_reason
     return profile;
 }
 
-void capture_forget_files(struct symbolizer *symbolizer) {
-    struct symbolizer fresh = {symbolizer->search, symbolizer->skips_runtimes};
-    symbolizer_close(symbolizer);
-    *symbolizer = fresh;
+void capture_use_downloads(struct symbolizer *symbolizer, size_t *downloads_seen) {
+    size_t count = download_count();
+    if (count != *downloads_seen) {
+        struct symbolizer fresh = {symbolizer->search, symbolizer->skips_runtimes};
+        symbolizer_close(symbolizer);
+        *symbolizer = fresh;
+        *downloads_seen = count;
+    }
 }

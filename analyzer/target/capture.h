@@ -3,7 +3,7 @@
 #define HEAPPROF_TARGET_CAPTURE_H
 
 #include "symbols/symbolizer.h"
-#include "target/proc.h"
+#include "target/proc_ledger.h"
 
 /* `reason` applies if the process is running; otherwise the profile says how it ended. The
  * process's files are reached through `pid`, or looked for on this machine if that is 0. Returns
@@ -11,7 +11,8 @@
 struct profile *capture_profile(const struct ledger_copy *copy, enum dump_reason reason, pid_t pid,
                                 struct symbolizer *symbolizer);
 
-/* Has the symbolizer look for each file anew. */
-void capture_forget_files(struct symbolizer *symbolizer);
+/* A symbolizer remembers which files it has not found. This has it look again if a download has
+ * arrived since the last call with this count, which starts at 0. */
+void capture_use_downloads(struct symbolizer *symbolizer, size_t *downloads_seen);
 
 #endif

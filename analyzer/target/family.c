@@ -109,6 +109,7 @@ static void drop_members(member_vector *members) {
 }
 
 bool family_refresh(struct family *family, bool with_blocks) {
+    capture_use_downloads(&family->symbolizer, &family->downloads_seen);
     if (!family->supply) {
         search_proc(family, with_blocks);
         return family->members.count > 0 || family->ended.sum;

@@ -30,6 +30,7 @@ struct family {
     void *supplier;
     pthread_mutex_t lock; /* threads that share the family hold this while they work */
     struct symbolizer symbolizer;
+    size_t downloads_seen;
     member_vector members;
     member_vector leaving; /* they are in an exec, so only what they have allocated counts */
     struct merge ended;    /* what the members that have ended allocated */

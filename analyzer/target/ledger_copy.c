@@ -170,13 +170,14 @@ static bool is_locked(int descriptor) {
     return locked;
 }
 
-bool ledger_copy_from_file(struct ledger_copy *copy, const char *path, bool with_blocks) {
+bool ledger_copy_from_file(struct ledger_copy *copy, const char *path, bool with_blocks,
+                           bool has_writer) {
     struct ledger_source source = {open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC), 0, with_blocks};
     if (source.descriptor < 0) {
         return FAIL("%s%s", strerror(errno),
                     errno == EACCES ? ". Run as the process's user, or as root." : "");
     }
-    bool copied = copy_from(copy, &source, 0, is_locked(source.descriptor));
+    bool copied = copy_from(copy, &source, 0, has_writer || is_locked(source.descriptor));
     close(source.descriptor);
     return copied;
 }

@@ -18,8 +18,10 @@ struct ledger_copy {
 };
 
 /* Without `with_blocks` the copy has no times of birth and no history, and is much smaller. Errors
- * do not name the file. */
-bool ledger_copy_from_file(struct ledger_copy *copy, const char *path, bool with_blocks);
+ * do not name the file. Set `has_writer` if its process is known to be there: the file's lock says
+ * so too, but not on overlayfs. */
+bool ledger_copy_from_file(struct ledger_copy *copy, const char *path, bool with_blocks,
+                           bool has_writer);
 /* The source is memory that a process has handed to `run`. */
 bool ledger_copy_from_shared(struct ledger_copy *copy, struct ledger_source source,
                              bool with_blocks, bool is_written);

@@ -1,24 +1,11 @@
 #include "target/proc.h"
 
 #include "base/quantity.h"
-#include "base/system.h"
-#include "base/text.h"
-#include "ledger/beacon.h"
-#include "support/error.h"
-#include "support/temp.h"
-#include "target/bypass.h"
-#include "target/refusal.h"
 #include "target/status_file.h"
 
 #include <dirent.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
-
-#define LARGEST_DATA_SEGMENT ((uint64_t)1 << 20)
 
 bool proc_parse_pid(const char *text, pid_t *pid) {
     uint64_t number;
@@ -52,7 +39,7 @@ static bool includes(const pid_vector *pids, pid_t pid) {
 }
 
 struct parentage {
-    pid_t pid, parent;
+    pid_t pid, parent, own_pid;
     bool is_witness;
 };
 
@@ -65,7 +52,8 @@ static parentage_vector list_processes(void) {
         pid_t pid;
         struct proc_status status;
         if (proc_parse_pid(entry->d_name, &pid) && proc_read_status(pid, &status)) {
-            VECTOR_PUSH(all, {pid, status.parent, strcmp(status.command, PROC_WITNESS_NAME) == 0});
+            VECTOR_PUSH(all, {pid, status.parent, status.own_pid,
+                              strcmp(status.command, PROC_WITNESS_NAME) == 0});
         }
     }
     if (directory) {
@@ -115,138 +103,14 @@ pid_t proc_look_through_run(pid_t pid) {
     return pid;
 }
 
-/* What a process's memory map shows of the library and its state file. */
-struct library_mappings {
-    pid_t pid;
-    const char *directory; /* in /proc */
-    const char *state_file;
-    uint64_t data_start, data_end; /* the library's */
-};
-
-static bool fail_with_errno(pid_t pid, int error) {
-    enum refusal refusal = refusal_record(pid, error);
-    return FAIL("%s%s", error_text(),
-                refusal == REFUSAL_GONE     ? " If it had a state file, give that instead."
-                : refusal == REFUSAL_DENIED ? " If you start it with HEAPPROF_STATE_DIR, "
-                                              "its user can give that directory to heapprof dump."
-                                            : "");
-}
-
-static bool read_map(struct library_mappings *mappings, pid_t own_pid) {
-    FILE *map = fopen(temp_format("%s/maps", mappings->directory), "re");
-    if (!map) {
-        return fail_with_errno(mappings->pid, errno);
-    }
-    /* The name must hold this pid, because a child may still have its parent's state file
-     * mapped. */
-    const char *own_prefix = temp_format(LEDGER_FILE_PREFIX "%d.", own_pid);
-    char *line = NULL;
-    size_t capacity = 0;
-    while (getline(&line, &capacity, map) > 0) {
-        line[strcspn(line, "\n")] = '\0';
-        const char *path = strchr(line, '/');
-        const char *name = path ? text_base_name(path) : "";
-        char *end;
-        uint64_t start = strtoull(line, &end, 16);
-        uint64_t limit = strtoull(end + 1, &end, 16);
-        if (strncmp(end, " rw-s", 5) == 0 && text_after_prefix(name, own_prefix)) {
-            mappings->state_file = temp_format("%s/root%s", mappings->directory, path);
-        } else if (strncmp(end, " rw-p", 5) == 0 && text_after_prefix(name, "libheapprof") &&
-                   !mappings->data_start) {
-            mappings->data_start = start;
-            mappings->data_end = limit;
+pid_vector proc_find_by_own_pid(pid_t own_pid) {
+    parentage_vector all = list_processes();
+    pid_vector pids = {0};
+    FOR_EACH (process, all) {
+        if (process->own_pid == own_pid) {
+            VECTOR_PUSH(pids, process->pid);
         }
     }
-    free(line);
-    fclose(map);
-    return true;
-}
-
-static bool find_beacon(int memory, const struct library_mappings *mappings,
-                        struct beacon *beacon) {
-    size_t size = mappings->data_end - mappings->data_start;
-    char *data = NEW(char, LARGEST_DATA_SEGMENT + sizeof *beacon);
-    ssize_t read =
-        system_read_at(memory, data, size < LARGEST_DATA_SEGMENT ? size : LARGEST_DATA_SEGMENT,
-                       mappings->data_start);
-    const char *found =
-        read > 0 ? memmem(data, (size_t)read, BEACON_MAGIC, sizeof BEACON_MAGIC) : NULL;
-    if (found) {
-        memcpy(beacon, found, sizeof *beacon);
-    }
-    free(data);
-    return found ? ledger_copy_knows_version(beacon->version)
-                 : FAIL("its library cannot be read just now. Try again.");
-}
-
-static bool copy_from_memory(const struct library_mappings *mappings,
-                             const struct proc_status *status, bool with_blocks,
-                             struct ledger_copy *copy) {
-    int memory = open(temp_format("%s/mem", mappings->directory), O_RDONLY | O_CLOEXEC);
-    if (memory < 0) {
-        return fail_with_errno(mappings->pid, errno);
-    }
-    struct beacon beacon;
-    uint64_t handle = 0;
-    bool copied =
-        find_beacon(memory, mappings, &beacon) &&
-        (system_read_at(memory, &handle, sizeof handle, (uintptr_t)beacon.slot) == sizeof handle ||
-         FAIL("it is starting or ending. Try again.")) &&
-        (handle == 0 || ledger_copy_from_memory(copy, memory, handle, beacon.version, with_blocks));
-    if (copied && handle == 0) {
-        struct ledger_identity identity = {.pid = (uint32_t)status->own_pid,
-                                           .clock_origin = clock_monotonic()};
-        memcpy(identity.command, status->command, sizeof status->command);
-        ledger_copy_make_empty(copy, &identity);
-    }
-    close(memory);
-    return copied;
-}
-
-/* Once the first thread has left, only the others have a map. */
-static const char *live_thread_directory(pid_t pid, const struct proc_status *status) {
-    const char *path = temp_format("/proc/%d", pid);
-    DIR *threads = status->mapped_bytes == 0 ? opendir(temp_format("%s/task", path)) : NULL;
-    pid_t thread;
-    for (struct dirent *entry; threads && (entry = readdir(threads));) {
-        path = proc_parse_pid(entry->d_name, &thread) ? temp_format("/proc/%d", thread) : path;
-    }
-    if (threads) {
-        closedir(threads);
-    }
-    return path;
-}
-
-static enum proc_outcome copy_ledger(pid_t pid, bool with_blocks, struct ledger_copy *copy) {
-    struct proc_status status;
-    if (!proc_read_status(pid, &status)) {
-        fail_with_errno(pid, ESRCH);
-        return PROC_FAILED;
-    }
-    struct library_mappings mappings = {pid, live_thread_directory(pid, &status)};
-    if (!read_map(&mappings, status.own_pid)) {
-        return PROC_FAILED;
-    }
-    if (!mappings.data_start) {
-        error_record("%s is not profiled. %s", status.command, bypass_explain_absence(pid));
-        return PROC_NOT_PROFILED;
-    }
-    struct ledger_copy filed = {0};
-    bool has_filed =
-        mappings.state_file && ledger_copy_from_file(&filed, mappings.state_file, with_blocks);
-    if ((!has_filed || filed.summary.has_unfiled_part) &&
-        copy_from_memory(&mappings, &status, with_blocks, copy)) {
-        ledger_copy_free(&filed);
-        return PROC_COPIED;
-    }
-    *copy = filed;
-    return has_filed ? PROC_COPIED : PROC_FAILED;
-}
-
-enum proc_outcome proc_copy_ledger(pid_t pid, bool with_blocks, struct ledger_copy *copy) {
-    enum proc_outcome outcome = copy_ledger(pid, with_blocks, copy);
-    if (outcome != PROC_COPIED) {
-        error_record("process %d: %s", pid, error_text());
-    }
-    return outcome;
+    free(all.items);
+    return pids;
 }

@@ -3,8 +3,9 @@
 #define HEAPPROF_TARGET_PROC_H
 
 #include "support/memory.h"
-#include "target/ledger_copy.h"
 
+#include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 struct proc_status {
@@ -28,11 +29,9 @@ void proc_add_descendants(pid_vector *pids);
 /* Returns the program's pid if this is the pid of `heapprof run`, and otherwise the same pid. */
 pid_t proc_look_through_run(pid_t pid);
 
-enum proc_outcome { PROC_COPIED, PROC_NOT_PROFILED, PROC_FAILED };
-
-/* Copies a process's ledger from the state file, or else from memory. The process gets no signal
- * and is not paused. Anything but PROC_COPIED records an error that names the process. */
-enum proc_outcome proc_copy_ledger(pid_t pid, bool with_blocks, struct ledger_copy *copy);
+/* Returns the processes that have this pid inside their own containers. The caller frees the items.
+ */
+pid_vector proc_find_by_own_pid(pid_t own_pid);
 
 /* Returns false unless `text` is a process id. */
 bool proc_parse_pid(const char *text, pid_t *pid);

@@ -12,7 +12,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         abort();
     }
     struct ledger_copy copy = {0};
-    if (ledger_copy_from_file(&copy, temp_format("/proc/self/fd/%d", file), true)) {
+    if (ledger_copy_from_file(&copy, temp_format("/proc/self/fd/%d", file), true, false)) {
         /* Unpacking the debug file of libc would take nearly all the time. */
         struct symbolizer symbolizer = {
             .search = &(struct debug_search){.sysroot = "/nonexistent/"}, .skips_runtimes = true};

@@ -15,6 +15,7 @@ from support.expected import CERTAIN
 from support.hazard import in_namespaces, require_root
 from support.process import run_plain, started
 from support.profile import Profile
+from support.running import children_of
 
 NOBODY, DAEMON = 65534, 1
 WITHOUT_PTRACE = ["setpriv", "--bounding-set=-sys_ptrace", "--inh-caps=-sys_ptrace"]
@@ -221,3 +222,11 @@ def test_an_allocator_that_comes_second_is_not_blamed_for_an_empty_profile():
                  preload=[LIBRARY, system_library("libjemalloc.so.2")]) as pid:
         assert "malloc" not in heapprof("dump", pid).stderr
     assert Profile("heap.pb.gz").rows == []
+
+
+def test_a_program_under_run_is_read_by_its_user_where_tracing_is_forbidden(public):
+    os.mkdir("out")
+    os.chown("out", NOBODY, NOBODY)
+    with waiting(*as_user(NOBODY), "./heapprof", "run", "--out", "out", "./guarded", "ordinary",
+                 preload=()) as pid:
+        assert can_read([*under_yama(1, children_of(pid)[-1]), *as_user(NOBODY)], pid)
