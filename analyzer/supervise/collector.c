@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#define SLICE (100 * CLOCK_MILLISECOND)
+
 /* What a ledger's header tells. Most forked children take no sample, and need no more reading. */
 struct glance {
     bool has_samples, has_exited;
@@ -106,11 +108,13 @@ static void collect_running(struct collector *collector, const struct enrolled *
     }
 }
 
-void collector_collect(struct collector *collector, enum collect_scope scope) {
+bool collector_collect(struct collector *collector, enum collect_scope scope) {
     capture_use_downloads(&collector->archive.symbolizer, &collector->archive.downloads_seen);
+    uint64_t deadline = scope == COLLECT_SOME ? clock_monotonic() + SLICE : UINT64_MAX;
     FOR_EACH (process, collector->roster.processes) {
         if (process->fate != FATE_RUNNING || scope == COLLECT_LAST) {
             collect_last_of(collector, process);
+            process->is_collected = true;
         } else if (scope == COLLECT_INTERVAL) {
             collect_running(collector, process);
         }
@@ -118,11 +122,14 @@ void collector_collect(struct collector *collector, enum collect_scope scope) {
         if (scope != COLLECT_FOR_REQUEST) {
             temp_release();
         }
+        if (process->is_collected && clock_monotonic() > deadline) {
+            break;
+        }
     }
-    roster_prune(&collector->roster, scope == COLLECT_LAST);
     if (scope == COLLECT_INTERVAL && !archive_publish(&collector->archive)) {
         note_failure(&collector->omissions);
     }
+    return roster_prune(&collector->roster);
 }
 
 /* Each ledger is either on the roster or in the family's sum of those that have ended. So an answer

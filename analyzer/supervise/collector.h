@@ -28,14 +28,15 @@ struct collector {
 };
 
 enum collect_scope {
-    COLLECT_ENDED,       /* processes that have ended */
-    COLLECT_FOR_REQUEST, /* the same, on a thread of the HTTP server */
+    COLLECT_SOME,        /* processes that have ended, for as long as the roster can go unwatched */
+    COLLECT_FOR_REQUEST, /* all that have ended, on a thread of the HTTP server */
     COLLECT_INTERVAL,    /* running processes too */
     COLLECT_LAST,        /* all processes, for the last time */
 };
 
-/* Call this after roster_update. With a family, hold its lock over both. */
-void collector_collect(struct collector *collector, enum collect_scope scope);
+/* Call this after roster_update. With a family, hold its lock over both. Returns whether processes
+ * that have ended are left. */
+bool collector_collect(struct collector *collector, enum collect_scope scope);
 
 /* From here on, the family's members are the run's processes. */
 void collector_supply_family(struct collector *collector, struct family *family);

@@ -157,8 +157,12 @@ static void hear_callers(struct reception *reception, size_t most_left) {
     reception->callers.count = kept;
 }
 
+static bool has_room(const struct reception *reception) {
+    return reception->held < reception->most_held && !reception->is_holding_back;
+}
+
 static int next_caller(const struct reception *reception, int listener) {
-    return reception->held < reception->most_held && listener >= 0
+    return has_room(reception) && listener >= 0
                ? accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC)
                : -1;
 }
@@ -210,7 +214,20 @@ void reception_start(struct reception *reception) {
     reception->has_thread = pthread_create(&reception->thread, NULL, attend, reception) == 0;
 }
 
+void reception_hold_back(struct reception *reception, bool holds_back) {
+    pthread_mutex_lock(&reception->lock);
+    if (holds_back != reception->is_holding_back && !reception->is_closing) {
+        take_in(reception);
+        reception->is_holding_back = holds_back;
+        for (size_t i = 0; i < COUNT_OF(reception->listeners); i++) {
+            listen(reception->listeners[i], holds_back ? 0 : INT_MAX);
+        }
+    }
+    pthread_mutex_unlock(&reception->lock);
+}
+
 void reception_stop(struct reception *reception) {
+    reception_hold_back(reception, false);
     pthread_mutex_lock(&reception->lock);
     reception->is_closing = true;
     /* This wakes the thread, and leaves the queues. */
@@ -240,7 +257,7 @@ bool reception_take(struct reception *reception, arrival_vector *arrivals) {
     take_in(reception);
     *arrivals = reception->arrivals;
     reception->arrivals = (arrival_vector){0};
-    bool is_all = reception->held < reception->most_held;
+    bool is_all = has_room(reception);
     pthread_mutex_unlock(&reception->lock);
     return is_all;
 }

@@ -1,5 +1,5 @@
 /* Where the processes of a run hand their ledgers over (ledger/handover_format.h). A thread takes
- * them in at once, since a process that finds the socket's queue full does not wait. */
+ * them in at once, since a process that finds the socket's queue full has to wait. */
 #ifndef HEAPPROF_SUPERVISE_RECEPTION_H
 #define HEAPPROF_SUPERVISE_RECEPTION_H
 
@@ -32,19 +32,21 @@ struct reception {
     uint64_t last_number;
     size_t held, most_held; /* ledgers, each of which takes a descriptor */
     size_t unreadable;      /* ledgers that were sent and could not be taken */
-    bool is_closing;
+    bool is_holding_back, is_closing;
 };
 
 /* Processes can hand over from here on. Close the reception after a failure too. */
 bool reception_open(struct reception *reception);
 /* Call this once the program has started, since it raises a limit and starts a thread. */
 void reception_start(struct reception *reception);
+/* While this is set, new processes wait. */
+void reception_hold_back(struct reception *reception, bool holds_back);
 /* Refuses further processes. Those that have come can still be taken. */
 void reception_stop(struct reception *reception);
 void reception_close(struct reception *reception);
 
-/* Moves all that have come to `arrivals`, whose items the caller frees. Returns false if more may
- * be waiting until some are released. */
+/* Moves all that have come to `arrivals`, whose items the caller frees. Returns false if others may
+ * be waiting. */
 bool reception_take(struct reception *reception, arrival_vector *arrivals);
 void reception_release(struct reception *reception, const struct arrival *arrival);
 

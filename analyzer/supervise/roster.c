@@ -7,6 +7,8 @@
 #include <signal.h>
 #include <unistd.h>
 
+#define LARGEST_BACKLOG (UINT64_C(64) << 20)
+
 bool roster_open(struct roster *roster) {
     char self[16];
     pid_t pid;
@@ -16,7 +18,9 @@ bool roster_open(struct roster *roster) {
 }
 
 void roster_close(struct roster *roster) {
-    roster_prune(roster, true);
+    FOR_EACH (process, roster->processes) {
+        reception_release(&roster->reception, &process->arrival);
+    }
     free(roster->processes.items);
     reception_close(&roster->reception);
 }
@@ -56,7 +60,9 @@ static int by_pid_and_arrival(const void *one, const void *other) {
 void roster_update(struct roster *roster) {
     take_arrivals(roster);
     FOR_EACH (process, roster->processes) {
-        process->fate = is_running(roster, process) ? FATE_RUNNING : FATE_ENDED;
+        if (process->fate == FATE_RUNNING && !is_running(roster, process)) {
+            process->fate = FATE_ENDED;
+        }
     }
     /* A process that has ended may have started another program just before. */
     take_arrivals(roster);
@@ -64,20 +70,33 @@ void roster_update(struct roster *roster) {
     for (size_t i = 1; i < roster->processes.count; i++) {
         struct enrolled *earlier = &roster->processes.items[i - 1];
         const struct arrival *later = &roster->processes.items[i].arrival;
-        if (earlier->arrival.pid == later->pid) {
+        if (earlier->arrival.pid == later->pid && earlier->fate != FATE_REPLACED) {
             earlier->fate = later->is_new_program ? FATE_REPLACED : FATE_ENDED;
         }
     }
 }
 
-void roster_prune(struct roster *roster, bool all) {
+static uint64_t size_of_ledger(const struct enrolled *process) {
+    return ledger_extent_size(0) + ledger_source_word(&process->arrival.source,
+                                                      offsetof(struct ledger_header, file_growth));
+}
+
+bool roster_prune(struct roster *roster) {
     size_t kept = 0;
+    uint64_t backlog = 0;
+    uint64_t largest = 0;
     FOR_EACH (process, roster->processes) {
-        if (all || process->fate != FATE_RUNNING) {
+        if (process->is_collected) {
             reception_release(&roster->reception, &process->arrival);
-        } else {
-            roster->processes.items[kept++] = *process;
+            continue;
         }
+        uint64_t size = process->fate == FATE_RUNNING ? 0 : size_of_ledger(process);
+        backlog += size;
+        largest = size > largest ? size : largest;
+        roster->processes.items[kept++] = *process;
     }
     roster->processes.count = kept;
+    /* One large process that ends must not hold up the one that takes its place. */
+    reception_hold_back(&roster->reception, backlog - largest > LARGEST_BACKLOG);
+    return backlog > 0;
 }

@@ -14,6 +14,7 @@ enum fate {
 struct enrolled {
     struct arrival arrival;
     enum fate fate;
+    bool is_collected;         /* for the last time */
     struct proc_status status; /* the latest that /proc gave; zeros if it has given none */
 };
 
@@ -30,7 +31,8 @@ void roster_close(struct roster *roster);
 
 /* Takes in new processes, and finds the fate of each. */
 void roster_update(struct roster *roster);
-/* Lets go of those that no longer run, or of all. */
-void roster_prune(struct roster *roster, bool all);
+/* Lets go of those that have been collected. Returns whether any that are left have ended. If their
+ * ledgers take much memory, new processes wait. */
+bool roster_prune(struct roster *roster);
 
 #endif

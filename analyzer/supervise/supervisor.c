@@ -54,12 +54,16 @@ static uint64_t collect_round(struct collector *collector, enum collect_scope sc
     roster_update(&collector->roster);
     uint64_t rest = (clock_monotonic() - begun) * REST_FOR_EACH_LOOK;
     size_t before = collector->roster.processes.count;
-    collector_collect(collector, scope);
+    bool has_more = collector_collect(collector, scope);
     bool has_seen_an_end = collector->roster.processes.count < before;
     if (collector->family) {
         pthread_mutex_unlock(&collector->family->lock);
     }
     temp_release();
+    if (has_more) {
+        /* This lets a request have the lock. */
+        return CLOCK_MILLISECOND;
+    }
     return has_seen_an_end || rest < SHORTEST_PERIOD ? SHORTEST_PERIOD
            : rest > LONGEST_PERIOD                   ? LONGEST_PERIOD
                                                      : rest;
@@ -76,7 +80,7 @@ static void *keep_collecting(void *argument) {
             return NULL;
         }
         bool is_due = clock_monotonic() >= next_dump;
-        rest = collect_round(&supervisor->collector, is_due ? COLLECT_INTERVAL : COLLECT_ENDED);
+        rest = collect_round(&supervisor->collector, is_due ? COLLECT_INTERVAL : COLLECT_SOME);
         next_dump = is_due ? clock_monotonic() + every : next_dump;
     }
 }

@@ -17,10 +17,10 @@
 #define POPULATE_WRITE_ADVICE 23
 
 static int open_socket(void) {
-    return (int)CALL(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    return (int)CALL(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
 }
 
-int sharing_connect(struct sharing_peer *peer, const char *name, bool is_abstract) {
+int sharing_connect(struct sharing_peer *peer, const char *name, bool is_abstract, int seconds) {
     struct sockaddr_un address = {AF_UNIX};
     text_format(address.sun_path + is_abstract, sizeof address.sun_path - 1, "%s", name);
     int socket = open_socket();
@@ -29,7 +29,12 @@ int sharing_connect(struct sharing_peer *peer, const char *name, bool is_abstrac
     }
     struct ucred credentials = {0};
     socklen_t size = sizeof credentials;
-    long error = CALL(connect, socket, &address, sizeof address);
+    struct timeval limit = {.tv_sec = seconds};
+    long error = CALL(setsockopt, socket, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
+    /* Being stopped and continued interrupts the wait, even with signals blocked. */
+    for (bool tries = error == 0; tries; tries = error == -EINTR) {
+        error = CALL(connect, socket, &address, sizeof address);
+    }
     error = error ? error : CALL(getsockopt, socket, SOL_SOCKET, SO_PEERCRED, &credentials, &size);
     if (error < 0) {
         system_close(socket);
@@ -103,7 +108,7 @@ int sharing_send(const struct sharing_peer *peer, const struct sharing_memory *m
         struct shmid_ds owner = {.shm_perm = {.uid = peer->user, .mode = 0600}};
         CALL(shmctl, memory->id, IPC_SET, &owner);
     }
-    long result = CALL(sendmsg, peer->socket, &packet, MSG_NOSIGNAL);
+    long result = CALL(sendmsg, peer->socket, &packet, MSG_NOSIGNAL | MSG_DONTWAIT);
     return result < 0 ? (int)result : 0;
 }
 

@@ -26,9 +26,9 @@ struct sharing_peer {
     uid_t user;
 };
 
-/* Connects to the socket that has this name, either as a file or in the abstract namespace. It does
- * not wait. */
-int sharing_connect(struct sharing_peer *peer, const char *name, bool is_abstract);
+/* Connects to the socket that has this name, either as a file or in the abstract namespace. While
+ * its queue is full, this waits, for so many seconds at most. */
+int sharing_connect(struct sharing_peer *peer, const char *name, bool is_abstract, int seconds);
 /* Returns whether the peer is root or our own user, and so has all the rights that we have. */
 bool sharing_trusts(const struct sharing_peer *peer);
 /* Returns a number that differs between network namespaces, or 0 before Linux 5.14. */

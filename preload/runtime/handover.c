@@ -11,6 +11,9 @@
 /* No ledger can be larger than this. */
 #define LARGEST_CAP (UINT64_C(64) << 30)
 
+/* `run` makes new processes wait while it is far behind with those that have ended. */
+#define LONGEST_WAIT_SECONDS 10
+
 struct invitation {
     uint64_t fields[HANDOVER_FIELDS];
     const char *socket_name;
@@ -34,7 +37,7 @@ static bool read_invitation(struct invitation *invitation) {
 /* Returns -ECONNREFUSED if the socket that is there is not that of `run`. Anyone can take the name
  * once `run` has ended, and whoever has the ledger can write to this process's memory. */
 static int connect_by(struct sharing_peer *peer, const char *name, bool is_abstract) {
-    int error = sharing_connect(peer, name, is_abstract);
+    int error = sharing_connect(peer, name, is_abstract, LONGEST_WAIT_SECONDS);
     if (error == 0 && !sharing_trusts(peer)) {
         system_close(peer->socket);
         return -ECONNREFUSED;
@@ -44,7 +47,11 @@ static int connect_by(struct sharing_peer *peer, const char *name, bool is_abstr
 
 static int connect_to_run(struct sharing_peer *peer, const char *name) {
     int error = connect_by(peer, name, true);
-    return error == -ECONNREFUSED && connect_by(peer, name, false) == 0 ? 0 : error;
+    if (error != -ECONNREFUSED) {
+        return error;
+    }
+    error = connect_by(peer, name, false);
+    return error == 0 || error == -EAGAIN ? error : -ECONNREFUSED;
 }
 
 static int share_ledger(const struct sharing_peer *peer, enum sharing_kind kind,
@@ -97,15 +104,18 @@ static int hand_over(const struct invitation *invitation, const struct ledger_id
     return error;
 }
 
+static const char *cause_of(int error) {
+    return error == -ECONNREFUSED ? "it has a network of its own, and does not see the run's TMPDIR"
+           : error == -EAGAIN     ? "the run is stopped, or far behind"
+                                  : system_error_text(error);
+}
+
 static void warn_of(int error, const struct ledger_identity *identity) {
     static char warning[320];
     text_format(warning, sizeof warning,
                 "%s cannot hand its ledger to heapprof run: %s. It writes its own profile if it "
                 "exits. Set HEAPPROF_STATE_DIR for one that outlives a kill.",
-                identity->command,
-                error == -ECONNREFUSED
-                    ? "it has a network of its own, and does not see the run's TMPDIR"
-                    : system_error_text(error));
+                identity->command, cause_of(error));
     process_warn_at_first_sample(warning);
 }
 

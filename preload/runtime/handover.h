@@ -1,7 +1,7 @@
 /* Handing this process's ledger to `heapprof run`, which then has it however the process ends.
  *
  * That happens as the process begins, before it can give up rights, change its root or start a
- * thread. Nothing here waits. Safe inside malloc and signal handlers. */
+ * thread. It waits only while `run` is far behind. Safe inside malloc and signal handlers. */
 #ifndef HEAPPROF_RUNTIME_HANDOVER_H
 #define HEAPPROF_RUNTIME_HANDOVER_H
 

@@ -1,5 +1,6 @@
 """`heapprof run` has all of every process, wherever it runs, or says what it lacks."""
 
+import contextlib
 import mmap
 import os
 import re
@@ -212,6 +213,20 @@ def test_memory_does_not_follow_the_number_of_children():
             return int(status_of(process.pid)["VmHWM"].split()[0])
 
     assert peak_kibibytes(1000) < peak_kibibytes(100) + 4096
+
+
+@pytest.mark.long
+def test_children_that_end_faster_than_they_are_written_do_not_pile_up():
+    most_held = 0
+    with running("--rate", 1, "--keep", 0, *daemon("start_large_children", 150)) as process:
+        while process.poll() is None:
+            with contextlib.suppress(OSError):
+                held = [os.stat(path).st_blocks * 512 for path in Path(f"/proc/{process.pid}/fd").iterdir()
+                        if "memfd" in os.readlink(path)]
+                most_held = max(most_held, sum(held))
+            time.sleep(0.05)
+        assert "hand" not in process.stderr.read()
+    assert 0 < most_held < 170 << 20
 
 
 def test_a_sandbox_that_hides_the_run_writes_its_own_profile_and_says_so(short_directory):

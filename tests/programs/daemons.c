@@ -87,6 +87,20 @@ SCENARIO(start_children) {
     pause_for_test();
 }
 
+/* Takes how many children to start. Each is quick, and has a large ledger. */
+SCENARIO(start_large_children) {
+    /* The children then have nothing to learn. */
+    sprawl();
+    for (long i = 0; i < number_argument(0); i++) {
+        pid_t child = fork();
+        if (child == 0) {
+            sprawl();
+            _exit(0);
+        }
+        expect_success(child);
+    }
+}
+
 /* For each line of input, a worker allocates a block, waits for another line, allocates 999 more
  * and ends. */
 SCENARIO(work_in_two_parts) {
