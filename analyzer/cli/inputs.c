@@ -2,6 +2,7 @@
 
 #include "base/quantity.h"
 #include "formats/read.h"
+#include "formats/text_series.h"
 
 #include <errno.h>
 #include <string.h>
@@ -67,6 +68,14 @@ static bool read_options(struct dataset *dataset, const struct request *request)
     return valid;
 }
 
+static bool arrange_text_dumps(struct dataset *dataset, enum dataset_use use) {
+    struct profile **profiles = dataset->profiles.items;
+    if (use == DATASET_LATEST) {
+        dataset->profiles.count = text_series_keep_latest(profiles, dataset->profiles.count);
+    }
+    return use != DATASET_SERIES || text_series_check(profiles, dataset->profiles.count);
+}
+
 bool inputs_load(struct dataset *dataset, const struct request *request, const char *const *paths,
                  size_t count, enum dataset_use use) {
     for (size_t i = 0; i < count || i == 0; i++) {
@@ -78,6 +87,7 @@ bool inputs_load(struct dataset *dataset, const struct request *request, const c
     }
     struct debug_search search;
     return inputs_debug_search(request, &search) && read_options(dataset, request) &&
+           arrange_text_dumps(dataset, use) &&
            dataset_prepare(dataset, use,
                            options_value(request, OPTION_NO_SYMBOLIZE) ? NULL : &search);
 }

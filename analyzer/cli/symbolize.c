@@ -1,13 +1,22 @@
+#include "base/text.h"
 #include "cli/inputs.h"
 #include "cli/output.h"
 #include "cli/verbs.h"
 #include "formats/read.h"
 #include "symbols/symbolizer.h"
 
+#include <string.h>
+
 static bool symbolize(const struct request *request, struct profile *profile, const char *input) {
     struct debug_search search;
     if (profile->mappings.count == 0) {
         return FAIL("%s: names no program or library, so there is nothing to look up",
+                    profile->title);
+    }
+    const char *output = options_value(request, OPTION_OUTPUT);
+    if (profile->is_from_text && !output && strcmp(input, "-") != 0) {
+        return FAIL("%s: is another profiler's dump, which a pprof file would replace. "
+                    "Name a new file with -o.",
                     profile->title);
     }
     if (!inputs_debug_search(request, &search)) {
@@ -23,9 +32,14 @@ static bool symbolize(const struct request *request, struct profile *profile, co
                     "Build with -g, or try --debug-dir, --sysroot or DEBUGINFOD_URLS.",
                     profile->title);
     }
-    const char *output = options_value(request, OPTION_OUTPUT);
     if (!output_write_profile(profile, output ? output : input)) {
         return false;
+    }
+    FOR_EACH (comment, profile->comments) {
+        const char *warning = text_after_prefix(*comment, WARNING_PREFIX);
+        if (warning && profile->is_from_text) {
+            error_warn("%s: %s", profile->title, warning);
+        }
     }
     const struct mapping *program = &profile->mappings.items[0];
     error_warn("%zu of %zu addresses have source lines%s", result.with_lines,

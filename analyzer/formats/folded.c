@@ -1,7 +1,6 @@
 #include "formats/folded.h"
 
 #include "base/text.h"
-#include "formats/text_file.h"
 #include "support/error.h"
 #include "support/keyed.h"
 
@@ -65,12 +64,11 @@ static bool add_stack(struct profile *profile, struct keyed *functions, char *li
                 PROFILE_MOST_ENTRIES, PROFILE_MOST_FRAMES);
 }
 
-bool folded_read(struct profile *profile, byte_vector *bytes) {
-    struct text_file file;
+bool folded_read(struct profile *profile, struct text_file *file) {
     struct keyed functions = {0};
     VECTOR_PUSH(profile->types, profile_own_type(profile, (struct value_type){"samples", "count"}));
-    bool valid = text_file_open(&file, bytes);
-    for (char *line; valid && (line = text_file_next_line(&file));) {
+    bool valid = true;
+    for (char *line; valid && (line = text_file_next_line(file));) {
         line = text_file_trim(line);
         int64_t count;
         if (!*line || (line[0] == '#' && !strchr(line, ';'))) {
@@ -80,7 +78,7 @@ bool folded_read(struct profile *profile, byte_vector *bytes) {
                     ? add_stack(profile, &functions, line, count)
                     : FAIL("%sline %zu is not a folded stack such as 'main;parse 42': '%.60s'",
                            profile->samples.count == 0 ? "not a pprof profile, and " : "",
-                           file.line_number, line);
+                           file->line_number, line);
     }
     keyed_free(&functions);
     return valid && (profile->samples.count > 0 || FAIL("holds no stacks"));

@@ -1,12 +1,16 @@
 #include "formats/read.h"
 
+#include "base/clock.h"
 #include "formats/folded.h"
 #include "formats/gzip.h"
 #include "formats/pprof_reader.h"
-#include "formats/text_file.h"
+#include "formats/text_dump.h"
+#include "formats/text_profile.h"
 #include "support/error.h"
 
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 /* These are the kinds of file that people give in mistake for a profile. */
 static const struct {
@@ -14,8 +18,8 @@ static const struct {
     const char *what;
 } MISTAKES[] = {
     {"\177ELF", "a program, not a profile. Profiles name their program, so leave it out"},
-    {"heap profile:", "a text profile. Convert it: go tool pprof -proto PROGRAM FILE"},
-    {"heap_v2/", "a jemalloc dump. Convert it: jeprof --collapsed PROGRAM FILE"},
+    {"--- symbol",
+     "the output of jeprof --raw or pprof --raw. Give the dump that it was made from"},
     {"\x28\xb5\x2f\xfd", "zstd data, perhaps heaptrack's. heaptrack_print -F writes folded stacks"},
     {"<!", "an HTML page, not a profile"},
     {"<html", "an HTML page, not a profile"},
@@ -35,8 +39,19 @@ static bool parse(struct profile *profile, byte_vector *bytes) {
             return FAIL("is %s", MISTAKES[i].what);
         }
     }
-    return text_file_looks_like_one(bytes) ? folded_read(profile, bytes)
-                                           : pprof_read(profile, bytes);
+    if (!text_file_looks_like_one(bytes)) {
+        return pprof_read(profile, bytes);
+    }
+    struct text_file file;
+    return text_file_open(&file, bytes) &&
+           (text_dump_is_next(&file) ? text_profile_read : folded_read)(profile, &file);
+}
+
+/* Returns 0 if the date cannot be had. */
+static int64_t date_of_file(const char *path) {
+    struct stat status;
+    int result = strcmp(path, "-") == 0 ? fstat(STDIN_FILENO, &status) : stat(path, &status);
+    return result == 0 ? (int64_t)clock_nanoseconds(status.st_mtim) : 0;
 }
 
 struct profile *read_profile_from(byte_vector *bytes, const char *title) {
@@ -56,5 +71,9 @@ struct profile *read_profile(const char *path) {
         (void)FAIL_IN(file_title(path));
         return NULL;
     }
-    return read_profile_from(&bytes, file_title(path));
+    struct profile *profile = read_profile_from(&bytes, file_title(path));
+    if (profile && profile->is_from_text) {
+        profile->header.time = date_of_file(path);
+    }
+    return profile;
 }

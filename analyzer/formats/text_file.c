@@ -1,7 +1,10 @@
 #include "formats/text_file.h"
 
+#include "base/text.h"
 #include "support/error.h"
 
+#include <ctype.h>
+#include <errno.h>
 #include <iconv.h>
 #include <string.h>
 
@@ -66,10 +69,48 @@ static size_t space_at(const char *text) {
     return *text == ' ' || *text == '\t' ? 1 : strncmp(text, NO_BREAK_SPACE, 2) == 0 ? 2 : 0;
 }
 
-char *text_file_trim(char *text) {
-    while (space_at(text)) {
-        text += space_at(text);
+static size_t spaces_at(const char *text) {
+    size_t length = 0;
+    while (space_at(text + length)) {
+        length += space_at(text + length);
     }
+    return length;
+}
+
+const char *text_file_peek(const struct text_file *file) {
+    const char *text = file->next;
+    while (text_file_take(&text, UTF8_MARK) || text_file_take(&text, "\r") ||
+           text_file_take(&text, "\n")) {
+    }
+    return text + spaces_at(text);
+}
+
+bool text_file_take(const char **text, const char *word) {
+    const char *start = *text + spaces_at(*text);
+    bool found = strncmp(start, word, strlen(word)) == 0;
+    *text = found ? start + strlen(word) : *text;
+    return found;
+}
+
+bool text_file_take_decimal(const char **text, uint64_t *number) {
+    *text += spaces_at(*text);
+    return text_read_decimal(text, number);
+}
+
+bool text_file_take_hex(const char **text, uint64_t *number) {
+    *text += spaces_at(*text);
+    if (!isxdigit((unsigned char)**text)) {
+        return false;
+    }
+    char *end;
+    errno = 0;
+    *number = strtoull(*text, &end, 16);
+    *text = end;
+    return errno == 0;
+}
+
+char *text_file_trim(char *text) {
+    text += spaces_at(text);
     char *end = text;
     for (char *next = text; *next;) {
         size_t space = space_at(next);

@@ -15,6 +15,14 @@ bool text_file_looks_like_one(const byte_vector *bytes);
 bool text_file_open(struct text_file *file, byte_vector *bytes);
 /* Returns NULL at the end of the file. */
 char *text_file_next_line(struct text_file *file);
+/* Returns the unread text, from its first word on. */
+const char *text_file_peek(const struct text_file *file);
+
+/* Each of these skips spaces, and moves `*text` past what it names if that comes next. */
+bool text_file_take(const char **text, const char *word);
+bool text_file_take_decimal(const char **text, uint64_t *number);
+/* The digits may have 0x before them. */
+bool text_file_take_hex(const char **text, uint64_t *number);
 
 /* Cuts the spaces around `text`, in place. */
 char *text_file_trim(char *text);

@@ -63,6 +63,16 @@ struct label profile_own_label(struct profile *profile, struct label label) {
     return label;
 }
 
+void profile_add_comment(struct profile *profile, const char *text) {
+    const char *own = profile_own_string(profile, text);
+    FOR_EACH (comment, profile->comments) {
+        if (*comment == own) {
+            return;
+        }
+    }
+    VECTOR_PUSH(profile->comments, own);
+}
+
 const char *profile_fact(const struct profile *profile, const char *key) {
     size_t length = strlen(key);
     FOR_EACH (comment, profile->comments) {

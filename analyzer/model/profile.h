@@ -44,6 +44,7 @@ struct profile {
     VECTOR(struct mapping) mappings;
     VECTOR(const char *) comments;
     struct profile_header header;
+    bool is_from_text; /* it was read from a heap dump in text, and has the date of that file */
     byte_vector gzip_extra;
     struct string_pool strings;
 };
@@ -57,6 +58,9 @@ struct value_type profile_own_type(struct profile *profile, struct value_type ty
 struct mapping profile_own_mapping(struct profile *profile, struct mapping mapping);
 struct line profile_own_line(struct profile *profile, struct line line);
 struct label profile_own_label(struct profile *profile, struct label label);
+
+/* Adds a copy of the comment, unless the profile has it already. */
+void profile_add_comment(struct profile *profile, const char *text);
 
 /* Returns the value of the comment "#key=value", or NULL. */
 const char *profile_fact(const struct profile *profile, const char *key);

@@ -3,9 +3,14 @@
 #include "base/text.h"
 #include "support/progress.h"
 #include "symbols/folded_code.h"
+#include "symbols/likely_file.h"
 #include "symbols/source_map.h"
 
 #include <string.h>
+
+#define UNCHECKED_NAMES                                                                            \
+    WARNING_PREFIX                                                                                 \
+    "the dump has no build ids, so a file that was rebuilt since could give wrong names"
 
 struct symbolized_file {
     char *key; /* its build id and path */
@@ -34,18 +39,32 @@ bool symbolizer_is_runtime(const char *path) {
     return false;
 }
 
+/* `likely_path` is the file that has been found to fit a dump without build ids, or NULL. */
+static struct debug_file find_file(const struct debug_search *search, const struct profile *profile,
+                                   const struct mapping *mapping, const char *likely_path) {
+    if (!likely_path) {
+        int64_t started = profile_number_fact(profile, FACT_STARTED);
+        return debug_file_find(search, mapping, started >= 0 ? started : profile->header.time);
+    }
+    /* Only a build id can lead further than to that file, and its date has been looked at. */
+    struct mapping found = *mapping;
+    found.path = *mapping->build_id ? mapping->path : likely_path;
+    return debug_file_find(*mapping->build_id ? search : &(struct debug_search){0}, &found,
+                           INT64_MAX);
+}
+
 static const struct symbolized_file *file_for(struct symbolizer *symbolizer,
                                               const struct profile *profile,
-                                              const struct mapping *mapping) {
-    const char *key = temp_format("%s %s", mapping->build_id, mapping->path);
+                                              const struct mapping *mapping,
+                                              const char *likely_path) {
+    const char *key = temp_format("%s %s", mapping->build_id,
+                                  likely_path && !*mapping->build_id ? likely_path : mapping->path);
     FOR_EACH (known, symbolizer->files) {
         if (strcmp(known->key, key) == 0) {
             return known;
         }
     }
-    int64_t started = profile_number_fact(profile, FACT_STARTED);
-    struct debug_file file =
-        debug_file_find(symbolizer->search, mapping, started >= 0 ? started : profile->header.time);
+    struct debug_file file = find_file(symbolizer->search, profile, mapping, likely_path);
     progress_show("Reading debug information for", mapping->path, 0, 0);
     const struct debug_origin origin = {symbolizer->search, mapping, file.path};
     VECTOR_PUSH(symbolizer->files,
@@ -55,12 +74,14 @@ static const struct symbolized_file *file_for(struct symbolizer *symbolizer,
 
 static struct mapping_source find_source(struct symbolizer *symbolizer,
                                          const struct profile *profile,
-                                         const struct mapping *mapping) {
+                                         const struct mapping *mapping, const char *likely_path) {
     struct mapping_source source = {.sought = true};
-    if (!mapping->has_lines && (*mapping->path || *mapping->build_id) &&
+    bool has_path =
+        profile_fact(profile, FACT_CONVERTED_FROM) ? likely_path != NULL : *mapping->path != '\0';
+    if (!mapping->has_lines && (has_path || *mapping->build_id) &&
         !(symbolizer->skips_runtimes && mapping->has_functions &&
           symbolizer_is_runtime(mapping->path))) {
-        const struct symbolized_file *file = file_for(symbolizer, profile, mapping);
+        const struct symbolized_file *file = file_for(symbolizer, profile, mapping, likely_path);
         if (file->map && source_map_shift(file->map, mapping, &source.shift)) {
             source.map = file->map;
             source.origin = (struct debug_origin){symbolizer->search, mapping, file->file.path};
@@ -106,7 +127,9 @@ static bool has_line(const struct profile *profile, const struct location *locat
     return location->line_count > 0 && *profile->lines.items[location->first_line].file;
 }
 
-struct symbolizer_result symbolizer_run(struct symbolizer *symbolizer, struct profile *profile) {
+/* `likely_paths` is indexed by mapping, or is NULL. */
+static struct symbolizer_result add_lines(struct symbolizer *symbolizer, struct profile *profile,
+                                          const char **likely_paths) {
     struct symbolizer_result result = {0};
     struct mapping_source *sources = NEW(struct mapping_source, profile->mappings.count);
     FOR_EACH (location, profile->locations) {
@@ -114,7 +137,8 @@ struct symbolizer_result symbolizer_run(struct symbolizer *symbolizer, struct pr
             struct mapping_source *source = &sources[location->mapping];
             if (!source->sought) {
                 *source =
-                    find_source(symbolizer, profile, &profile->mappings.items[location->mapping]);
+                    find_source(symbolizer, profile, &profile->mappings.items[location->mapping],
+                                likely_paths ? likely_paths[location->mapping] : NULL);
             }
             if (source->map) {
                 symbolize(profile, location, source);
@@ -134,6 +158,24 @@ struct symbolizer_result symbolizer_run(struct symbolizer *symbolizer, struct pr
         mapping->has_inlines |= sources[i].has_dwarf;
     }
     free(sources);
+    return result;
+}
+
+struct symbolizer_result symbolizer_run(struct symbolizer *symbolizer, struct profile *profile) {
+    if (!profile_fact(profile, FACT_CONVERTED_FROM)) {
+        return add_lines(symbolizer, profile, NULL);
+    }
+    const char **paths = likely_file_find_all(symbolizer->search, profile);
+    struct symbolizer_result result = add_lines(symbolizer, profile, paths);
+    for (uint32_t i = 0; i < profile->mappings.count; i++) {
+        if (paths[i]) {
+            likely_file_add_exported_names(profile, i, paths[i]);
+            profile_add_comment(profile, UNCHECKED_NAMES);
+        }
+        /* Or pprof would take names from a file that does not fit. */
+        profile->mappings.items[i].has_functions = true;
+    }
+    free(paths);
     return result;
 }
 

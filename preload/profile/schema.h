@@ -62,6 +62,8 @@ static inline bool sample_type_is(const char *name, enum sample_type type) {
 #define FACT_PROFILER_BYTES "profiler_bytes"
 #define FACT_UNNAMED_MODULES "unnamed_modules"
 #define FACT_LOSS_PREFIX "lost_"
+/* Only the command gives this, to what it reads from another profiler's text. */
+#define FACT_CONVERTED_FROM "converted_from"
 
 /* A comment that begins with this is a warning, which pprof prints above every report. */
 #define WARNING_PREFIX "heapprof: "

@@ -52,8 +52,8 @@ HEADER = field(1, field(1, 1) + field(2, 1)) + field(6, b"") + field(6, b"bytes"
 @pytest.mark.parametrize("content, cause", [
     (b"", "is empty"), (b"\n \n", "no stacks"), (b"Dear reader,\n", "line 1 is not a folded"),
     (b"a;b 1\na;b 1,000\n", "line 2"), (b"a;b -1\n", "line 1"), (b"\x7fELF\2\1\1\0", "a program"),
-    (b"<!doctype html>", "HTML"), (b"heap_v2/524288\n", "jemalloc"),
-    (b"heap profile: 1: 2 [3: 4] @ heap/1048576\n", "text profile"),
+    (b"<!doctype html>", "HTML"), (b"heap_v2/524288\n", "truncated"),
+    (b"--- symbol\nbinary=app\n", "jeprof --raw"),
     (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not a pprof profile"),
     (gzip.compress(HEADER)[:-5], "truncated"), (gzip.compress(HEADER) + b"junk", "stray bytes"),
     (gzip.compress(HEADER)[:-8] + bytes(8), "damaged gzip"),

@@ -38,6 +38,25 @@ def test_profile_readers():
                       b"main;_RINvCs1_4shop4growmEB2_;_ZZ4mainiENKUliE_clEi.cold 5\n"])
 
 
+def test_text_dump_readers():
+    """The seeds are short, so that most mutations meet a part that is parsed."""
+    ending = (b"\nMAPPED_LIBRARIES:\n"
+              b"1000-2000 r-xp 00001000 fe:00 12   /app (deleted)\n"
+              b"5000-6000 r-xp 00000000 fe:00 13   /lib/libjemalloc.so.2\n"
+              b"8000-9000 rw-p 00000000 00:00 0    [stack]\n")
+    rows = b" 2: 96 [ 3: 144] @ 0x5010 0x1020 0x7000 (nil)\n 0: 0 [1: 9] @\n"
+    seeds = [b"%warn\nheap profile: 2: 96 [4: 153] @ " + kind + b"\n" + rows + ending
+             for kind in [b"heapprofile", b"heap_v2/4096", b"growth"]]
+    seeds.append(b"heap_v2/512\n  t*: 2: 96 [3: 144]\n  t0: 2: 96 [3: 144] main\n"
+                 b"@ 0x5010 0x1020\n  t*: 2: 96 [3: 144]\n  t0: 2: 96 [3: 144]\n" + ending)
+    seeds.append(b"heap profile: 2: 96 [3: 144] @ heap/1024\n2: 96 [3: 144] @ 0x11 0x21\n"
+                 b"#\t0x10\tmain.f+0x1\t/a.go:7\n#\t0x20\n\n# runtime.MemStats\n# Sys = 1\n")
+    for seed in seeds:
+        Path("seed").write_bytes(seed)
+        heapprof("top", "seed")
+    fuzz("profiles", seeds)
+
+
 def test_suppression_reader():
     fuzz("suppressions", [b"# known\r\nleak:^shop*fill$\n", "leak:a".encode("utf-16")])
 

@@ -1,0 +1,16 @@
+/* Which heap dumps in text are of one process, and in what order. They do not say so themselves,
+ * but jemalloc and gperftools number their files. */
+#ifndef HEAPPROF_FORMATS_TEXT_SERIES_H
+#define HEAPPROF_FORMATS_TEXT_SERIES_H
+
+#include "model/profile.h"
+
+/* Frees each numbered dump that a later one of its process outdates, and closes the gaps. Returns
+ * how many profiles are left. */
+size_t text_series_keep_latest(struct profile **profiles, size_t count);
+
+/* Fails unless the numbered dumps are of one process and their dates are in order. Makes the dates
+ * of all dumps in text differ, so that none is taken for a copy of another. */
+bool text_series_check(struct profile **profiles, size_t count);
+
+#endif
