@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "formats/text_dump.h"
 #include "support/error.h"
-#include "support/format.h"
 
 #include <math.h>
 #include <string.h>
@@ -86,26 +85,31 @@ static uint32_t mapping_for(struct converter *converter, uint32_t index) {
     return converter->mappings[index] - 1;
 }
 
-static uint32_t location_for(struct converter *converter, uint32_t index) {
-    struct profile *profile = converter->profile;
-    if (converter->locations[index] != 0) {
-        return converter->locations[index] - 1;
-    }
-    const struct text_frame *frame = &converter->dump->frames.items[index];
-    uint32_t mapping = memory_map_find(&converter->dump->map, frame->address);
+static void add_location(struct profile *profile, const struct text_frame *frame,
+                         uint32_t mapping) {
     const char *name = frame->function;
-    if (mapping != PROFILE_NONE) {
-        mapping = mapping_for(converter, mapping);
-    } else if (converter->dump->kind != TEXT_DUMP_GO) {
-        converter->has_unmapped_frames = true;
-        name = "[generated code]";
-    }
     VECTOR_PUSH(profile->locations,
                 {frame->address, mapping, (uint32_t)profile->lines.count, *name != '\0'});
     if (*name) {
         VECTOR_PUSH(profile->lines,
                     profile_own_line(profile, (struct line){name, name, frame->file, frame->line}));
     }
+}
+
+static uint32_t location_for(struct converter *converter, uint32_t index) {
+    struct profile *profile = converter->profile;
+    if (converter->locations[index] != 0) {
+        return converter->locations[index] - 1;
+    }
+    struct text_frame frame = converter->dump->frames.items[index];
+    uint32_t mapping = memory_map_find(&converter->dump->map, frame.address);
+    if (mapping != PROFILE_NONE) {
+        mapping = mapping_for(converter, mapping);
+    } else if (converter->dump->kind != TEXT_DUMP_GO) {
+        converter->has_unmapped_frames = true;
+        frame.function = "[generated code]";
+    }
+    add_location(profile, &frame, mapping);
     converter->locations[index] = (uint32_t)profile->locations.count;
     return converter->locations[index] - 1;
 }
@@ -184,36 +188,47 @@ static bool add_values(struct converter *converter, struct text_amount amount) {
     return true;
 }
 
-/* gperftools leaves out the rows that do not fit into its buffer. jemalloc's header is adjusted
- * apart from its rows, so it is not their sum. */
-static void compare_with_header(struct profile *profile, const struct text_dump *dump) {
-    struct text_counts sum = {0};
+static struct text_amount remainder_of(struct text_amount total, struct text_amount listed) {
+    return total.bytes > listed.bytes
+               ? (struct text_amount){fmax(total.objects - listed.objects, 1),
+                                      total.bytes - listed.bytes}
+               : (struct text_amount){0};
+}
+
+/* gperftools cuts a dump to 1 MiB by leaving out the rows that hold least, but its header counts
+ * them. jemalloc's header is adjusted apart from its rows, so it is not their sum. */
+static void add_missing_rows(struct converter *converter) {
+    const struct text_dump *dump = converter->dump;
+    struct profile *profile = converter->profile;
+    struct text_counts listed = {0};
     FOR_EACH (row, dump->rows) {
-        add_amount(&sum.live, row->counts.live);
-        add_amount(&sum.allocated, row->counts.allocated);
+        add_amount(&listed.live, row->counts.live);
+        add_amount(&listed.allocated, row->counts.allocated);
     }
-    const struct text_counts *total = &dump->total;
-    if (dump->kind != TEXT_DUMP_JEMALLOC &&
-        (sum.live.bytes < total->live.bytes || sum.allocated.bytes < total->allocated.bytes)) {
-        profile_add_comment(
-            profile,
-            temp_format(WARNING_PREFIX "stacks are missing: the dump's header counts %s more "
-                                       "live and %s more allocated than its rows do",
-                        format_bytes(fmax(total->live.bytes - sum.live.bytes, 0)),
-                        format_bytes(fmax(total->allocated.bytes - sum.allocated.bytes, 0))));
+    struct text_counts missing = {remainder_of(dump->total.live, listed.live),
+                                  remainder_of(dump->total.allocated, listed.allocated)};
+    if (dump->kind == TEXT_DUMP_JEMALLOC || missing.live.bytes + missing.allocated.bytes == 0) {
+        return;
     }
+    VECTOR_PUSH(converter->counts, missing);
+    VECTOR_PUSH(profile->samples, {(uint32_t)profile->stacks.count, 1});
+    VECTOR_PUSH(profile->stacks, (uint32_t)profile->locations.count);
+    add_location(profile, &(struct text_frame){0, "[overflow]", EMPTY_STRING, 0}, PROFILE_NONE);
+    profile_add_comment(profile, WARNING_PREFIX
+                        "the dump lacks some stacks, as one does that gperftools "
+                        "has cut to 1 MiB. Their share of its totals is under [overflow].");
 }
 
 static bool convert(struct converter *converter) {
     const struct text_dump *dump = converter->dump;
     add_header(converter->profile, dump);
-    compare_with_header(converter->profile, dump);
     if (dump->map.code.count > 0) {
         mapping_for(converter, 0);
     }
     FOR_EACH (row, dump->rows) {
         add_row(converter, row);
     }
+    add_missing_rows(converter);
     FOR_EACH (counts, converter->counts) {
         if ((counts_allocations(dump) && !add_values(converter, counts->allocated)) ||
             !add_values(converter, counts->live)) {

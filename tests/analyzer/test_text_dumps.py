@@ -207,7 +207,8 @@ def leaking_series(profiler):
         jemalloc(program(SOURCE), "leak", options=",lg_prof_interval:23")
     else:
         gperftools(program(SOURCE), "leak", HEAP_PROFILE_INUSE_INTERVAL=str(8 << 20))
-    return sorted(Path().glob("*.heap"), key=lambda path: int(re.findall(r"\.(\d+)", path.name)[-1]))
+    return sorted(Path().glob("*.heap"),
+                  key=lambda path: int(re.findall(r"\.(\d+)", path.name)[-1]))
 
 
 @pytest.mark.parametrize("profiler", ["jemalloc", "gperftools"])
@@ -234,7 +235,8 @@ def test_a_series_that_has_lost_its_dates_is_refused():
 
 def test_dumps_of_two_processes_are_added_up_and_are_no_series():
     dumps = [jemalloc(program(SOURCE)) for _ in range(2)]
-    assert by_function("top", "flat", *dumps)["arrays"] == sum(flat(each)["arrays"] for each in dumps)
+    total = sum(flat(dump)["arrays"] for dump in dumps)
+    assert by_function("top", "flat", *dumps)["arrays"] == total
     assert "different processes" in refusal("leaks", *dumps)
 
 
@@ -245,7 +247,7 @@ WRITERS = {"jemalloc": lambda: jemalloc(program(SOURCE)), "go": go,
 @pytest.mark.parametrize("writer", WRITERS)
 def test_a_dump_is_read_however_it_was_saved(writer):
     dump = WRITERS[writer]()
-    text, expected = Path(dump).read_text(), flat(dump, "--by=function")
+    text, expected = Path(dump).read_text(), flat(dump)
     for content in [gzip.compress(text.encode()), text.replace("\n", "\r\n").encode("utf-8-sig"),
                     text.encode("utf-16"), b"\n " + text.expandtabs().strip().encode()]:
         Path("saved").write_bytes(content)
@@ -265,10 +267,12 @@ def test_a_truncated_dump_is_refused_unless_nothing_is_lost(writer):
         assert result.stdout == whole or (result.returncode == 2 and "truncated" in result.stderr)
 
 
-def test_rows_that_gperftools_left_out_are_owned_up_to():
-    dump = Path(gperftools(program(SOURCE)))
-    dump.write_text(re.sub(r"\n +100: +13107200 .*", "", dump.read_text()))
-    assert "header counts 12.5 MiB more live" in heapprof("top", dump).stderr
+def test_rows_that_gperftools_left_out_still_count():
+    dump = gperftools("/usr/bin/python3", "-c", "import json, sqlite3, ssl", PYTHONMALLOC="malloc")
+    allocated = int(re.search(r"(\d+)\]", Path(dump).read_text())[1])
+    assert answer("top", "--sample-index=alloc_space", dump)["total"] == allocated
+    assert flat(dump, "--sample-index=alloc_space")["[overflow]"] > 0
+    assert "cut to 1 MiB" in heapprof("top", dump).stderr
 
 
 MAP = "\nMAPPED_LIBRARIES:\n1000-2000 rw-p 00000000 00:00 0 [stack]\n"
