@@ -73,6 +73,16 @@ void profile_add_comment(struct profile *profile, const char *text) {
     VECTOR_PUSH(profile->comments, own);
 }
 
+void profile_remove_comment(struct profile *profile, const char *text) {
+    size_t kept = 0;
+    FOR_EACH (comment, profile->comments) {
+        if (strcmp(*comment, text) != 0) {
+            profile->comments.items[kept++] = *comment;
+        }
+    }
+    profile->comments.count = kept;
+}
+
 const char *profile_fact(const struct profile *profile, const char *key) {
     size_t length = strlen(key);
     FOR_EACH (comment, profile->comments) {

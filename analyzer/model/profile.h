@@ -61,6 +61,7 @@ struct label profile_own_label(struct profile *profile, struct label label);
 
 /* Adds a copy of the comment, unless the profile has it already. */
 void profile_add_comment(struct profile *profile, const char *text);
+void profile_remove_comment(struct profile *profile, const char *text);
 
 /* Returns the value of the comment "#key=value", or NULL. */
 const char *profile_fact(const struct profile *profile, const char *key);

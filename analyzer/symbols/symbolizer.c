@@ -156,6 +156,9 @@ static struct symbolizer_result add_lines(struct symbolizer *symbolizer, struct 
         mapping->has_files |= sources[i].has_dwarf;
         mapping->has_lines |= sources[i].has_dwarf;
         mapping->has_inlines |= sources[i].has_dwarf;
+        if (mapping->has_lines && !symbolizer_is_runtime(mapping->path)) {
+            profile_remove_comment(profile, HINT_AT_LINES);
+        }
     }
     free(sources);
     return result;

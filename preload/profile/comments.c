@@ -42,6 +42,7 @@ void comments_add(struct profile_sink *sink, const struct reader_summary *summar
                            "their files were gone, changed or unreadable",
             unnamed_modules);
     }
+    sink->add_comment(sink, HINT_AT_LINES);
     for (size_t i = 0; i < COUNT_OF(facts->warnings); i++) {
         if (facts->warnings[i]) {
             add(sink, WARNING_PREFIX "%s", facts->warnings[i]);

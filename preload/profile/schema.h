@@ -68,6 +68,10 @@ static inline bool sample_type_is(const char *name, enum sample_type type) {
 /* A comment that begins with this is a warning, which pprof prints above every report. */
 #define WARNING_PREFIX "heapprof: "
 
+/* pprof prints this above its reports too. It would look for lines itself only in a file whose
+ * names it may also replace, and go tool pprof does not check that file's build id. */
+#define HINT_AT_LINES "For source lines, as in -list, first run: heapprof symbolize FILE"
+
 enum dump_reason {
     DUMP_SIGNAL,
     DUMP_API,

@@ -23,6 +23,18 @@ EXPECTED = [(name, str(SOURCE), number)
             if line.endswith(f"; // {name}")]
 
 
+def test_pprof_tells_how_to_get_lines_until_the_profile_has_them():
+    run(program("counts.c"), "known", rate=1)
+    banner = run_plain("go", "tool", "pprof", "heap.pb.gz", env={"PPROF_TMPDIR": "."})
+    assert "heapprof symbolize" in banner.stdout + banner.stderr
+    (hint,) = re.findall(r"-list, first run: heapprof (.*)", pprof("-top", "heap.pb.gz"))
+    assert heapprof("top").stderr == ""
+    heapprof(*hint.replace("FILE", "heap.pb.gz").split())
+    assert re.search(r"B +\d+:.*dropped\(3000\)",
+                     pprof("-sample_index=alloc_space", "-list=^known$", "heap.pb.gz"))
+    assert "symbolize" not in pprof("-top", "heap.pb.gz")
+
+
 def innermost_frames(*options, **more):
     stack = answer("leaks", *options, **more)["sites"][0]["stack"]
     return [(frame["function"], frame.get("file"), frame.get("line")) for frame in stack[:3]]

@@ -63,6 +63,15 @@ def test_the_profile_reads_the_same_without_the_binary():
     assert re.search(r"kept\s+known\s+main\s", with_binary)
 
 
+def test_a_rebuilt_program_does_not_change_what_pprof_shows():
+    copy = shutil.copy(program("counts.c"), "./copy")
+    run(copy, "known", rate=1)
+    before = pprof("-traces", "heap.pb.gz")
+    shutil.copy(program("stacks.c"), copy)
+    assert pprof("-traces", "heap.pb.gz") == before
+    assert pprof("-traces", "-symbolize=force", "heap.pb.gz") != before, "pprof now checks builds"
+
+
 def test_the_header_is_as_scrapers_need_it():
     profile = profile_of(program("dumps.c"), "hold", 100)
     assert list(profile.units.items()) == list(TYPES.items())
