@@ -9,7 +9,7 @@
 
 static bool symbolize(const struct request *request, struct profile *profile, const char *input) {
     struct debug_search search;
-    if (profile->mappings.count == 0) {
+    if (profile->mappings.count == 0 && !profile->is_from_text) {
         return FAIL("%s: names no program or library, so there is nothing to look up",
                     profile->title);
     }
@@ -41,10 +41,10 @@ static bool symbolize(const struct request *request, struct profile *profile, co
             error_warn("%s: %s", profile->title, warning);
         }
     }
-    const struct mapping *program = &profile->mappings.items[0];
+    const struct mapping *program = profile->mappings.items;
     error_warn("%zu of %zu addresses have source lines%s", result.with_lines,
                result.with_lines + result.wanting_lines,
-               program->has_lines || result.wanting_lines == 0
+               result.wanting_lines == 0 || program->has_lines
                    ? ""
                    : temp_format(", but none of %s", program->path));
     return true;

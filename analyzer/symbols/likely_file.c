@@ -88,7 +88,8 @@ static void find_witnesses(struct finder *finder) {
         in_libc[i] = !listed[i] && holds_trampolines(profile->mappings.items[mapping].path);
     }
     FOR_EACH (sample, profile->samples) {
-        for (uint32_t i = 0; i + 1 < sample->depth; i++) {
+        uint32_t depth = sample->depth > 1 ? sample->depth - 1 : sample->depth;
+        for (uint32_t i = 0; i < depth; i++) {
             const uint32_t *frame = &profile->stacks.items[sample->first_location + i];
             bool interrupted =
                 i >= 2 && !in_libc[frame[0]] && in_libc[frame[-1]] && !in_libc[frame[-2]];

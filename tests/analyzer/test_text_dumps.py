@@ -128,6 +128,8 @@ def test_gos_text_says_what_its_pprof_file_says(arguments):
         for name in {"main.block", "main.hoard"} & {*binary}:
             assert text[name] == pytest.approx(binary[name], abs=30)
     check_near(flat(dump), {"main.block": 20_000 * 2048}, 1 if arguments else 1 << 19)
+    heapprof("symbolize", "-o", "new.pb.gz", dump)
+    assert flat("new.pb.gz") == flat(dump)
     result = heapprof("list", "main.block", dump)
     assert re.search(r"MiB.* return make", result.stdout) and result.stderr == ""
 
