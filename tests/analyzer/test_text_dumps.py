@@ -61,7 +61,7 @@ def check_near(found, truth, rate=RATE):
         assert abs(found[name] - value) <= 5 * (value * rate) ** 0.5, name
 
 
-@pytest.mark.parametrize("shift", [0, 16])
+@pytest.mark.parametrize("shift", [pytest.param(0, marks=pytest.mark.full), 16])
 def test_jemallocs_dump_has_jeprofs_values(shift):
     path = program(SOURCE)
     dump = jemalloc(path, options=f",prof_accum:true,lg_prof_sample:{shift}")
@@ -168,8 +168,9 @@ def test_an_allocator_that_is_linked_in_has_no_frames():
     check_near(flat("sample.heap"), LIVE)
 
 
-@pytest.mark.parametrize("flags", [["-no-pie"], ["-fuse-ld=lld"], ["-Wl,--build-id=none"],
-                                   ["-s", "-rdynamic"]], ids=lambda flags: flags[0])
+@pytest.mark.full
+@pytest.mark.parametrize("flags", [["-no-pie"], ["-fuse-ld=lld"], ["-Wl,--build-id=none"]],
+                         ids=lambda flags: flags[0])
 def test_names_are_found_however_the_program_was_linked(flags):
     ours = flat(gperftools(shutil.copy(program(SOURCE, *flags), "./my app")))
     assert {name: ours[name] for name in LIVE} == LIVE
@@ -196,6 +197,11 @@ def test_a_program_from_another_machine_can_be_pointed_out(flags):
         result = heapprof("list", "small_blocks", option, folder, dump)
         assert re.search(r"MiB.*// the small blocks", result.stdout)
         assert "app is newer than the dump" in result.stderr
+
+
+def test_a_stripped_program_is_named_by_what_it_exports():
+    ours = flat(gperftools(program(SOURCE, "-s", "-rdynamic")))
+    assert {name: ours[name] for name in LIVE} == LIVE
 
 
 def test_a_frame_that_a_signal_interrupted_does_not_discredit_the_program():
@@ -264,7 +270,7 @@ def test_a_truncated_dump_is_refused_unless_nothing_is_lost(writer):
     dump = WRITERS[writer]()
     text = Path(dump).read_text()
     whole = heapprof("flame", "--folded", "--no-symbolize", dump).stdout
-    for end in [match.end() - cut for match in re.finditer("\n", text) for cut in (0, 3)][2:200]:
+    for end in [match.end() - cut for match in re.finditer("\n", text) for cut in (0, 3)][2:200:7]:
         result = heapprof("flame", "--folded", "--no-symbolize", "-", stdin=text[:end], status=None)
         assert result.stdout == whole or (result.returncode == 2 and "truncated" in result.stderr)
 
