@@ -69,9 +69,11 @@ def test_the_temporary_directory_does_not_matter(file_system):
 
 
 def test_removing_the_temporary_directory_loses_no_process(short_directory):
-    heapprof("run", *after('rm -r "$TMPDIR"'), *daemon("start_children", 30, 0),
-             env={"TMPDIR": short_directory})
-    assert sum(profile.total("inuse_space") // CERTAIN for profile in profiles()) == 30
+    with running("--rate", 1, *daemon("work_in_two_parts"), env={"TMPDIR": short_directory}) as process:
+        process.stdout.readline()
+        shutil.rmtree(short_directory)
+        process.communicate("\n" * 6, timeout=60)
+    assert [profile.total("alloc_objects") for profile in profiles()] == [1000] * 3
 
 
 @pytest.mark.parametrize("rights", ["setuid", "chroot", "chroot setuid", "network setuid"])
@@ -187,6 +189,19 @@ def test_http_counts_what_a_worker_allocated_after_the_last_request_that_saw_it(
             next_line(process)
             assert server.metrics()["heapprof_allocated_objects_total"] == 1000 * (worker + 1)
         assert server.profile().counts("in_child") == (10_000, 1_000_000, 0, 0)
+        process.communicate(timeout=60)
+
+
+def test_http_totals_do_not_fall_when_a_process_that_gave_up_rights_ends():
+    require_root()
+    with running("--rate", 1, "--http", 0, "sh", "-c", '"$@"; exec cat', "sh",
+                 *daemon("give_up_and_sprawl", "setuid")) as process:
+        server = Server(process)
+        process.stdout.readline()
+        before = server.metrics()["heapprof_allocated_objects_total"]
+        print(file=process.stdin, flush=True)
+        wait_until(lambda: len(numbered_dumps()) >= 2)
+        assert server.metrics()["heapprof_allocated_objects_total"] >= before > 2 * SPRAWLED_BLOCKS
         process.communicate(timeout=60)
 
 

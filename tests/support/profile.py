@@ -115,7 +115,7 @@ class Profile:
         self.default_type = text[one(raw, 14)]
         comments = [text[index] for index in numbers(raw, 13)]
         self.facts = dict(line[1:].split("=", 1) for line in comments if line.startswith("#"))
-        self.warnings = [line for line in comments if not line.startswith("#")]
+        self.warnings = [line for line in comments if line.startswith("heapprof: ")]
         self.mappings = [Mapping(one(m, 2), one(m, 3), one(m, 4), text[one(m, 5)], text[one(m, 6)],
                                  one(m, 7)) for m in table(raw, 3).values()]
         self.functions = table(raw, 5)
