@@ -51,10 +51,10 @@ static bool take_earlier(struct job *job) {
 }
 
 /* Frees `later`. */
-static struct profile *difference(struct profile *later, const struct profile *earlier) {
+static struct profile *difference(struct profile *later, struct profile *earlier) {
     struct merge merge = {0};
     /* The comments would date the difference from the start of the process. */
-    later->comments.count = 0;
+    later->comments.count = earlier->comments.count = 0;
     merge_add(&merge, later, (const int[]){1, 1, 1, 1}, SAMPLE_TYPES_SCRAPED);
     merge_add(&merge, earlier, (const int[]){-1, -1, -1, -1}, SAMPLE_TYPES_SCRAPED);
     merge.sum->header.duration = later->header.time - earlier->header.time;
