@@ -1,12 +1,14 @@
 #include "serve/routes.h"
 
 #include "analysis/dataset.h"
+#include "base/clock.h"
 #include "base/quantity.h"
 #include "formats/pprof_writer.h"
 #include "model/merge.h"
 #include "render/markup.h"
 #include "render/report.h"
 #include "serve/metrics.h"
+#include "serve/scrape_form.h"
 #include "support/error.h"
 
 #include <string.h>
@@ -21,6 +23,7 @@ struct job {
     struct routes *routes;
     const struct member *only;
     const char *default_type;
+    bool is_full;            /* no rows are merged */
     struct profile *earlier; /* the first of the two that `seconds` subtracts */
 };
 
@@ -46,8 +49,17 @@ static bool run_step(struct job *job, bool with_blocks, bool (*step)(struct job 
     return job->exchange->status == 200;
 }
 
+static struct profile *take_profile(const struct job *job) {
+    struct profile *profile = family_profile(job->routes->family, job->only);
+    if (profile) {
+        /* A sum has the time of its first process, which may have ended long ago. */
+        profile->header.time = (int64_t)clock_calendar();
+    }
+    return profile;
+}
+
 static bool take_earlier(struct job *job) {
-    return (job->earlier = family_profile(job->routes->family, job->only));
+    return (job->earlier = take_profile(job));
 }
 
 /* Frees `later`. */
@@ -62,11 +74,35 @@ static struct profile *difference(struct profile *later, struct profile *earlier
     return merge_finish(&merge);
 }
 
+/* It also forgets the series of processes that have ended. */
+static struct scrape_series *series_for(const struct job *job) {
+    struct routes *routes = job->routes;
+    pid_t pid = job->only ? job->only->pid : 0;
+    struct routes_series wanted = {pid};
+    size_t kept = 0;
+    FOR_EACH (scraped, routes->scraped) {
+        if (scraped->pid == pid) {
+            wanted = *scraped;
+        } else if (scraped->pid == 0 || family_find(routes->family, scraped->pid)) {
+            routes->scraped.items[kept++] = *scraped;
+        } else {
+            scrape_series_free(&scraped->series);
+        }
+    }
+    routes->scraped.count = kept;
+    VECTOR_PUSH(routes->scraped, wanted);
+    return &routes->scraped.items[kept].series;
+}
+
 static bool send_profile(struct job *job) {
-    struct profile *profile = family_profile(job->routes->family, job->only);
+    struct profile *profile = take_profile(job);
     profile = profile && job->earlier ? difference(profile, job->earlier) : profile;
     if (!profile) {
         return false;
+    }
+    scrape_form_demangle(profile);
+    if (!job->is_full) {
+        profile = scrape_series_next(job->earlier ? NULL : series_for(job), profile);
     }
     profile->header.default_type = profile_own_string(profile, job->default_type);
     byte_vector file = {0};
@@ -84,6 +120,11 @@ static void serve_profile(struct job *job, const char *default_type) {
     const char *text = http_parameter(job->exchange, "seconds");
     uint64_t seconds = 0;
     job->default_type = default_type;
+    const char *full = http_parameter(job->exchange, "full");
+    if (full && !quantity_parse_switch(*full ? full : "1", &job->is_full)) {
+        http_refuse(job->exchange, 400, "full must be 1 or 0.");
+        return;
+    }
     if (!text) {
         run_step(job, false, send_profile);
         return;
@@ -165,4 +206,11 @@ void routes_answer(struct http_exchange *exchange, void *context) {
         http_refuse(exchange, 404, "heapprof serves only " SERVED ".");
     }
     temp_release();
+}
+
+void routes_free(struct routes *routes) {
+    FOR_EACH (scraped, routes->scraped) {
+        scrape_series_free(&scraped->series);
+    }
+    free(routes->scraped.items);
 }

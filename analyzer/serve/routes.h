@@ -3,14 +3,23 @@
 #define HEAPPROF_SERVE_ROUTES_H
 
 #include "serve/http.h"
+#include "serve/scrape_series.h"
 #include "target/family.h"
+
+struct routes_series {
+    pid_t pid; /* 0 for the whole family */
+    struct scrape_series series;
+};
 
 struct routes {
     struct family *family;
-    _Atomic int waiting; /* requests that are waiting out their `seconds` */
+    _Atomic int waiting;                  /* requests that are waiting out their `seconds` */
+    VECTOR(struct routes_series) scraped; /* the family's lock guards this */
 };
 
 /* The handler's context is a struct routes. */
 http_handler routes_answer;
+
+void routes_free(struct routes *routes);
 
 #endif

@@ -33,6 +33,7 @@ void service_stop(struct service *service) {
 
 void service_close(struct service *service) {
     service_stop(service);
+    routes_free(&service->routes);
     family_free(&service->family);
 }
 

@@ -1,22 +1,40 @@
 """What a scraper makes of successive profiles, which it subtracts row by row."""
 
 import contextlib
+import gzip
 import os
 import shutil
 import signal
+import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from support.build import program
 from support.command import heapprof
 from support.expected import CERTAIN
-from support.pprof import pprof
+from support.pprof import pprof, top
 from support.process import run_plain, started, wait_until
-from support.profile import Profile
+from support.profile import COUNTS, Profile, one, read_sample
 from support.server import serving
 
 CUMULATIVE = ["alloc_objects", "alloc_space"]
+REST = "[other stacks]"
+
+
+def fetch_within_limits(server, path="/debug/pprof/allocs"):
+    """These are Pyroscope's defaults: for rows, a burst, a stack and a string."""
+    profile = server.profile(path)
+    assert len(profile.rows) <= 16_000
+    assert len(gzip.decompress(Path("fetched").read_bytes())) <= 2 << 20
+    assert all(len(read_sample(row)[0]) <= 1000 for row in profile.raw[2])
+    assert max(map(len, profile.strings)) <= 65_535
+    return profile
+
+
+def totals(profile):
+    return [profile.total(kind) for kind in COUNTS]
 
 
 class Scraper:
@@ -26,17 +44,17 @@ class Scraper:
     def __init__(self, server, path="/debug/pprof/allocs"):
         self.server, self.path, self.known = server, path, Counter()
 
-    def scrape(self, sample_type="alloc_space"):
-        """Returns what each innermost function has allocated since the last scrape."""
-        self.profile = self.server.profile(self.path)
+    def scrape(self):
+        """Returns the bytes that each innermost function has allocated since the last scrape."""
+        self.profile = fetch_within_limits(self.server, self.path)
         now, changes = Counter(), Counter()
         for row in self.profile.rows:
-            key = (*(frame.address for frame in row.frames), *sorted(row.labels.items()))
+            key = (hash(tuple(frame.address for frame in row.frames)), *sorted(row.labels.items()))
             for kind in CUMULATIVE:
                 assert (kind, key) not in now
                 now[kind, key] = row.values[kind]
             changes[row.frames[0].function] += max(
-                0, row.values[sample_type] - self.known[sample_type, key])
+                0, row.values["alloc_space"] - self.known["alloc_space", key])
         # `pprof -base` takes an absent row for 0, and would show a fall as a negative value.
         assert not self.known - now
         self.known = now
@@ -143,3 +161,100 @@ def test_the_losses_of_every_process_are_in_the_sum():
     assert int(profile.facts["lost_stacks"]) == lost > 0
     assert sum(f"heapprof: {lost} samples are under [overflow]" in warning
                for warning in profile.warnings) == 1
+
+
+def test_a_profile_is_dated_now_although_its_processes_have_ended():
+    with spawning() as (_, first, server):
+        end(first)
+        server.metrics()
+        before = time.time_ns()
+        assert one(server.profile().raw, 9) >= before
+
+
+@contextlib.contextmanager
+def serving_names(kinds):
+    with started(program("scraped_names.cc", "-O0", f"-DKINDS={kinds}"), rate=1) as host:
+        host.stdout.readline()
+        with serving(host.pid) as server:
+            yield server
+
+
+def test_names_are_demangled_and_the_symbols_kept():
+    with serving_names(2) as server:
+        for query in "", "?full=1":
+            profile = server.profile(f"/debug/pprof/heap{query}")
+            assert profile.counts("store::Shelf::stock") == (2, 3, 2, 3)
+            symbols = {profile.strings[one(entry, 3)] for entry in profile.functions.values()}
+            assert sum(symbol.startswith("_ZN5store5Shelf5stock") for symbol in symbols) == 2
+        assert top(f"{server.url}/debug/pprof/heap")["store::Shelf::stock"] == 3
+
+
+def test_long_symbols_count_towards_the_size():
+    with serving_names(2500) as server:
+        profile = fetch_within_limits(server)
+        whole = server.profile("/debug/pprof/allocs?full=1")
+    assert len(gzip.decompress(Path("fetched").read_bytes())) > 2 << 20
+    assert totals(profile) == totals(whole)
+    kept = sorted(row.values["inuse_space"] for row in profile.rows_of("store::Shelf::stock"))
+    assert len(kept) > 1500 and kept[-1000:] == list(range(1501, 2501))
+
+
+def test_the_smallest_rows_are_merged_and_the_totals_stay():
+    with obeying() as (order, server):
+        order("k", 0, 17_000, 10, 3)
+        order("k", 17_000, 100, 1000, 3)
+        profile = fetch_within_limits(server, "/debug/pprof/heap")
+        whole = server.profile("/debug/pprof/heap?full=1")
+    assert totals(profile) == totals(whole) == [17_100, 270_000] * 2
+    assert len(whole.rows) == 17_100 and whole.warnings == []
+    assert sum(list(row.values.values()) == [1, 1000] * 2 for row in profile.rows) == 100
+    assert len(profile.rows) > 12_000 and len(profile.rows_of(REST)) == 1
+    (warning,) = profile.warnings
+    assert REST in warning and "?full=1" in warning
+
+
+def test_no_allocation_is_invented_or_lost_as_rows_change_rank():
+    """The stacks are deep so that fewer rows reach the limit."""
+    with obeying() as (order, server):
+        scraper, seldom = Scraper(server), Scraper(server)
+        order("k", 0, 100, 10, 100)
+        assert scraper.scrape() == seldom.scrape() == {"numbered_site": 1000}
+        order("k", 100, 13_000, 10, 100)
+        order("l", 1, 100)
+        assert sum(scraper.scrape().values()) == 130_001 and scraper.profile.lacks("latecomer")
+        # Rows that were in the rest outgrow all that are listed.
+        order("t", 12_000, 1000, 16, 100)
+        order("k", 12_000, 1000, 5000, 100)
+        assert sum(scraper.scrape().values()) == 5_016_000
+        assert sum(row.values["inuse_space"] == 5000 for row in scraper.profile.rows) == 1000
+        # This row is listed from now on, and its first block stays in the rest.
+        for _ in range(2000):
+            order("l", 1, 100)
+        assert scraper.scrape() == {"latecomer": 2000}
+        assert scraper.profile.counts("latecomer") == (2000, 2000, 2001, 2001)
+        assert sum(seldom.scrape().values()) == 130_001 + 5_016_000 + 2000
+        assert seldom.profile.total("alloc_space") == server.metrics()[
+            "heapprof_allocated_bytes_total"]
+
+
+def test_a_difference_keeps_its_largest_rows_whole():
+    with obeying() as (order, server), ThreadPoolExecutor() as pool:
+        order("l", 10)
+        waiting = pool.submit(fetch_within_limits, server, "/debug/pprof/allocs?seconds=2")
+        for _ in range(50):
+            server.metrics()
+        order("t", 0, 17_000, 10, 3)
+        order("l", 1000)
+        profile = waiting.result()
+    assert totals(profile) == [17_001, 171_000, 1, 1000] and profile.rows_of(REST)
+    assert profile.counts("latecomer") == (1, 1000, 1, 1000)
+
+
+def test_a_stack_that_is_too_deep_loses_its_outermost_frames():
+    with obeying(depth=1024) as (order, server):
+        order("k", 0, 1, 10, 1005)
+        order("k", 0, 1, 10, 1010)
+        (row,) = fetch_within_limits(server, "/debug/pprof/heap?full=0").rows
+        assert len(server.profile("/debug/pprof/heap?full").rows) == 2
+    assert (row.frames[0].function, row.frames[-1].function) == ("numbered_site", "[truncated]")
+    assert row.values["inuse_space"] == 20

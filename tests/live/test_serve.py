@@ -101,6 +101,7 @@ def test_the_index_and_the_report_are_pages(host, server):
 @pytest.mark.parametrize("path, status, words", [
     *((f"/debug/pprof/heap?seconds{value}", 400, "seconds")
       for value in ["=0", "=-1", "=1.5", "=x", "=3601", ""]),
+    ("/debug/pprof/heap?full=x", 400, "full"),
     ("/metrics?pid=x", 400, "pid"), ("/debug/pprof/profile?seconds=30", 404, "/debug/pprof/heap"),
     ("/debug/pprof/goroutine", 404, "/debug/pprof/allocs")])
 def test_what_is_not_served_is_refused_in_the_form_that_pprof_shows(path, status, words, server):

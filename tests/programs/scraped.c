@@ -7,6 +7,7 @@
 MALLOC_SITE(held)
 MALLOC_SITE(latecomer)
 
+static int is_late;
 static void *allocate_below(unsigned depth, unsigned site, size_t size);
 
 SITE void *left(unsigned depth, unsigned site, size_t size) {
@@ -21,7 +22,7 @@ SITE void *right(unsigned depth, unsigned site, size_t size) {
 static inline __attribute__((always_inline)) void *allocate_below(unsigned depth, unsigned site,
                                                                   size_t size) {
     return depth == 0
-               ? allocate_at(site, size)
+               ? (is_late ? latecomer(size) : allocate_at(site, size))
                : (site & SITE_COUNT ? left : right)(
                      depth - 1, site % SITE_COUNT + site / (2 * SITE_COUNT) * SITE_COUNT, size);
 }
@@ -51,8 +52,10 @@ SCENARIO(obey) {
                 void *block = left((unsigned)numbers[3], (unsigned)(numbers[0] + i), numbers[2]);
                 free(verb == 't' ? block : NULL);
             }
-        } else if (verb == 'l') {
-            latecomer(numbers[0]);
+        } else if (verb == 'l') { /* size and depth */
+            is_late = 1;
+            left((unsigned)numbers[1], 0, numbers[0]);
+            is_late = 0;
         } else if (verb == 'r') {
             heapprof_set_rate(numbers[0]);
         }
