@@ -77,17 +77,26 @@ static int write_draft(char *draft, const char *path, struct dump_contents conte
     return error < 0 ? error : late_error;
 }
 
+static int write_whole(const char *path, struct dump_contents contents,
+                       int (*give_name)(const char *from, const char *to)) {
+    char draft[PATH_MAX];
+    int error = write_draft(draft, path, contents);
+    if (error == 0 && (error = give_name(draft, path)) < 0) {
+        system_remove(draft);
+    }
+    return error;
+}
+
+int dump_files_create(const char *path, struct dump_contents contents) {
+    return write_whole(path, contents, system_rename_to_new);
+}
+
 int dump_files_replace(const char *path, struct dump_contents contents) {
     struct stat status;
     if (system_stat(path, &status, true) == 0 && !S_ISREG(status.st_mode)) {
         return S_ISDIR(status.st_mode) ? -EISDIR : -EINVAL;
     }
-    char draft[PATH_MAX];
-    int error = write_draft(draft, path, contents);
-    if (error == 0 && (error = system_rename(draft, path)) < 0) {
-        system_remove(draft);
-    }
-    return error;
+    return write_whole(path, contents, system_rename);
 }
 
 static void keep_and_remove_oldest(struct dump_series *series, uint32_t number) {

@@ -40,6 +40,9 @@ bool dump_files_resolve(char *latest, const char *text);
  * gets the name of the file that was written, or of the one that could not be. */
 int dump_files_add(struct dump_series *series, struct dump_contents contents, char *path);
 
+/* Writes the file at `path`. Fails with -EEXIST if anything is there. */
+int dump_files_create(const char *path, struct dump_contents contents);
+
 /* Writes the file at `path`. Fails with -EISDIR or -EINVAL if something other than a regular file
  * is there. */
 int dump_files_replace(const char *path, struct dump_contents contents);

@@ -14,6 +14,7 @@
 /* These are the ids of the process that loaded the library and of its ancestors, nearest first. If
  * there are too many, the last slot holds the topmost. */
 static uint64_t inherited[LINEAGE_LENGTH - 1];
+static uint32_t ancestor_pids[MOST_ANCESTORS];
 
 struct process_ids {
     uint64_t id;
@@ -44,14 +45,11 @@ static bool read_stat(const char *directory, struct process_ids *ids) {
     return true;
 }
 
-static uint64_t own_id(uint64_t *parent) {
+static uint64_t own_id(void) {
     struct process_ids ids;
-    if (!read_stat("/proc/self", &ids)) {
-        ids = (struct process_ids){
-            hash_combine(process_state.identity.started, process_state.identity.pid), 0};
-    }
-    *parent = ids.parent;
-    return ids.id;
+    return read_stat("/proc/self", &ids)
+               ? ids.id
+               : hash_combine(process_state.identity.started, process_state.identity.pid);
 }
 
 /* A search of a file of records, a byte at a time, for one that begins with `prefix` and goes on to
@@ -110,17 +108,35 @@ static bool is_profiled(const char *directory) {
     return scan.found;
 }
 
-void lineage_start(void) {
+static void find_ancestors(void) {
+    static bool are_found;
     struct process_ids ids;
-    inherited[0] = own_id(&ids.parent);
+    bool has_proc = !are_found && read_stat("/proc/self", &ids);
+    are_found = true;
+    if (!has_proc) {
+        return;
+    }
+    inherited[0] = ids.id;
     for (size_t count = 1; count < MOST_ANCESTORS && ids.parent != 0; count++) {
         char directory[32];
-        text_format(directory, sizeof directory, "/proc/%lu", ids.parent);
+        uint32_t pid = (uint32_t)ids.parent;
+        text_format(directory, sizeof directory, "/proc/%u", pid);
         if (!is_profiled(directory) || !read_stat(directory, &ids)) {
             break;
         }
+        ancestor_pids[count - 1] = pid;
         inherited[count < COUNT_OF(inherited) ? count : COUNT_OF(inherited) - 1] = ids.id;
     }
+}
+
+const uint32_t *lineage_ancestor_pids(void) {
+    find_ancestors();
+    return ancestor_pids;
+}
+
+void lineage_start(void) {
+    find_ancestors();
+    inherited[0] = inherited[0] ? inherited[0] : own_id();
 }
 
 bool lineage_has_profiled_ancestor(void) {
@@ -136,14 +152,12 @@ static uint64_t boot_id(void) {
 uint64_t lineage_unique_id(void) {
     struct stat pids = {0};
     system_stat("/proc/self/ns/pid", &pids, true);
-    uint64_t parent;
-    return hash_combine(hash_combine(boot_id(), pids.st_ino), own_id(&parent));
+    return hash_combine(hash_combine(boot_id(), pids.st_ino), own_id());
 }
 
 struct lineage lineage_of_this_process(void) {
     uint64_t salt = boot_id();
-    uint64_t parent;
-    struct lineage lineage = {{process_generation() > 1 ? own_id(&parent) : inherited[0]}};
+    struct lineage lineage = {{process_generation() > 1 ? own_id() : inherited[0]}};
     memcpy(lineage.ids + 1, inherited, sizeof inherited);
     for (size_t i = 0; i < LINEAGE_LENGTH; i++) {
         lineage.ids[i] = lineage.ids[i] ? hash_combine(salt, lineage.ids[i]) : 0;

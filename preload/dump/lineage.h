@@ -17,6 +17,9 @@ struct lineage {
 };
 
 void lineage_start(void);
+/* Returns the pids of the profiled ancestors, nearest first, and then a 0. Only start-up may call
+ * it, and it needs no lineage_start. */
+const uint32_t *lineage_ancestor_pids(void);
 bool lineage_has_profiled_ancestor(void);
 /* Returns an id for this process that also differs between containers. It needs no
  * lineage_start. */

@@ -16,6 +16,9 @@ void output_start(const char *latest, uint32_t keep);
  */
 void output_begin_process(uint32_t pid);
 const char *output_latest_path(void);
+/* Returns whether the missing directories of a path may be made. They may not after a chroot, nor
+ * if that would bring back the directory that the process started in. */
+bool output_may_make_directories(const char *path);
 
 /* Writes the profile under the next number, and also under the short name if its claim wins.
  * Returns 0 or a negative errno. */

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "dump/dump_files.h"
 #include "dump/output.h"
+#include "dump/run_directory.h"
 #include "ledger/ledger.h"
 #include "sample/weight.h"
 
@@ -25,7 +26,18 @@ static bool parse_rate(const char *text) {
     return true;
 }
 
+/* The default is told from the same words in the environment by its address. */
+static const char DEFAULT_OUT[] = DUMP_FILES_DEFAULT;
+static bool out_is_default;
+
 static bool parse_out(const char *text) {
+    out_is_default = text == DEFAULT_OUT;
+    if (out_is_default) {
+        static char path[PATH_MAX + sizeof DEFAULT_OUT];
+        run_directory_inherit();
+        text_format(path, sizeof path, "%s%s", run_directory_path(), text);
+        text = path;
+    }
     return dump_files_resolve(settings.out, text);
 }
 
@@ -157,8 +169,7 @@ static const struct variable {
     /* The log comes first, so that it can report on the others. */
     {"LOG", parse_log, "auto", "quiet, error, info or auto"},
     {"RATE", parse_rate, "512K", "a size up to 2G, such as 64K; 1 is exact and 0 is off"},
-    {"OUT", parse_out, DUMP_FILES_DEFAULT,
-     "a regular file or a directory, with a name of usual length"},
+    {"OUT", parse_out, DEFAULT_OUT, "a regular file or a directory, with a name of usual length"},
     {"SIGNAL", parse_signal, "USR2", "none, or a signal that is no crash, such as USR1 or RTMIN+3"},
     {"AT_EXIT", parse_at_exit, "1", "1 or 0"},
     {"GROWTH", parse_growth, "off", "a size such as 100M"},
@@ -226,8 +237,13 @@ static void report_if_unknown(const char *entry) {
 }
 
 void settings_read(char *const *environment) {
+    run_directory_start();
     for (size_t i = 0; i < COUNT_OF(VARIABLES); i++) {
         read_variable(&VARIABLES[i], environment);
+    }
+    /* Showing it takes a system call that a process which never dumps may be forbidden. */
+    if (out_is_default && (settings.at_exit || settings.growth || settings.interval)) {
+        run_directory_show();
     }
     for (; *environment; environment++) {
         if (is_ours(*environment)) {
