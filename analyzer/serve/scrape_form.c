@@ -12,7 +12,7 @@
  * template now share a name, and a reader takes the last comment for them all. */
 static void rename_in_comments(struct profile *profile) {
     struct keyed names = {0};
-    VECTOR(size_t) places = {0};
+    size_t *places = NEW(size_t, profile->comments.count); /* by the number of the name */
     size_t kept = 0;
     FOR_EACH (comment, profile->comments) {
         const char *symbol = text_after_prefix(*comment, ALIASES_FOLDED_COMMENT);
@@ -22,29 +22,26 @@ static void rename_in_comments(struct profile *profile) {
             continue;
         }
         const char *name = demangle_short(temp_copy_bytes(symbol, (size_t)(count - symbol)));
+        uint32_t known = names.count;
         uint32_t number = keyed_add(&names, name, strlen(name));
-        if (number == places.count) {
-            VECTOR_PUSH(places, kept++);
-        }
-        profile->comments.items[places.items[number]] =
+        places[number] = number == known ? kept++ : places[number];
+        profile->comments.items[places[number]] =
             profile_own_string(profile, temp_format(ALIASES_FOLDED_COMMENT "%s%s", name, count));
     }
     profile->comments.count = kept;
-    free(places.items);
+    free(places);
     keyed_free(&names);
 }
 
 void scrape_form_demangle(struct profile *profile) {
     struct keyed symbols = {0};
-    VECTOR(const char *) names = {0};
+    const char **names = NEW(const char *, profile->lines.count); /* by the number of the symbol */
     FOR_EACH (line, profile->lines) {
-        uint32_t number = keyed_add(&symbols, &line->function, sizeof line->function);
-        if (number == names.count) {
-            VECTOR_PUSH(names, profile_own_string(profile, demangle_short(line->function)));
-        }
-        line->function = names.items[number];
+        const char **name = &names[keyed_add(&symbols, &line->function, sizeof line->function)];
+        *name = *name ? *name : profile_own_string(profile, demangle_short(line->function));
+        line->function = *name;
     }
-    free(names.items);
+    free(names);
     keyed_free(&symbols);
     rename_in_comments(profile);
 }

@@ -15,8 +15,6 @@ enum {
     LOCATION_BYTES = 3 * SMALL_FIELD + LARGE_FIELD + 2,
     ROW_BYTES = 2 * SMALL_FIELD + 2,
     LABEL_BYTES = 2 + 3 * SMALL_FIELD + 1,
-    /* A value can grow from one scrape to the next, and its row must still fit. */
-    VALUE_BYTES = 10,
     /* The header, the row for the rest and its comment, and the labels that a scraper adds. */
     SPARE_BYTES = 16 << 10,
 };
@@ -84,7 +82,11 @@ static void add_location(struct bill *bill, const struct location *location) {
 
 static size_t bytes_of_row(struct scrape_account *account, const struct sample *row, bool is_paid) {
     const struct profile *profile = account->profile;
-    struct bill bill = {account, is_paid, ROW_BYTES + profile->types.count * VALUE_BYTES};
+    struct bill bill = {account, is_paid, ROW_BYTES};
+    size_t first_value = (size_t)(row - profile->samples.items) * profile->types.count;
+    for (size_t type = 0; type < profile->types.count; type++) {
+        bill.bytes += varint_bytes((uint64_t)profile->values.items[first_value + type]);
+    }
     uint32_t last_id = account->location_count;
     for (uint32_t i = 0; i < row->depth; i++) {
         uint32_t index = profile->stacks.items[row->first_location + i];

@@ -147,7 +147,8 @@ static double share_earned(const struct selection *selection, const struct candi
 static void select_in_series(struct selection *selection) {
     VECTOR_SORT(selection->candidates, most_allocated_first);
     FOR_EACH (candidate, selection->candidates) {
-        /* These fit, unless the debug files that were found since have doubled their size. */
+        /* The last quarter has room for all their values to grow. Only source lines that were found
+         * since they were listed could make them too large. */
         struct row_record *record = record_of(selection, candidate);
         record->is_listed = record->is_listed && show(selection, candidate, 1);
     }

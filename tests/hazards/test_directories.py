@@ -70,7 +70,8 @@ def test_a_daemon_passes_the_place_on_after_the_first_process_has_ended():
     script = f"""cd inner; bash -c 'echo started; read <&3; {hold()}; echo ended' &
                  read"""
     reader, writer = os.pipe()
-    with started("bash", "-c", f"exec 3<&{reader}; {script}", popen={"pass_fds": [reader]}) as first:
+    with started("bash", "-c", f"exec 3<&{reader}; {script}",
+                 popen={"pass_fds": [reader]}) as first:
         assert first.stdout.readline() == "started\n"
         print(file=first.stdin, flush=True)
         first.wait()

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from support.build import program
-from support.command import heapprof
+from support.command import by_function, heapprof
 from support.expected import CERTAIN
 from support.pprof import pprof, top
 from support.process import run_plain, started, wait_until
@@ -172,8 +172,8 @@ def test_a_profile_is_dated_now_although_its_processes_have_ended():
 
 
 @contextlib.contextmanager
-def serving_names(kinds):
-    with started(program("scraped_names.cc", "-O0", f"-DKINDS={kinds}"), rate=1) as host:
+def serving_names(kinds, *flags):
+    with started(program("scraped_names.cc", "-O0", f"-DKINDS={kinds}", *flags), rate=1) as host:
         host.stdout.readline()
         with serving(host.pid) as server:
             yield server
@@ -187,6 +187,14 @@ def test_names_are_demangled_and_the_symbols_kept():
             symbols = {profile.strings[one(entry, 3)] for entry in profile.functions.values()}
             assert sum(symbol.startswith("_ZN5store5Shelf5stock") for symbol in symbols) == 2
         assert top(f"{server.url}/debug/pprof/heap")["store::Shelf::stock"] == 3
+
+
+def test_a_demangled_name_still_says_how_many_functions_share_its_code():
+    folding = ["-fno-ipa-icf", "-ffunction-sections", "-fuse-ld=lld", "-Wl,--icf=all"]
+    with serving_names(2, "-DONE_SIZE", *folding) as server:
+        server.profile()
+    assert by_function("top", "flat", "fetched")[
+        "store::Shelf::stock (or 1 other with the same code)"] == 2
 
 
 def test_long_symbols_count_towards_the_size():

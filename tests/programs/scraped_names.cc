@@ -17,7 +17,11 @@ using Long = struct TWICE(TWICE(TWICE(TWICE(TWICE(TWICE(a_very_long_name))))));
 
 struct Shelf {
     template <typename Kind, size_t number> UNTOUCHED static void *stock() {
+#ifdef ONE_SIZE
+        return malloc(1);
+#else
         return malloc(number + 1);
+#endif
     }
 };
 
