@@ -5,6 +5,7 @@
 #include "profile/builder.h"
 #include "support/error.h"
 #include "symbols/download.h"
+#include "target/bypass.h"
 
 #include <string.h>
 
@@ -63,6 +64,7 @@ struct profile *capture_profile(const struct ledger_copy *copy, enum dump_reason
     struct proc_status status;
     if (pid != 0 && proc_read_status(pid, &status) && status.mapped_bytes > 0) {
         facts.resident_bytes = status.resident_bytes;
+        facts.warnings[1] = bypass_explain_emptiness(pid, copy);
         view.directory = temp_format("/proc/%d", pid);
         search.sysroot = view.root =
             search.sysroot ? search.sysroot : root_of_files(view.directory);

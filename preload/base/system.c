@@ -209,6 +209,11 @@ int system_set_file_size(int descriptor, uint64_t size) {
     return discard_write_signal(guard, (int)CALL(ftruncate, descriptor, size));
 }
 
+int system_show_file(int descriptor) {
+    long result = CALL(mmap, NULL, SYSTEM_SMALLEST_PAGE, PROT_NONE, MAP_PRIVATE, descriptor, 0);
+    return result < 0 ? (int)result : 0;
+}
+
 void system_blank(void *memory, size_t size) {
     CALL(mmap, memory, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1);
 }

@@ -25,6 +25,8 @@ void *system_map(size_t size);
 /* Maps a file as shared memory, for system_unmap to free. Its `room` on disk, which must cover
  * whole pages, is set aside first, so that a full disk is an error now and never a SIGBUS later. */
 int system_map_file(int descriptor, uint64_t offset, size_t size, size_t room, void **memory);
+/* Maps a page of the file that cannot be touched, so that its name is in the memory map. */
+int system_show_file(int descriptor);
 /* Replaces what is mapped there with zeroed private memory. */
 void system_blank(void *memory, size_t size);
 void system_unmap(void *memory, size_t size);

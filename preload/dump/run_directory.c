@@ -11,9 +11,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 /* A file's name goes on with the offset of a piece of the path, a dot, and that piece in hex. The
  * last piece includes the path's final zero. */
@@ -119,10 +116,9 @@ static bool show_piece(size_t offset, size_t size) {
         return false;
     }
     system_remove(line);
-    long address = syscall(SYS_mmap, NULL, SYSTEM_SMALLEST_PAGE, (long)PROT_NONE, (long)MAP_PRIVATE,
-                           (long)descriptor, 0L);
+    int error = system_show_file(descriptor);
     system_close(descriptor);
-    return address != -1;
+    return error == 0;
 }
 
 void run_directory_show(void) {

@@ -3,6 +3,7 @@
 #include "base/system.h"
 #include "base/text.h"
 #include "dump/lineage.h"
+#include "dump/output.h"
 #include "runtime/handover.h"
 #include "runtime/settings.h"
 #include "sample/process.h"
@@ -21,7 +22,9 @@ const char *state_file_begin_process(const struct ledger_identity *identity) {
     text_format(path, sizeof path, "%s/" LEDGER_FILE_PREFIX "%u.%016lx" LEDGER_FILE_SUFFIX,
                 settings.state_directory, identity->pid, lineage_unique_id());
     if (is_first) {
-        system_make_directories_above(path);
+        if (output_may_make_directories(path)) {
+            system_make_directories_above(path);
+        }
         state_file_remove();
     }
     return path;

@@ -16,6 +16,7 @@ from support.hazard import in_namespaces, require_root
 from support.process import run_plain, started
 from support.profile import Profile
 from support.running import children_of
+from support.server import serving
 
 NOBODY, DAEMON = 65534, 1
 WITHOUT_PTRACE = ["setpriv", "--bounding-set=-sys_ptrace", "--inh-caps=-sys_ptrace"]
@@ -192,7 +193,9 @@ def test_serve_says_which_workers_it_cannot_read(public):
 
 def check_explained(pid, words):
     assert words in heapprof("dump", pid).stderr
-    assert Profile("heap.pb.gz").rows == []
+    assert Profile("heap.pb.gz").rows == [] and words in Profile("heap.pb.gz").warnings[0]
+    with serving(pid) as server:
+        assert words in server.profile().warnings[0]
     assert words in warning_of_serve(COMMAND, "serve", pid)
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from support.build import program
-from support.command import by_function, heapprof
+from support.command import answer, by_function, heapprof
 from support.expected import CERTAIN
 from support.pprof import pprof, top
 from support.process import run_plain, started, wait_until
@@ -187,6 +187,13 @@ def test_names_are_demangled_and_the_symbols_kept():
             symbols = {profile.strings[one(entry, 3)] for entry in profile.functions.values()}
             assert sum(symbol.startswith("_ZN5store5Shelf5stock") for symbol in symbols) == 2
         assert top(f"{server.url}/debug/pprof/heap")["store::Shelf::stock"] == 3
+
+
+def test_a_suppression_matches_the_whole_name_in_a_served_profile():
+    Path("known").write_text("leak:stock<*, 1ul>\n")
+    with serving_names(2) as server:
+        server.profile()
+    assert answer("leaks", "--suppressions", "known", "fetched")["suppressed_bytes"] == 2
 
 
 def test_a_demangled_name_still_says_how_many_functions_share_its_code():
