@@ -22,7 +22,7 @@ const struct value_type PERIOD_TYPE = {"space", "bytes"};
 const char *const DUMP_REASONS[DUMP_REASON_COUNT] = {
     [DUMP_SIGNAL] = "signal", [DUMP_API] = "api",           [DUMP_EXIT] = "exit",
     [DUMP_GROWTH] = "growth", [DUMP_INTERVAL] = "interval", [DUMP_COMMAND] = "command",
-    [DUMP_HTTP] = "http",     [DUMP_KILLED] = "killed",
+    [DUMP_HTTP] = "http",     [DUMP_KILLED] = "killed",     [DUMP_SCAN] = "scan",
 };
 
 #define OUT_OF_MEMORY "the profiler ran out of memory; raise HEAPPROF_MAX_MEMORY or HEAPPROF_RATE"

@@ -21,6 +21,10 @@ enum sample_type {
     SAMPLE_TYPE_COUNT,
 };
 
+/* These two follow the others in a profile that a scan has made. */
+#define SAMPLE_UNREACHABLE_OBJECTS "unreachable_objects"
+#define SAMPLE_UNREACHABLE_SPACE "unreachable_space"
+
 /* Scrapers get only the first four, which are those of Go's heap profiles. */
 #define SAMPLE_TYPES_SCRAPED (SAMPLE_INUSE_SPACE + 1)
 
@@ -33,6 +37,10 @@ enum note_kind {
     NOTE_SINCE_FREED,  /* in blocks that had been freed by then */
     NOTE_HISTORY_LOST, /* the row's history is not whole */
     NOTE_SIZE_RISES,   /* `value` samples were larger than the one before, and `index` smaller */
+    /* The rest come from a scan. */
+    NOTE_INDIRECT,  /* `value` of the unreachable bytes, in `index` blocks, are held by lost ones */
+    NOTE_HELD,      /* `value` bytes are reachable through the root with this index */
+    NOTE_BY_WAY_OF, /* the blocks of the last note are held by those of the row number `value` */
 };
 
 /* In a file, a note is two numbers: index << NOTE_KIND_BITS | kind, and the value. */
@@ -61,6 +69,19 @@ static inline bool sample_type_is(const char *name, enum sample_type type) {
 #define FACT_RESIDENT "resident_bytes"
 #define FACT_PROFILER_BYTES "profiler_bytes"
 #define FACT_UNNAMED_MODULES "unnamed_modules"
+/* A scan gives these. The totals are those of the whole heap, sampled or not. */
+#define FACT_SCAN "scan"
+#define FACT_UNREACHABLE_BYTES "unreachable_bytes"
+#define FACT_UNREACHABLE_OBJECTS "unreachable_objects"
+#define FACT_HEAP_BYTES "heap_bytes"
+#define FACT_HEAP_OBJECTS "heap_objects"
+#define FACT_ALLOCATOR "allocator"
+#define FACT_PAUSE "pause_ms"
+#define FACT_ROOT_PREFIX "root_"
+/* These are the values of FACT_SCAN. */
+#define SCAN_COMPLETE "complete"
+#define SCAN_AT_LEAST "at_least"
+#define SCAN_UNKNOWN "unknown"
 #define FACT_LOSS_PREFIX "lost_"
 /* Only the command gives this, to what it reads from another profiler's text. */
 #define FACT_CONVERTED_FROM "converted_from"
@@ -82,6 +103,7 @@ enum dump_reason {
     DUMP_COMMAND,
     DUMP_HTTP,
     DUMP_KILLED,
+    DUMP_SCAN,
     DUMP_REASON_COUNT,
 };
 

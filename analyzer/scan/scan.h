@@ -1,0 +1,24 @@
+/* From a still copy to a profile that says which blocks are unreachable and who holds the rest, as
+ * docs/profile.md describes it. */
+#ifndef HEAPPROF_SCAN_SCAN_H
+#define HEAPPROF_SCAN_SCAN_H
+
+#include "scan/heap_walk.h"
+#include "symbols/symbolizer.h"
+#include "target/still_taking.h"
+
+/* A scan needs about this share of the copy's size for its own work. */
+#define SCAN_WORKING_MEMORY 0.25
+
+struct scan_result {
+    struct profile
+        *profile; /* the caller frees it; NULL after a failure, whose error is recorded */
+    struct heap_walk walk;
+};
+
+/* Corrects the copy's ledger for blocks that were freed behind our back. `reason` is DUMP_SCAN, or
+ * says how the process is ending. */
+struct scan_result scan_still(struct still *still, enum dump_reason reason,
+                              struct symbolizer *symbolizer);
+
+#endif

@@ -1,0 +1,40 @@
+/* A still copy: a process's memory, registers and ledger, all as they were at one instant. It holds
+ * the user's secrets, so none of its bytes may reach a file, a message or a core dump. */
+#ifndef HEAPPROF_TARGET_STILL_H
+#define HEAPPROF_TARGET_STILL_H
+
+#include "target/ledger_copy.h"
+#include "target/registers.h"
+
+/* One line of the process's memory map. */
+struct region {
+    uint64_t start, end, file_offset;
+    const char *path; /* as the map gives it: empty, a file's, or a name such as [stack] */
+    bool is_readable, is_writable, is_executable, is_shared;
+    /* The whole region, or NULL if the process can have written to none of it. Pages that were not
+     * copied read as zeros. */
+    const uint8_t *bytes;
+    const uint64_t *copied; /* a bit for each page, the lowest first; NULL with `bytes` */
+};
+
+struct still {
+    pid_t pid; /* the process's files are reached through this while it lasts */
+    uint64_t page_size;
+    VECTOR(struct region) regions; /* by address */
+    thread_vector threads;
+    bool has_library; /* the ledger is valid, though it may be empty */
+    struct ledger_copy ledger;
+    uint64_t pause; /* nanoseconds */
+    bool was_cloned;
+    struct string_pool strings;
+};
+
+/* Returns the region that holds the address, or NULL. */
+const struct region *still_region_at(const struct still *still, uint64_t address);
+/* Returns these bytes if they lie within one region that has any, or else NULL. */
+const void *still_bytes_at(const struct still *still, uint64_t address, uint64_t size);
+/* Returns 0 if there is no such word. */
+uint64_t still_word_at(const struct still *still, uint64_t address);
+void still_free(struct still *still);
+
+#endif
