@@ -27,6 +27,8 @@ struct still {
     uint64_t pause; /* nanoseconds */
     bool was_cloned;
     struct string_pool strings;
+    void *storage; /* the one mapping that holds every `bytes` and `copied`, or NULL */
+    size_t storage_size;
 };
 
 /* Returns the region that holds the address, or NULL. */
