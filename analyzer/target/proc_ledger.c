@@ -144,26 +144,40 @@ static bool copy_from_supervisor(const struct library_mappings *mappings, pid_t 
 }
 
 /* Once the first thread has left, only the others have a map. */
-static const char *live_thread_directory(pid_t pid, const struct proc_status *status) {
-    const char *path = temp_format("/proc/%d", pid);
-    DIR *threads = status->mapped_bytes == 0 ? opendir(temp_format("%s/task", path)) : NULL;
-    pid_t thread;
-    for (struct dirent *entry; threads && (entry = readdir(threads));) {
-        path = proc_parse_pid(entry->d_name, &thread) ? temp_format("/proc/%d", thread) : path;
+pid_t proc_live_thread(pid_t pid) {
+    struct proc_status status;
+    if (!proc_read_status(pid, &status) || status.mapped_bytes != 0) {
+        return pid;
+    }
+    pid_t live = pid;
+    DIR *threads = opendir(temp_format("/proc/%d/task", pid));
+    for (struct dirent *entry; threads && live == pid && (entry = readdir(threads));) {
+        pid_t thread;
+        if (proc_parse_pid(entry->d_name, &thread) && proc_read_status(thread, &status) &&
+            status.mapped_bytes != 0) {
+            live = thread;
+        }
     }
     if (threads) {
         closedir(threads);
     }
-    return path;
+    return live;
 }
 
-static enum proc_outcome copy_ledger(pid_t pid, bool with_blocks, struct ledger_copy *copy) {
+bool proc_is_ledger_path(const char *path) {
+    const char *name = text_base_name(path);
+    return text_after_prefix(name, "memfd:" HANDOVER_LABEL) ||
+           (text_after_prefix(name, LEDGER_FILE_PREFIX) && strstr(name, LEDGER_FILE_SUFFIX));
+}
+
+enum proc_outcome proc_copy_ledger_through(pid_t pid, pid_t thread, bool with_blocks,
+                                           struct ledger_copy *copy) {
     struct proc_status status;
     if (!proc_read_status(pid, &status)) {
         fail_with_errno(pid, ESRCH);
         return PROC_FAILED;
     }
-    struct library_mappings mappings = {pid, live_thread_directory(pid, &status)};
+    struct library_mappings mappings = {pid, temp_format("/proc/%d", thread)};
     if (!read_map(&mappings, status.own_pid)) {
         return PROC_FAILED;
     }
@@ -186,7 +200,8 @@ static enum proc_outcome copy_ledger(pid_t pid, bool with_blocks, struct ledger_
 }
 
 enum proc_outcome proc_copy_ledger(pid_t pid, bool with_blocks, struct ledger_copy *copy) {
-    enum proc_outcome outcome = copy_ledger(pid, with_blocks, copy);
+    enum proc_outcome outcome =
+        proc_copy_ledger_through(pid, proc_live_thread(pid), with_blocks, copy);
     if (outcome != PROC_COPIED) {
         error_record("process %d: %s", pid, error_text());
     }

@@ -4,8 +4,10 @@
 #include "support/temp.h"
 
 #include <elf.h>
+#include <errno.h>
 #include <string.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/user.h>
 
@@ -56,7 +58,37 @@ static bool read_words(pid_t thread, struct thread_registers *registers) {
     add_wide_vectors(thread, registers);
     return true;
 }
+
+/* These have done nothing when they give EINTR. Others, such as close, must not be repeated. */
+static bool can_be_repeated(uint64_t call) {
+    enum { IO_URING_ENTER = 426, EPOLL_PWAIT2 = 441 }; /* older headers lack them */
+    static const uint64_t calls[] = {
+        SYS_epoll_wait, SYS_epoll_pwait,  EPOLL_PWAIT2,   SYS_rt_sigtimedwait, SYS_semop,
+        SYS_semtimedop, SYS_io_getevents, IO_URING_ENTER, SYS_accept,          SYS_accept4,
+        SYS_connect,    SYS_read,         SYS_readv,      SYS_recvfrom,        SYS_recvmsg,
+        SYS_recvmmsg,   SYS_write,        SYS_writev,     SYS_sendto,          SYS_sendmsg,
+        SYS_sendmmsg};
+    for (size_t i = 0; i < sizeof calls / sizeof *calls; i++) {
+        if (calls[i] == call) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void registers_restart_call(pid_t thread) {
+    struct user_regs_struct general;
+    if (read_set(thread, NT_PRSTATUS, &general, sizeof general) == sizeof general &&
+        (int64_t)general.rax == -EINTR && can_be_repeated(general.orig_rax)) {
+        ptrace(PTRACE_POKEUSER, thread, offsetof(struct user, regs.rax),
+               (long)RESTART_IF_NO_HANDLER);
+    }
+}
 #else
+void registers_restart_call(pid_t thread) {
+    (void)thread;
+}
+
 static bool read_words(pid_t thread, struct thread_registers *registers) {
     struct user_regs_struct general;
     struct user_fpsimd_struct vector;

@@ -24,4 +24,19 @@ typedef VECTOR(struct thread_registers) thread_vector;
 /* The calling thread must be tracing that one, which must be stopped. */
 bool registers_read(pid_t thread, struct thread_registers *registers);
 
+/* A stop makes a few calls, such as epoll_wait, fail with EINTR. This has the kernel make such a
+ * call again instead, with its whole timeout, unless a signal handler runs. It does nothing on Arm,
+ * where the call's first argument is gone by then. */
+void registers_restart_call(pid_t thread);
+
+#ifdef __x86_64__
+/* What the kernel leaves as the result of a call that it means to make again. */
+enum registers_restart {
+    RESTART_IF_HANDLER_AGREES = -512,
+    RESTART_ALWAYS = -513,
+    RESTART_IF_NO_HANDLER = -514,
+    RESTART_WITH_TIME_LEFT = -516,
+};
+#endif
+
 #endif

@@ -1,156 +1,215 @@
 #include "target/still_taking.h"
 
-#include "base/system.h"
 #include "support/error.h"
+#include "support/format.h"
 #include "support/temp.h"
+#include "target/clone.h"
+#include "target/clone_stub.h"
 #include "target/proc_ledger.h"
 #include "target/refusal.h"
+#include "target/room.h"
 #include "target/status_file.h"
+#include "target/still_pages.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
-#include <stdio.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <sys/ptrace.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-static bool read_regions(struct still *still, pid_t held) {
-    FILE *map = fopen(temp_format("/proc/%d/smaps", held), "re");
-    if (!map) {
-        refusal_record(held, errno);
-        return false;
+/* What a pause takes, in nanoseconds, as bench/scan.py shows it on a small virtual machine. */
+#define TIME_TO_COPY_BYTE 0.8
+#define TIME_TO_CLONE_BYTE 0.04
+#define TIME_FOR_THREAD 50000.0
+
+/* For a shorter pause than this, it is not worth running code in the process. */
+#define SHORT_PAUSE (50.0 * CLOCK_MILLISECOND)
+#define LONG_PAUSE (1.0 * CLOCK_SECOND)
+/* A clone can fail by chance, as when the only thread was taking a signal. */
+#define CLONE_ATTEMPTS 3
+#define NO_DEADLINE UINT64_MAX
+
+struct taking {
+    struct still *still;
+    pid_t pid;
+    const struct still_limits *limits;
+    struct still_plan plan;
+    struct pause pause;
+    bool wants_clone, clone_has_failed;
+    struct clone clone;
+};
+
+/* What is known before the pause. Times are nanoseconds. */
+struct forecast {
+    double copying, cloning;
+    uint64_t bytes;
+    bool can_clone;
+};
+
+static bool copy_ledger(struct taking *taking, bool with_blocks) {
+    struct still *still = taking->still;
+    struct proc_status status;
+    enum proc_outcome outcome =
+        proc_copy_ledger_through(taking->pid, still->pid, with_blocks, &still->ledger);
+    /* A child of vfork shows its parent's ledger. */
+    still->has_library = outcome == PROC_COPIED && proc_read_status(taking->pid, &status) &&
+                         still->ledger.summary.identity.pid == (uint32_t)status.own_pid;
+    /* Version 1 does not say where it lies, so every block in it would seem to be held. */
+    if (still->has_library && !ledger_header(&still->ledger.ledger)->has_history) {
+        return FAIL("its library is too old for a scan. Restart it with this version's library.");
     }
-    char *line = NULL;
-    size_t capacity = 0;
-    while (getline(&line, &capacity, map) > 0) {
-        struct region region = {0};
-        char rights[5];
-        int path = 0;
-        uint64_t size = 0;
-        line[strcspn(line, "\n")] = '\0';
-        if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %*s %*s %n", &region.start,
-                   &region.end, rights, &region.file_offset, &path) == 4) {
-            region.path = string_pool_add(&still->strings, line + path);
-            region.is_readable = rights[0] == 'r';
-            region.is_writable = rights[1] == 'w';
-            region.is_executable = rights[2] == 'x';
-            region.is_shared = rights[3] == 's';
-            VECTOR_PUSH(still->regions, region);
-        } else {
-            struct region *last = &still->regions.items[still->regions.count - 1];
-            sscanf(line, "Anonymous: %" SCNu64, &size);
-            sscanf(line, "Swap: %" SCNu64, &size);
-            if (!last->bytes && (size || (last->is_shared && last->is_writable))) {
-                last->bytes = (const uint8_t *)"";
-                still->storage_size += (last->end - last->start) / 4096 * 4097 + 8192;
-            }
+    return outcome != PROC_FAILED;
+}
+
+/* `more` is what is needed besides the pages and the caller's work on them. */
+static bool check_room(const struct taking *taking, uint64_t more) {
+    const struct still_plan *plan = &taking->plan;
+    more += (uint64_t)((double)plan->bytes * taking->limits->working_memory);
+    return room_check(plan->bytes + more, plan->span + more);
+}
+
+/* Copies all that the clone will not have, if there is to be one. */
+static bool copy_while_still(void *context) {
+    struct taking *taking = context;
+    struct still *still = taking->still;
+    return copy_ledger(taking, true) && still_plan_make(&taking->plan, still) &&
+           check_room(taking, 0) && still_pages_reserve(still, &taking->plan) &&
+           still_pages_copy(still, &taking->plan, still->pid,
+                            taking->wants_clone ? STILL_NOT_IN_CLONE : STILL_WHOLE,
+                            taking->pause.deadline);
+}
+
+static bool read_threads(struct taking *taking) {
+    struct still *still = taking->still;
+    FOR_EACH (thread, taking->pause.threads) {
+        struct thread_registers registers;
+        if (!registers_read(thread->id, &registers)) {
+            return errno == ESRCH ? FAIL("it ended as it was being paused.")
+                                  : FAIL("it is no 64-bit program, so it cannot be copied.");
         }
+        /* The kernel's workers, and the reaper of another scan, run none of the program. */
+        if (registers.stack_pointer > CLONE_STUB_NO_STACK) {
+            VECTOR_PUSH(still->threads, registers);
+        }
+        still->pid = still->pid == 0 || thread->id == taking->pid ? thread->id : still->pid;
     }
-    free(line);
-    fclose(map);
     return true;
 }
 
-static bool copy_memory(struct still *still, pid_t held) {
-    uint64_t page = still->page_size = (uint64_t)getpagesize();
-    if (!read_regions(still, held)) {
-        return false;
+static bool trace(void *context) {
+    struct taking *taking = context;
+    struct still *still = taking->still;
+    struct pause *pause = &taking->pause;
+    bool taken =
+        pause_begin(pause) && read_threads(taking) && pause_work(pause, copy_while_still, taking);
+    if (taken && taking->wants_clone) {
+        taken = still->was_cloned =
+            !taking->plan.forbids_clone && clone_make(&taking->clone, pause, still);
+        taking->clone_has_failed = !taken && pause_is_in_time(pause);
     }
-    uint8_t *next = mmap(NULL, still->storage_size, PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (next == MAP_FAILED) {
-        return FAIL("there is no memory for a copy of it.");
+    pause_end(pause);
+    still->pause = pause->length;
+    if (!still->was_cloned) {
+        return taken;
     }
-    still->storage = next;
-    madvise(next, still->storage_size, MADV_DONTDUMP);
-    int memory = open(temp_format("/proc/%d/mem", held), O_RDONLY | O_CLOEXEC);
-    int pagemap = open(temp_format("/proc/%d/pagemap", held), O_RDONLY | O_CLOEXEC);
-    const struct ledger_header *header = ledger_header(&still->ledger.ledger);
-    FOR_EACH (region, still->regions) {
-        if (!region->bytes) {
-            continue;
-        }
-        uint64_t pages = (region->end - region->start) / page;
-        uint8_t *bytes = next;
-        uint64_t *copied = (void *)(bytes + pages * page);
-        next += (pages + pages / 8 / page + 1) * page;
-        region->bytes = bytes;
-        region->copied = copied;
-        uint64_t entries[512];
-        for (uint64_t i = 0; i < pages; i++) {
-            uint64_t address = region->start + i * page;
-            if (i % 512 == 0) {
-                system_read_at(pagemap, entries, sizeof entries, address / page * 8);
-            }
-            bool wanted =
-                entries[i % 512] >> 62 && (region->is_shared || !(entries[i % 512] >> 61 & 1));
-            for (unsigned extent = 0; wanted && header && extent < LEDGER_EXTENTS; extent++) {
-                wanted =
-                    address - header->directory[extent].address >= header->directory[extent].size;
-            }
-            if (wanted && system_read_at(memory, bytes + i * page, page, address) > 0) {
-                copied[i / 64] |= (uint64_t)1 << i % 64;
-            }
-        }
-    }
-    close(memory);
-    close(pagemap);
-    return true;
+    taken = still_pages_copy(still, &taking->plan, taking->clone.pid, STILL_IN_CLONE, NO_DEADLINE);
+    return clone_is_alive(&taking->clone)
+               ? taken
+               : FAIL("the clone that its memory was being read from was killed, "
+                      "perhaps for lack of memory. Try again.");
 }
 
-bool still_take_held(struct still *still, pid_t held, thread_vector threads,
-                     const struct still_limits *limits) {
-    (void)limits;
+/* Fails if a copy could not be made, so that the process is not paused in vain. */
+static bool make_forecast(struct taking *taking, struct forecast *forecast) {
+    struct still *still = taking->still;
+    const struct still_plan *plan = &taking->plan;
     struct status_file status;
-    status_file_read(&status, held);
-    *still = (struct still){.pid = held, .threads = threads};
-    pid_t pid = (pid_t)status_file_number(&status, "Tgid");
-    enum proc_outcome outcome = proc_copy_ledger(pid, true, &still->ledger);
-    still->has_library = outcome == PROC_COPIED;
-    return outcome != PROC_FAILED &&
-           (copy_memory(still, held) || FAIL_IN(temp_format("process %d", pid)));
+    if (!status_file_read(&status, taking->pid) || status_file_has_ended(&status)) {
+        refusal_record(taking->pid, ESRCH);
+        return false;
+    }
+    taking->pid = (pid_t)status_file_number(&status, "Tgid");
+    still->pid = proc_live_thread(taking->pid);
+    if (!copy_ledger(taking, false) || !still_plan_make(&taking->plan, still) ||
+        !check_room(taking, still->ledger.mapped_bytes)) {
+        return false;
+    }
+    forecast->bytes = plan->bytes + still->ledger.mapped_bytes;
+    forecast->copying = TIME_TO_COPY_BYTE * (double)forecast->bytes +
+                        TIME_FOR_THREAD * (double)status_file_number(&status, "Threads");
+    forecast->cloning =
+        forecast->copying - (TIME_TO_COPY_BYTE - TIME_TO_CLONE_BYTE) * (double)plan->bytes_in_clone;
+    /* At worst the process writes to every page while the clone lives. */
+    uint64_t growth = plan->bytes_in_clone + (status_file_number(&status, "VmPTE") << 10);
+    forecast->can_clone = !plan->forbids_clone && clone_may_be_possible(still->pid) &&
+                          room_is_there_for_both(still->pid, growth, forecast->bytes);
+    return true;
+}
+
+static bool is_over_limit(const struct taking *taking, double time) {
+    return taking->limits->longest_pause != 0 && time > (double)taking->limits->longest_pause;
+}
+
+/* This comes before the pause, since a write to stderr can block. */
+static bool announce(const struct taking *taking, double time, uint64_t bytes) {
+    const char *length = format_seconds(time / CLOCK_SECOND);
+    if (is_over_limit(taking, time)) {
+        return FAIL("copying its %s would pause it for about %s, and --max-pause is %s. "
+                    "Allow a longer pause.",
+                    format_bytes((double)bytes), length,
+                    format_seconds((double)taking->limits->longest_pause / CLOCK_SECOND));
+    }
+    if (time >= LONG_PAUSE) {
+        error_warn("pausing process %d for about %s, to copy its %s. Ctrl-C lets it go on at once.",
+                   taking->pid, length, format_bytes((double)bytes));
+    }
+    return true;
+}
+
+static bool attempt(struct taking *taking, bool wants_clone) {
+    still_free(taking->still);
+    still_plan_free(&taking->plan);
+    *taking = (struct taking){taking->still, taking->pid, taking->limits,
+                              .pause = {taking->pid, taking->limits->longest_pause},
+                              .wants_clone = wants_clone};
+    bool taken = pause_run_tracer(trace, taking);
+    clone_await_end(&taking->clone, taking->pid);
+    return taken;
+}
+
+static bool take(struct taking *taking) {
+    struct forecast forecast;
+    if (!make_forecast(taking, &forecast)) {
+        return false;
+    }
+    if (forecast.can_clone && (forecast.copying - forecast.cloning > SHORT_PAUSE ||
+                               is_over_limit(taking, forecast.copying))) {
+        if (!announce(taking, forecast.cloning, forecast.bytes)) {
+            return false;
+        }
+        for (int i = 0; i < CLONE_ATTEMPTS; i++) {
+            bool taken = attempt(taking, true);
+            if (!taking->clone_has_failed) {
+                return taken;
+            }
+        }
+    }
+    return announce(taking, forecast.copying, forecast.bytes) && attempt(taking, false);
 }
 
 bool still_take(struct still *still, pid_t pid, const struct still_limits *limits) {
     *still = (struct still){0};
-    thread_vector threads = {0};
+    struct taking taking = {still, pid, limits};
+    bool taken = take(&taking);
+    still_plan_free(&taking.plan);
+    return taken || FAIL_IN(temp_format("process %d", pid));
+}
+
+bool still_take_held(struct still *still, pid_t held, thread_vector threads,
+                     const struct still_limits *limits) {
+    *still = (struct still){.pid = held, .threads = threads};
     uint64_t start = clock_monotonic();
-    int error = ESRCH;
-    for (size_t before = SIZE_MAX; before != threads.count;) {
-        before = threads.count;
-        DIR *tasks = opendir(temp_format("/proc/%d/task", pid));
-        for (struct dirent *entry; tasks && (entry = readdir(tasks));) {
-            pid_t thread;
-            siginfo_t info;
-            struct thread_registers registers;
-            if (!proc_parse_pid(entry->d_name, &thread)) {
-                continue;
-            }
-            if (ptrace(PTRACE_SEIZE, thread, 0, 0) != 0) {
-                error = errno;
-            } else if (ptrace(PTRACE_INTERRUPT, thread, 0, 0) == 0 &&
-                       waitid(P_PID, (id_t)thread, &info, WSTOPPED | WEXITED | WNOWAIT | __WALL) ==
-                           0 &&
-                       registers_read(thread, &registers)) {
-                VECTOR_PUSH(threads, registers);
-            }
-        }
-        if (tasks) {
-            closedir(tasks);
-        }
-    }
-    if (threads.count == 0) {
-        refusal_record(pid, error);
-        return FAIL_IN(temp_format("process %d", pid));
-    }
-    bool taken = still_take_held(still, threads.items[0].thread, threads, limits);
-    FOR_EACH (thread, threads) {
-        ptrace(PTRACE_DETACH, thread->thread, 0, 0);
-    }
+    struct status_file status;
+    pid_t pid = status_file_read(&status, held) ? (pid_t)status_file_number(&status, "Tgid") : held;
+    struct taking taking = {still, pid, limits, .pause.deadline = NO_DEADLINE};
+    bool taken = copy_while_still(&taking);
+    still_plan_free(&taking.plan);
     still->pause = clock_monotonic() - start;
-    return taken;
+    return taken || FAIL_IN(temp_format("process %d", pid));
 }

@@ -1,0 +1,225 @@
+/* Pages are read from /proc/PID/mem. process_vm_readv would pin them, which gives the process its
+ * own copy of each page that it shares with a relative, and it cannot read what is PROT_NONE. */
+#include "target/still_pages.h"
+
+#include "base/clock.h"
+#include "support/error.h"
+#include "support/format.h"
+#include "support/temp.h"
+#include "target/refusal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define LARGEST_READ ((uint64_t)4 << 20)
+/* Huge pages halve the time of a copy. A smaller region would gain little from them. */
+#define SMALLEST_HUGE_REGION ((uint64_t)8 << 20)
+#define BATCH 1024
+
+/* An entry of /proc/PID/pagemap. */
+#define ENTRY_PRESENT ((uint64_t)1 << 63)
+#define ENTRY_SWAPPED ((uint64_t)1 << 62)
+#define ENTRY_FILE ((uint64_t)1 << 61)
+
+/* The PAGEMAP_SCAN request of Linux 6.7, which older headers lack. */
+struct range_query {
+    uint64_t size, flags, start, end, walk_end, ranges, range_count, most_pages;
+    uint64_t inverted, all_of, any_of, reported;
+};
+struct found_range {
+    uint64_t start, end, kinds;
+};
+#define QUERY_RANGES _IOWR('f', 16, struct range_query)
+enum { KIND_FILE = 1 << 2, KIND_PRESENT = 1 << 3, KIND_SWAPPED = 1 << 4, KIND_ZERO = 1 << 5 };
+
+struct reader {
+    int memory, pagemap;
+    uint64_t page_size, deadline;
+    const struct region *region;
+    enum wanted_pages wanted;
+};
+
+static uint64_t bitmap_size(const struct still *still, const struct region *region) {
+    return ((region->end - region->start) / still->page_size + 63) / 64 * sizeof(uint64_t);
+}
+
+bool still_pages_reserve(struct still *still, const struct still_plan *plan) {
+    uint64_t size = plan->span;
+    for (size_t i = 0; i < plan->regions.count; i++) {
+        size += plan->regions.items[i].wanted ? bitmap_size(still, &still->regions.items[i]) : 0;
+    }
+    uint8_t *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (bytes == MAP_FAILED) {
+        return size == 0
+                   ? FAIL("it ended as it was being copied.")
+                   : FAIL("a copy of it needs %s of address space, which the kernel refuses: %s.",
+                          format_bytes((double)size), strerror(errno));
+    }
+    still->storage = bytes;
+    still->storage_size = size;
+    if (madvise(bytes, size, MADV_DONTDUMP) != 0) {
+        return FAIL("a copy of it cannot be kept out of core dumps: %s.", strerror(errno));
+    }
+    madvise(bytes, size, MADV_NOHUGEPAGE);
+    uint8_t *bitmap = bytes + plan->span;
+    for (size_t i = 0; i < plan->regions.count; i++) {
+        struct region *region = &still->regions.items[i];
+        uint64_t length = region->end - region->start;
+        if (plan->regions.items[i].wanted == WANT_NONE) {
+            continue;
+        }
+        /* In a sparse region they would take much more memory than was planned. */
+        if (length >= SMALLEST_HUGE_REGION &&
+            plan->regions.items[i].bytes >= length - length / 32) {
+            madvise(bytes, length, MADV_HUGEPAGE);
+        }
+        region->bytes = bytes;
+        region->copied = (const void *)bitmap;
+        bytes += length;
+        bitmap += bitmap_size(still, region);
+    }
+    return true;
+}
+
+static bool is_in_time(const struct reader *reader) {
+    return clock_monotonic() < reader->deadline || FAIL("copying it took too long.");
+}
+
+static bool copy_range(const struct reader *reader, uint64_t start, uint64_t end) {
+    uint8_t *bytes = (uint8_t *)reader->region->bytes;
+    uint64_t *copied = (uint64_t *)reader->region->copied;
+    while (start < end) {
+        uint64_t offset = start - reader->region->start;
+        uint64_t size = end - start < LARGEST_READ ? end - start : LARGEST_READ;
+        ssize_t count = pread(reader->memory, bytes + offset, size, (off_t)start);
+        if (count == 0) {
+            return FAIL("it ended as it was being copied.");
+        }
+        /* EIO is for a page that the process could not read either, such as a guard. */
+        if (count < 0 && errno != EIO) {
+            return FAIL("its memory cannot be read: %s.", strerror(errno));
+        }
+        uint64_t pages = count > 0 ? (uint64_t)count / reader->page_size : 0;
+        for (uint64_t page = offset / reader->page_size, last = page + pages; page < last; page++) {
+            copied[page / 64] |= (uint64_t)1 << page % 64;
+        }
+        start += (pages > 0 ? pages : 1) * reader->page_size;
+        if (!is_in_time(reader)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool is_wanted(const struct reader *reader, uint64_t entry) {
+    return entry & (ENTRY_PRESENT | ENTRY_SWAPPED) &&
+           (reader->wanted == WANT_MAPPED || !(entry & ENTRY_FILE));
+}
+
+/* This reads an entry for every page, used or not, so it is slow in a large and sparse region. */
+static bool copy_by_entries(const struct reader *reader, uint64_t start, uint64_t end) {
+    uint64_t page_size = reader->page_size;
+    uint64_t entries[8 * BATCH];
+    for (size_t count; start < end; start += count * page_size) {
+        count = (end - start) / page_size < 8 * BATCH ? (end - start) / page_size : 8 * BATCH;
+        if (pread(reader->pagemap, entries, count * sizeof *entries,
+                  (off_t)(start / page_size * sizeof *entries)) !=
+            (ssize_t)(count * sizeof *entries)) {
+            return FAIL("it ended as it was being copied.");
+        }
+        for (size_t first = 0, last; first < count; first = last + 1) {
+            for (last = first; last < count && is_wanted(reader, entries[last]);) {
+                last++;
+            }
+            if (last > first &&
+                !copy_range(reader, start + first * page_size, start + last * page_size)) {
+                return false;
+            }
+        }
+        if (!is_in_time(reader)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool copy_wanted(const struct reader *reader, uint64_t start, uint64_t end) {
+    if (reader->wanted == WANT_ALL) {
+        return copy_range(reader, start, end);
+    }
+    uint64_t unwanted = KIND_ZERO | (reader->wanted == WANT_WRITTEN ? KIND_FILE : 0);
+    struct found_range ranges[BATCH] = {0};
+    while (start < end) {
+        struct range_query query = {.size = sizeof query,
+                                    .start = start,
+                                    .end = end,
+                                    .ranges = (uintptr_t)ranges,
+                                    .range_count = BATCH,
+                                    .inverted = unwanted,
+                                    .all_of = unwanted,
+                                    .any_of = KIND_PRESENT | KIND_SWAPPED};
+        int count = ioctl(reader->pagemap, QUERY_RANGES, &query);
+        if (count < 0) {
+            return copy_by_entries(reader, start, end);
+        }
+        for (int i = 0; i < count; i++) {
+            if (!copy_range(reader, ranges[i].start, ranges[i].end)) {
+                return false;
+            }
+        }
+        start = count == BATCH ? ranges[BATCH - 1].end : end;
+    }
+    return true;
+}
+
+static bool copy_region(const struct reader *reader, const struct still_plan *plan) {
+    struct address_range part = {.end = reader->region->start};
+    while (part.end < reader->region->end) {
+        part = still_plan_first_part(plan, (struct address_range){part.end, reader->region->end});
+        if (!copy_wanted(reader, part.start, part.end)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool open_file(pid_t source, const char *name, int *descriptor) {
+    *descriptor = open(temp_format("/proc/%d/%s", source, name), O_RDONLY | O_CLOEXEC);
+    if (*descriptor < 0) {
+        refusal_record(source, errno);
+    }
+    return *descriptor >= 0;
+}
+
+bool still_pages_copy(struct still *still, const struct still_plan *plan, pid_t source,
+                      enum still_part part, uint64_t deadline) {
+    struct reader reader = {.page_size = still->page_size, .deadline = deadline};
+    if (!open_file(source, "mem", &reader.memory)) {
+        return false;
+    }
+    bool copied = open_file(source, "pagemap", &reader.pagemap);
+    for (size_t i = 0; copied && i < plan->regions.count; i++) {
+        const struct region_plan *planned = &plan->regions.items[i];
+        reader.region = &still->regions.items[i];
+        reader.wanted = planned->wanted;
+        if (planned->wanted != WANT_NONE &&
+            part & (planned->is_in_clone ? STILL_IN_CLONE : STILL_NOT_IN_CLONE)) {
+            copied = copy_region(&reader, plan);
+        }
+    }
+    /* Memory that has gone looks as if it had no pages. Only then does a read give no error at 0.
+     */
+    char byte;
+    copied = copied &&
+             (pread(reader.memory, &byte, 1, 0) != 0 || FAIL("it ended as it was being copied."));
+    close(reader.memory);
+    if (reader.pagemap >= 0) {
+        close(reader.pagemap);
+    }
+    return copied;
+}

@@ -1,0 +1,169 @@
+#include "target/still_plan.h"
+
+#include "base/text.h"
+#include "support/error.h"
+#include "support/temp.h"
+#include "target/proc_ledger.h"
+#include "target/refusal.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+/* A forked child has none of its shared pages mapped until it uses them, though they may hold its
+ * pointers. But reading a page that nobody has used allocates it, so there is a bound. */
+#define LARGEST_WHOLE_SHARED ((uint64_t)4 << 20)
+
+/* The figures that smaps gives for one region, in bytes. */
+struct usage {
+    uint64_t resident, anonymous, swapped, huge;
+};
+
+static int compare_starts(const void *one, const void *other) {
+    return COMPARE(((const struct address_range *)one)->start,
+                   ((const struct address_range *)other)->start);
+}
+
+static void leave_out_ledger(struct still_plan *plan, const struct still *still) {
+    const struct ledger_header *header = ledger_header(&still->ledger.ledger);
+    for (unsigned extent = 0; header && extent < LEDGER_EXTENTS; extent++) {
+        const struct ledger_directory_entry *entry = &header->directory[extent];
+        uint64_t start = entry->address & -still->page_size;
+        uint64_t end = (entry->address + entry->size + still->page_size - 1) & -still->page_size;
+        if (entry->kind != EXTENT_ABSENT && start != 0 && start < end) {
+            VECTOR_PUSH(plan->left_out, {start, end});
+        }
+    }
+    VECTOR_SORT(plan->left_out, compare_starts);
+}
+
+struct address_range still_plan_first_part(const struct still_plan *plan,
+                                           struct address_range range) {
+    FOR_EACH (gap, plan->left_out) {
+        if (gap->start <= range.start && range.start < gap->end) {
+            range.start = gap->end < range.end ? gap->end : range.end;
+        } else if (range.start < gap->start && gap->start < range.end) {
+            range.end = gap->start;
+        }
+    }
+    return range;
+}
+
+static const char *after_field(const char *text) {
+    text += strcspn(text, " ");
+    return text + strspn(text, " ");
+}
+
+/* Returns false if the line is not the first of a region. */
+static bool add_region(struct still *still, const char *line) {
+    char *next;
+    struct region region = {.start = strtoull(line, &next, 16)};
+    if (*next != '-') {
+        return false;
+    }
+    region.end = strtoull(next + 1, &next, 16);
+    region.is_readable = next[1] == 'r';
+    region.is_writable = next[2] == 'w';
+    region.is_executable = next[3] == 'x';
+    region.is_shared = next[4] == 's';
+    const char *offset = after_field(next + 1);
+    region.file_offset = strtoull(offset, NULL, 16);
+    region.path = string_pool_add(&still->strings, after_field(after_field(after_field(offset))));
+    VECTOR_PUSH(still->regions, region);
+    return true;
+}
+
+static uint64_t bytes_after(const char *line, const char *label) {
+    const char *number = text_after_prefix(line, label);
+    return number ? strtoull(number, NULL, 10) << 10 : 0;
+}
+
+static bool is_shared_memory(const char *path) {
+    static const char *const prefixes[] = {"/dev/zero", "/dev/shm/", "/SYSV",
+                                           "/memfd:", "[anon_shmem:"};
+    for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++) {
+        if (text_after_prefix(path, prefixes[i])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static struct region_plan plan_shared(const struct region *region, const struct usage *usage,
+                                      const char *flags) {
+    uint64_t size = region->end - region->start;
+    bool is_memory = is_shared_memory(region->path);
+    bool is_device = !is_memory && text_after_prefix(region->path, "/dev/") && !usage->huge;
+    /* With this flag it can be made writable, and so may have been. */
+    bool may_be_written = region->is_writable || (is_memory && strstr(flags, " mw"));
+    if (!may_be_written || is_device || proc_is_ledger_path(region->path)) {
+        return (struct region_plan){WANT_NONE};
+    }
+    if (is_memory && size <= LARGEST_WHOLE_SHARED && !strstr(flags, " ht")) {
+        return (struct region_plan){WANT_ALL, size};
+    }
+    return (struct region_plan){WANT_MAPPED, usage->resident + usage->huge};
+}
+
+/* proc(5) explains the flags, under VmFlags. */
+static void plan_region(struct still_plan *plan, const struct region *region,
+                        const struct usage *usage, const char *flags) {
+    struct region_plan part = {WANT_WRITTEN, usage->anonymous + usage->swapped + usage->huge,
+                               !strstr(flags, " dc") && !strstr(flags, " wf")};
+    if (region->is_shared) {
+        part = plan_shared(region, usage, flags);
+    }
+    struct address_range first =
+        still_plan_first_part(plan, (struct address_range){region->start, region->end});
+    if (part.bytes == 0 || first.start == first.end || strstr(flags, " io") ||
+        strstr(flags, " pf")) {
+        part = (struct region_plan){WANT_NONE};
+    }
+    VECTOR_PUSH(plan->regions, part);
+    plan->bytes += part.bytes;
+    plan->bytes_in_clone += part.is_in_clone ? part.bytes : 0;
+    plan->span += part.wanted != WANT_NONE ? region->end - region->start : 0;
+    /* Copy-on-write may find no huge page in the pool. With userfaultfd, a fork may wait for a
+     * thread that we have stopped. */
+    plan->forbids_clone |= (!region->is_shared && strstr(flags, " ht")) || strstr(flags, " um") ||
+                           strstr(flags, " uw") || strstr(flags, " ui");
+}
+
+bool still_plan_make(struct still_plan *plan, struct still *still) {
+    *plan = (struct still_plan){0};
+    still->page_size = (uint64_t)getpagesize();
+    leave_out_ledger(plan, still);
+    FILE *map = fopen(temp_format("/proc/%d/smaps", still->pid), "re");
+    if (!map) {
+        refusal_record(still->pid, errno);
+        return false;
+    }
+    struct usage usage = {0};
+    char *line = NULL;
+    size_t capacity = 0;
+    while (getline(&line, &capacity, map) > 0) {
+        line[strcspn(line, "\n")] = '\0';
+        if (add_region(still, line)) {
+            usage = (struct usage){0};
+        } else if (text_after_prefix(line, "VmFlags:") &&
+                   plan->regions.count < still->regions.count) {
+            plan_region(plan, &still->regions.items[plan->regions.count], &usage, line);
+        } else {
+            usage.resident += bytes_after(line, "Rss:");
+            usage.anonymous += bytes_after(line, "Anonymous:");
+            usage.swapped += bytes_after(line, "Swap:");
+            usage.huge +=
+                bytes_after(line, "Shared_Hugetlb:") + bytes_after(line, "Private_Hugetlb:");
+        }
+    }
+    free(line);
+    fclose(map);
+    return plan->regions.count == still->regions.count || FAIL("its memory map cannot be read.");
+}
+
+void still_plan_free(struct still_plan *plan) {
+    free(plan->regions.items);
+    free(plan->left_out.items);
+    *plan = (struct still_plan){0};
+}
