@@ -44,7 +44,7 @@ static struct profile *build(const struct ledger_copy *copy, const struct profil
 }
 
 /* A daemon that changes its root leaves its files outside, where we can see them as it did. */
-static const char *root_of_files(const char *directory) {
+const char *capture_root_of_files(const char *directory) {
     char root[PATH_MAX];
     char program[PATH_MAX];
     system_read_link(temp_format("%s/root", directory), root, sizeof root);
@@ -67,7 +67,7 @@ struct profile *capture_profile(const struct ledger_copy *copy, enum dump_reason
         facts.warnings[1] = bypass_explain_emptiness(pid, copy);
         view.directory = temp_format("/proc/%d", pid);
         search.sysroot = view.root =
-            search.sysroot ? search.sysroot : root_of_files(view.directory);
+            search.sysroot ? search.sysroot : capture_root_of_files(view.directory);
     }
     struct profile *profile = build(copy, &facts, &view);
     if (profile) {

@@ -11,6 +11,10 @@
 struct profile *capture_profile(const struct ledger_copy *copy, enum dump_reason reason, pid_t pid,
                                 struct symbolizer *symbolizer);
 
+/* Returns what goes before a process's paths, as a temporary string. `directory` is its own in /proc.
+ */
+const char *capture_root_of_files(const char *directory);
+
 /* A symbolizer remembers which files it has not found. This has it look again if a download has
  * arrived since the last call with this count, which starts at 0. */
 void capture_use_downloads(struct symbolizer *symbolizer, size_t *downloads_seen);

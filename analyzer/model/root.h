@@ -1,0 +1,14 @@
+/* The roots that a scan names in a profile: each is a kind, a space and a name. The results are
+ * temporary strings. */
+#ifndef HEAPPROF_MODEL_ROOT_H
+#define HEAPPROF_MODEL_ROOT_H
+
+/* A scan of a process that lacks the library gives every block this frame. */
+#define FRAME_UNKNOWN_CODE "[unknown code]"
+
+/* Returns the words that follow "reachable through", such as "the global `orders`". */
+const char *root_describe(const char *root);
+/* Returns the name of a variable, or else the same words. */
+const char *root_name(const char *root);
+
+#endif
