@@ -3,6 +3,7 @@
 #ifndef HEAPPROF_TARGET_STILL_H
 #define HEAPPROF_TARGET_STILL_H
 
+#include "support/string_pool.h"
 #include "target/ledger_copy.h"
 #include "target/registers.h"
 
@@ -27,6 +28,8 @@ struct still {
     uint64_t pause; /* nanoseconds */
     bool was_cloned;
     struct string_pool strings;
+    void *storage; /* the one mapping that holds every `bytes` and `copied`, or NULL */
+    size_t storage_size;
 };
 
 /* Returns the region that holds the address, or NULL. */
