@@ -3,6 +3,7 @@
 #ifndef HEAPPROF_TARGET_STILL_H
 #define HEAPPROF_TARGET_STILL_H
 
+#include "support/string_pool.h"
 #include "target/ledger_copy.h"
 #include "target/registers.h"
 
