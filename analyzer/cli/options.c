@@ -31,6 +31,8 @@ static const struct {
     [OPTION_MAX_ALLOCS] = {"max-allocs", "N", "budget for the number of allocations, such as 2.5M"},
     [OPTION_MAX_INCREASE] = {"max-increase", "10%",
                              "budget for the rise over --base; or an amount"},
+    [OPTION_MAX_UNREACHABLE] = {"max-unreachable", "SIZE", "budget for lost bytes; needs a scan"},
+    [OPTION_MAX_PAUSE] = {"max-pause", "TIME", "give up rather than pause the process for longer"},
     [OPTION_BLAME] = {"blame", NULL, "look through wrappers and libraries, as leaks does"},
     [OPTION_WRAPPER] = {"wrapper", "REGEX", "blame the callers of these functions"},
     [OPTION_HIDE] = {"hide", "REGEX", "take matching frames out of their stacks"},

@@ -22,7 +22,9 @@ static const char *spell(const char *root, bool is_brief) {
         const char *name = text_after_prefix(root, KINDS[i].prefix);
         if (name && *name) {
             name = temp_printable(name);
-            return is_brief && KINDS[i].is_variable ? name : temp_format("%s `%s`", KINDS[i].before_name, name);
+            return is_brief && KINDS[i].is_variable
+                       ? name
+                       : temp_format("%s `%s`", KINDS[i].before_name, name);
         }
         if (name) {
             return KINDS[i].without_name;

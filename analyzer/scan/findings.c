@@ -57,7 +57,8 @@ static share_vector find_shares(const struct samples *samples) {
     struct keyed numbers = {0};
     FOR_EACH (sample, samples->blocks) {
         if (sample->fate == SAMPLE_HELD || sample->fate == SAMPLE_LOST_INDIRECTLY) {
-            const uint32_t key[] = {sample->row, sample->fate == SAMPLE_HELD ? sample->root : LOST, sample->by_way_of};
+            const uint32_t key[] = {sample->row, sample->fate == SAMPLE_HELD ? sample->root : LOST,
+                                    sample->by_way_of};
             uint32_t number = keyed_add(&numbers, key, sizeof key);
             if (number == shares.count) {
                 VECTOR_PUSH(shares, {key[0], key[1], key[2]});
@@ -84,8 +85,9 @@ static share_vector find_shares(const struct samples *samples) {
 }
 
 static void add_unreachable_types(struct profile *profile) {
-    const struct value_type added[] = {{SAMPLE_UNREACHABLE_OBJECTS, SAMPLE_TYPES[SAMPLE_INUSE_OBJECTS].unit},
-                                       {SAMPLE_UNREACHABLE_SPACE, SAMPLE_TYPES[SAMPLE_INUSE_SPACE].unit}};
+    const struct value_type added[] = {
+        {SAMPLE_UNREACHABLE_OBJECTS, SAMPLE_TYPES[SAMPLE_INUSE_OBJECTS].unit},
+        {SAMPLE_UNREACHABLE_SPACE, SAMPLE_TYPES[SAMPLE_INUSE_SPACE].unit}};
     size_t before = profile->types.count;
     for (size_t i = 0; i < COUNT_OF(added); i++) {
         VECTOR_PUSH(profile->types, profile_own_type(profile, added[i]));
@@ -98,7 +100,8 @@ static void add_unreachable_types(struct profile *profile) {
     }
 }
 
-static void count_unreachable(struct profile *profile, size_t sample, uint64_t objects, uint64_t bytes) {
+static void count_unreachable(struct profile *profile, size_t sample, uint64_t objects,
+                              uint64_t bytes) {
     int64_t *values = profile->values.items + (sample + 1) * profile->types.count - 2;
     values[0] += (int64_t)objects;
     values[1] += (int64_t)bytes;
@@ -138,7 +141,9 @@ static void add_shares(struct profile *profile, const share_vector *shares, cons
         if (share->root == LOST) {
             add_note(profile, sample, indirect_note(share->objects, share->bytes));
         } else if (listed++ < MOST_ROOTS_OF_A_ROW) {
-            add_note(profile, sample, (struct note){NOTE_HELD, list_root(&list, profile, share->root), (int64_t)share->bytes});
+            add_note(profile, sample,
+                     (struct note){NOTE_HELD, list_root(&list, profile, share->root),
+                                   (int64_t)share->bytes});
         } else {
             continue;
         }
@@ -164,7 +169,8 @@ bool findings_add_to_rows(struct profile *profile, const struct samples *samples
     if (fits && rows.items) {
         FOR_EACH (sample, samples->blocks) {
             if (sample->fate == SAMPLE_LOST_DIRECTLY || sample->fate == SAMPLE_LOST_INDIRECTLY) {
-                count_unreachable(profile, rows.items[sample->row], sample->entry.objects, sample->entry.bytes);
+                count_unreachable(profile, rows.items[sample->row], sample->entry.objects,
+                                  sample->entry.bytes);
             }
         }
         share_vector shares = find_shares(samples);
@@ -175,7 +181,8 @@ bool findings_add_to_rows(struct profile *profile, const struct samples *samples
     return fits;
 }
 
-static uint32_t add_frame(struct profile_sink *sink, const struct profile *profile, const char *name) {
+static uint32_t add_frame(struct profile_sink *sink, const struct profile *profile,
+                          const char *name) {
     const struct line line = {name, name, ""};
     sink->add_location(sink, &(struct sink_location){0, PROFILE_NONE, 1, &line});
     return (uint32_t)profile->locations.count - 1;
@@ -187,7 +194,8 @@ static struct sample *add_row(struct profile_sink *sink, struct profile *profile
                                           [SAMPLE_INUSE_SPACE] = (int64_t)tally.bytes};
     const struct value_type *size = &LABELS[LABEL_SIZE_CLASS];
     const struct label label = {size->type, "", size->unit, INT64_C(1) << size_class};
-    sink->add_sample(sink, &(struct sink_sample){(const uint32_t[]){0, caller}, values, &label, NULL, 2, 1});
+    sink->add_sample(
+        sink, &(struct sink_sample){(const uint32_t[]){0, caller}, values, &label, NULL, 2, 1});
     return &profile->samples.items[profile->samples.count - 1];
 }
 
@@ -201,20 +209,26 @@ void findings_add_without_stacks(struct profile *profile, const struct marker *m
     for (unsigned i = 0; i < MARKER_SIZE_CLASSES; i++) {
         struct block_tally direct = marker->lost_directly.classes[i];
         struct block_tally indirect = marker->lost_indirectly.classes[i];
-        struct block_tally both = {direct.objects + indirect.objects, direct.bytes + indirect.bytes};
+        struct block_tally both = {direct.objects + indirect.objects,
+                                   direct.bytes + indirect.bytes};
         if (both.objects > 0) {
-            add_note(profile, add_row(sink, profile, lost, i, both), indirect_note(indirect.objects, indirect.bytes));
+            add_note(profile, add_row(sink, profile, lost, i, both),
+                     indirect_note(indirect.objects, indirect.bytes));
             count_unreachable(profile, profile->samples.count - 1, both.objects, both.bytes);
         }
     }
     struct root_list list = {roots};
     for (uint32_t root = 0; root < marker->held_by_root.count; root++) {
         const struct size_tallies *tallies = marker->held_by_root.items[root];
-        uint32_t holder = tallies ? add_frame(sink, profile, temp_format("[%s]", root_describe(roots->facts.items[root]))) : 0;
+        uint32_t holder =
+            tallies ? add_frame(sink, profile,
+                                temp_format("[%s]", root_describe(roots->facts.items[root])))
+                    : 0;
         for (unsigned i = 0; tallies && i < MARKER_SIZE_CLASSES; i++) {
             if (tallies->classes[i].objects > 0) {
                 add_note(profile, add_row(sink, profile, holder, i, tallies->classes[i]),
-                         (struct note){NOTE_HELD, list_root(&list, profile, root), (int64_t)tallies->classes[i].bytes});
+                         (struct note){NOTE_HELD, list_root(&list, profile, root),
+                                       (int64_t)tallies->classes[i].bytes});
             }
         }
     }

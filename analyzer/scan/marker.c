@@ -17,7 +17,8 @@
 #define MOST_DOUBTFUL ((size_t)1 << 20)
 #define LOST_ROOT PROFILE_NONE
 
-/* The way to a block: a root, and the rows of the last two sampled blocks on the way that differ. */
+/* The way to a block: a root, and the rows of the last two sampled blocks on the way that differ.
+ */
 struct marker_path {
     uint32_t root, last, before_last;
 };
@@ -126,7 +127,8 @@ static void note_unaligned(struct marker *marker, const uint8_t *bytes, uint32_t
 }
 
 /* The range goes on for `more` bytes, which a word may reach into. */
-static void follow_words(struct marker *marker, const uint8_t *bytes, size_t size, uint64_t more, uint32_t path) {
+static void follow_words(struct marker *marker, const uint8_t *bytes, size_t size, uint64_t more,
+                         uint32_t path) {
     for (size_t at = 0; at + WORD <= size; at += WORD) {
         if (at + (PREFETCH_DISTANCE + 1) * WORD <= size) {
             block_map_prefetch(marker->map, address_at(bytes + at + PREFETCH_DISTANCE * WORD));
@@ -172,7 +174,8 @@ static void look_through(struct marker *marker, struct marker_range range) {
         range.start = skip_untouched(marker->map->still, region, range.start, range.end);
     }
     uint64_t size = range.end - range.start < PIECE ? range.end - range.start : PIECE;
-    follow_words(marker, region->bytes + (range.start - region->start), size, range.end - range.start - size, range.path);
+    follow_words(marker, region->bytes + (range.start - region->start), size,
+                 range.end - range.start - size, range.path);
     if ((range.start += size) < range.end) {
         VECTOR_PUSH(marker->frontier, range);
     }
@@ -180,7 +183,8 @@ static void look_through(struct marker *marker, struct marker_range range) {
 
 static void prefetch_range(const struct marker *marker, const struct marker_range *range) {
     const struct block_area *area = marker->map->recent;
-    if (area && area->region->bytes && range->start >= area->region->start && range->start < area->region->end) {
+    if (area && area->region->bytes && range->start >= area->region->start &&
+        range->start < area->region->end) {
         __builtin_prefetch(area->region->bytes + (range->start - area->region->start));
     }
 }
@@ -235,13 +239,16 @@ static void follow_doubtful(struct marker *marker) {
 static void judge_the_lost(struct marker *marker) {
     uint32_t path = path_from(marker, LOST_ROOT);
     struct heap_block block;
-    for (uint64_t at = 0; block_map_next(marker->map, BLOCKS_UNMARKED, at, &block); at = block.address + block.size) {
+    for (uint64_t at = 0; block_map_next(marker->map, BLOCKS_UNMARKED, at, &block);
+         at = block.address + block.size) {
         block.cell->leaders |= block.bit;
         marker->leader = block.address;
         mark(marker, &block, SAMPLE_LOST_DIRECTLY, path);
         marker_drain(marker);
     }
-    for (uint64_t at = 0; marker->tallies_sizes && block_map_next(marker->map, BLOCKS_LEADING, at, &block); at = block.address + block.size) {
+    for (uint64_t at = 0;
+         marker->tallies_sizes && block_map_next(marker->map, BLOCKS_LEADING, at, &block);
+         at = block.address + block.size) {
         add_by_size(&marker->lost_directly, block.size);
     }
 }

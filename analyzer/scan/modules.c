@@ -26,7 +26,8 @@ static void read_variables(struct scanned_module *module, const char *directory,
                            const struct debug_search *usual) {
     struct debug_search search = *usual;
     search.sysroot = search.sysroot ? search.sysroot : capture_root_of_files(directory);
-    /* The map adds " (deleted)" to the path of a file that was replaced, so that one is not found. */
+    /* The map adds " (deleted)" to the path of a file that was replaced, so that one is not found.
+     */
     const char *path = module->is_program ? temp_format("%s/exe", directory)
                                           : temp_format("%s%s", search.sysroot, module->path);
     struct variables *variables = &module->variables;
@@ -39,7 +40,8 @@ static void read_variables(struct scanned_module *module, const char *directory,
 module_vector modules_read(const struct still *still, const struct debug_search *search) {
     const char *directory = temp_format("/proc/%d", still->pid);
     char program[PATH_MAX];
-    bool is_running = system_read_link(temp_format("%s/exe", directory), program, sizeof program) == 0;
+    bool is_running =
+        system_read_link(temp_format("%s/exe", directory), program, sizeof program) == 0;
     module_vector modules = {0};
     for (size_t i = 0; i < still->regions.count; i++) {
         const struct region *region = &still->regions.items[i];
@@ -49,7 +51,8 @@ module_vector modules_read(const struct still *still, const struct debug_search 
         if (end == 0) {
             continue;
         }
-        struct scanned_module module = {region->path, region->start, still->regions.items[end - 1].end,
+        struct scanned_module module = {region->path, region->start,
+                                        still->regions.items[end - 1].end,
                                         .is_program = strcmp(region->path, program) == 0};
         /* Once the process is gone, its paths may lead to other files than it had. */
         if (is_running) {

@@ -87,7 +87,8 @@ static void add_variables(const struct search *search, const char *kind,
                           const struct variables *variables, const range_vector *ranges,
                           uint64_t base) {
     FOR_EACH (variable, *ranges) {
-        struct range rest = {base + (variable->low + WORD - 1) / WORD * WORD, base + variable->high};
+        struct range rest = {base + (variable->low + WORD - 1) / WORD * WORD,
+                             base + variable->high};
         for (struct range part; take_part(search, &rest, &part);) {
             const uint8_t *bytes = still_bytes_at(search->still, part.low, part.high - part.low);
             uint64_t word = 0;
@@ -96,8 +97,9 @@ static void add_variables(const struct search *search, const char *kind,
                 holds = marker_wants(search->marker, *(uint64_t *)memcpy(&word, bytes + at, WORD));
             }
             if (holds) {
-                marker_add_range(search->marker, part.low, part.high,
-                                 number_root(search->roots, kind, variables_name(variables, variable)));
+                marker_add_range(
+                    search->marker, part.low, part.high,
+                    number_root(search->roots, kind, variables_name(variables, variable)));
             }
         }
     }
@@ -105,7 +107,8 @@ static void add_variables(const struct search *search, const char *kind,
 
 static void add_globals(const struct search *search, const module_vector *modules) {
     FOR_EACH (module, *modules) {
-        add_variables(search, "global", &module->variables, &module->variables.globals, module->bias);
+        add_variables(search, "global", &module->variables, &module->variables.globals,
+                      module->bias);
     }
     /* What has a name goes first, or the rest would take its blocks. */
     marker_drain(search->marker);
@@ -120,7 +123,8 @@ static void add_threads(const struct search *search, const struct stacks *stacks
                         const module_vector *modules) {
     FOR_EACH (memory, stacks->threads) {
         FOR_EACH (module, *modules) {
-            if (module->is_program && module->variables.has_thread_locals && memory->program_locals) {
+            if (module->is_program && module->variables.has_thread_locals &&
+                memory->program_locals) {
                 add_variables(search, "thread_local", &module->variables,
                               &module->variables.thread_locals, memory->program_locals);
             }
@@ -129,7 +133,8 @@ static void add_threads(const struct search *search, const struct stacks *stacks
     marker_drain(search->marker);
     FOR_EACH (memory, stacks->threads) {
         add_memory(search, memory->thread_locals, number_root(search->roots, "thread_local", ""));
-        add_memory(search, memory->stack, number_root(search->roots, "stack", memory->thread->name));
+        add_memory(search, memory->stack,
+                   number_root(search->roots, "stack", memory->thread->name));
     }
     marker_drain(search->marker);
 }
@@ -146,7 +151,8 @@ static void add_other_memory(const struct search *search) {
 
 /* malloc makes few system calls, and a thread that waits is in another. */
 static bool may_be_in_malloc(const struct thread_registers *thread) {
-    static const int64_t calls[] = {-1, SYS_futex, SYS_brk, SYS_mmap, SYS_mremap, SYS_munmap, SYS_mprotect, SYS_madvise};
+    static const int64_t calls[] = {-1,         SYS_futex,  SYS_brk,      SYS_mmap,
+                                    SYS_mremap, SYS_munmap, SYS_mprotect, SYS_madvise};
     for (size_t i = 0; i < COUNT_OF(calls); i++) {
         if (thread->system_call == calls[i]) {
             return true;
@@ -165,7 +171,8 @@ static void add_new_chunks(const struct search *search, const struct thread_memo
     }
     for (uint64_t at = 0; at < MALLOC_FRAMES; at += WORD) {
         marker_add_word(search->marker,
-                        still_word_at(search->still, thread->stack_pointer + at) + CHUNK_HEADER, root);
+                        still_word_at(search->still, thread->stack_pointer + at) + CHUNK_HEADER,
+                        root);
     }
 }
 

@@ -31,46 +31,58 @@ static struct heap_walk walk_heap(const struct still *still, struct block_map *m
 static struct profile *empty_profile(const struct still *still, enum dump_reason reason) {
     struct profile *profile = profile_create(temp_format("process %d", still->pid));
     struct profile_filler filler = parts_filler(profile);
-    const struct profile_header header = {PERIOD_TYPE, 1, (int64_t)clock_calendar(), 0,
-                                          sample_type_name(SAMPLE_INUSE_SPACE), "", "", ""};
+    const struct profile_header header = {
+        PERIOD_TYPE, 1, (int64_t)clock_calendar(), 0, sample_type_name(SAMPLE_INUSE_SPACE), "",
+        "",          ""};
     filler.sink.begin(&filler.sink, &header, SAMPLE_TYPES, SAMPLE_TYPE_COUNT);
     add_comment(profile, "#" FACT_VERSION "=" HEAPPROF_VERSION);
     add_comment(profile, "#" FACT_PID "=%d", still->pid);
-    add_comment(profile, "#" FACT_COMMAND "=%s", still->threads.count > 0 ? still->threads.items[0].name : "");
+    add_comment(profile, "#" FACT_COMMAND "=%s",
+                still->threads.count > 0 ? still->threads.items[0].name : "");
     add_comment(profile, "#" FACT_REASON "=%s", DUMP_REASONS[reason]);
-    add_comment(profile, WARNING_PREFIX "there are no stacks, since the process does not have the library. "
-                "Start it with heapprof run, or with LD_PRELOAD=libheapprof.so.");
+    add_comment(profile,
+                WARNING_PREFIX "there are no stacks, since the process does not have the library. "
+                               "Start it with heapprof run, or with LD_PRELOAD=libheapprof.so.");
     return profile;
 }
 
 static void warn_of_runtimes(struct profile *profile, const module_vector *modules) {
-    static const char *const runtimes[][2] = {{"libjvm.", "a JVM"}, {"libj9vm", "a JVM"},
-                                              {"libcoreclr.", ".NET"}, {"libmozjs", "SpiderMonkey"},
-                                              {"libxul.", "SpiderMonkey"}, {"libgc.so", "the Boehm collector"}};
+    static const char *const runtimes[][2] = {
+        {"libjvm.", "a JVM"},        {"libj9vm", "a JVM"},
+        {"libcoreclr.", ".NET"},     {"libmozjs", "SpiderMonkey"},
+        {"libxul.", "SpiderMonkey"}, {"libgc.so", "the Boehm collector"}};
     for (size_t i = 0; i < COUNT_OF(runtimes); i++) {
         if (modules_find(modules, runtimes[i][0])) {
-            add_comment(profile, WARNING_PREFIX "the process has %s, which hides some pointers. "
-                        "A block that is called unreachable may be held all the same.", runtimes[i][1]);
+            add_comment(profile,
+                        WARNING_PREFIX
+                        "the process has %s, which hides some pointers. "
+                        "A block that is called unreachable may be held all the same.",
+                        runtimes[i][1]);
         }
     }
 }
 
-static void add_facts(struct profile *profile, const struct still *still, const struct heap_walk *walk,
-                      const struct marker *marker) {
-    static const char *const coverages[] = {[HEAP_UNKNOWN] = SCAN_UNKNOWN, [HEAP_IN_PART] = SCAN_AT_LEAST, [HEAP_WHOLE] = SCAN_COMPLETE};
+static void add_facts(struct profile *profile, const struct still *still,
+                      const struct heap_walk *walk, const struct marker *marker) {
+    static const char *const coverages[] = {[HEAP_UNKNOWN] = SCAN_UNKNOWN,
+                                            [HEAP_IN_PART] = SCAN_AT_LEAST,
+                                            [HEAP_WHOLE] = SCAN_COMPLETE};
     add_comment(profile, "#" FACT_SCAN "=%s", coverages[walk->coverage]);
     add_comment(profile, "#" FACT_ALLOCATOR "=%s", walk->allocator ? walk->allocator : "");
     add_comment(profile, "#" FACT_PAUSE "=%" PRIu64, still->pause / CLOCK_MILLISECOND);
     if (walk->coverage != HEAP_WHOLE) {
         add_comment(profile, WARNING_PREFIX "%s: %s",
-                    walk->coverage == HEAP_UNKNOWN ? "what is unreachable is unknown" : "more may be unreachable than was found",
+                    walk->coverage == HEAP_UNKNOWN ? "what is unreachable is unknown"
+                                                   : "more may be unreachable than was found",
                     walk->trouble);
     }
     if (walk->coverage != HEAP_UNKNOWN) {
         add_comment(profile, "#" FACT_UNREACHABLE_BYTES "=%" PRIu64, marker->lost.bytes);
         add_comment(profile, "#" FACT_UNREACHABLE_OBJECTS "=%" PRIu64, marker->lost.objects);
-        add_comment(profile, "#" FACT_HEAP_BYTES "=%" PRIu64, marker->lost.bytes + marker->held.bytes);
-        add_comment(profile, "#" FACT_HEAP_OBJECTS "=%" PRIu64, marker->lost.objects + marker->held.objects);
+        add_comment(profile, "#" FACT_HEAP_BYTES "=%" PRIu64,
+                    marker->lost.bytes + marker->held.bytes);
+        add_comment(profile, "#" FACT_HEAP_OBJECTS "=%" PRIu64,
+                    marker->lost.objects + marker->held.objects);
     }
 }
 
@@ -92,8 +104,9 @@ struct scan_result scan_still(struct still *still, enum dump_reason reason,
         roots_mark(&roots, &marker, &modules);
         marker_finish(&marker);
     }
-    struct profile *profile = still->has_library ? capture_profile(&still->ledger, reason, still->pid, symbolizer)
-                                                 : empty_profile(still, reason);
+    struct profile *profile = still->has_library
+                                  ? capture_profile(&still->ledger, reason, still->pid, symbolizer)
+                                  : empty_profile(still, reason);
     if (profile && is_known && !still->has_library) {
         findings_add_without_stacks(profile, &marker, &roots);
     } else if (profile && is_known && !findings_add_to_rows(profile, &samples, &roots)) {

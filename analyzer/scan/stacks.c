@@ -53,7 +53,8 @@ static void find_thread_locals(const struct still *still, uint64_t pointer,
         return;
     }
     struct range *range = &memory->thread_locals;
-    *range = (struct range){TLS_IS_BELOW ? pointer : pointer - DESCRIPTOR_SIZE, pointer + DESCRIPTOR_SIZE};
+    *range = (struct range){TLS_IS_BELOW ? pointer : pointer - DESCRIPTOR_SIZE,
+                            pointer + DESCRIPTOR_SIZE};
     uint64_t vector = still_word_at(still, pointer + VECTOR_OFFSET);
     uint64_t count = still_word_at(still, vector - 2 * WORD);
     for (uint64_t i = 1; i <= count && i <= MOST_TLS_MODULES; i++) {
@@ -62,7 +63,8 @@ static void find_thread_locals(const struct still *still, uint64_t pointer,
             data < region->end) {
             memory->program_locals = i == 1 ? data : memory->program_locals;
             range->low = data < range->low ? data : range->low;
-            range->high = data + DESCRIPTOR_SIZE > range->high ? data + DESCRIPTOR_SIZE : range->high;
+            range->high =
+                data + DESCRIPTOR_SIZE > range->high ? data + DESCRIPTOR_SIZE : range->high;
         }
     }
     range->low = range->low > region->start ? range->low : region->start;
@@ -78,7 +80,8 @@ static uint64_t skip_exit(const struct still *still, const module_vector *module
     if (!libc || thread->system_call != SYS_exit_group) {
         return 0;
     }
-    for (uint64_t at = thread->stack_pointer; at < thread->stack_pointer + DEEPEST_EXIT; at += WORD) {
+    for (uint64_t at = thread->stack_pointer; at < thread->stack_pointer + DEEPEST_EXIT;
+         at += WORD) {
         uint64_t address = still_word_at(still, at) - libc->bias;
         if (address > libc->variables.exit.low && address <= libc->variables.exit.high) {
             return at - SAVED_BELOW_RETURN;
@@ -87,8 +90,8 @@ static uint64_t skip_exit(const struct still *still, const module_vector *module
     return 0;
 }
 
-static void add_thread(struct stacks *stacks, const struct still *still, const module_vector *modules,
-                       const struct thread_registers *thread) {
+static void add_thread(struct stacks *stacks, const struct still *still,
+                       const module_vector *modules, const struct thread_registers *thread) {
     struct thread_memory memory = {thread, .has_live_registers = true};
     find_thread_locals(still, thread->thread_pointer, &memory);
     const struct region *region = still_region_at(still, thread->stack_pointer);
@@ -106,7 +109,8 @@ static void add_thread(struct stacks *stacks, const struct still *still, const m
             block.low = live;
         }
     }
-    bool holds_locals = memory.thread_locals.low > block.low && memory.thread_locals.low < block.high;
+    bool holds_locals =
+        memory.thread_locals.low > block.low && memory.thread_locals.low < block.high;
     memory.stack = (struct range){block.low, holds_locals ? memory.thread_locals.low : block.high};
     VECTOR_PUSH(stacks->threads, memory);
 }
@@ -125,8 +129,8 @@ static bool is_running(const struct still *still, struct range block) {
 static bool has_guard(const struct still *still, struct range block) {
     const struct region *region = still_region_at(still, block.low);
     uint64_t page = (block.low - region->start) / still->page_size;
-    return block.low % still->page_size == 0 &&
-           (!region->is_readable || !region->bytes || !(region->copied[page / 64] >> page % 64 & 1));
+    return block.low % still->page_size == 0 && (!region->is_readable || !region->bytes ||
+                                                 !(region->copied[page / 64] >> page % 64 & 1));
 }
 
 /* glibc keeps the stacks of threads that have ended, to use them again. On x86-64 the first and the
@@ -144,7 +148,8 @@ static void add_ended_threads(struct stacks *stacks, const struct still *still,
         }
         for (uint64_t at = start; at < start + still->page_size; at += DESCRIPTOR_ALIGNMENT) {
             const uint64_t *words = (const uint64_t *)(region->bytes + (at - region->start));
-            struct range block = words[0] == at && words[2] == at ? stack_block_of(still, at) : (struct range){0};
+            struct range block =
+                words[0] == at && words[2] == at ? stack_block_of(still, at) : (struct range){0};
             struct thread_memory memory = {0};
             if (block.high != 0 && !is_running(still, block) && has_guard(still, block)) {
                 find_thread_locals(still, at, &memory);

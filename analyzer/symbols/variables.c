@@ -30,7 +30,8 @@ static bool read_symbols(struct variables *variables, Elf *elf, uint32_t type) {
         unsigned kind = symbol.st_shndx == SHN_UNDEF ? STT_NOTYPE : GELF_ST_TYPE(symbol.st_info);
         const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
         if (kind == STT_OBJECT || kind == STT_TLS) {
-            add_variable(variables, kind == STT_TLS ? &variables->thread_locals : &variables->globals,
+            add_variable(variables,
+                         kind == STT_TLS ? &variables->thread_locals : &variables->globals,
                          symbol.st_value, symbol.st_size, name);
         } else if (kind == STT_FUNC && name && strcmp(name, "exit") == 0) {
             variables->exit = (struct range){symbol.st_value, symbol.st_value + symbol.st_size};
@@ -49,7 +50,8 @@ static void read_variable(struct variables *variables, Dwarf_Die *variable) {
     }
     Dwarf_Addr address = operations->atom == DW_OP_addr ? operations->number : 0;
     Dwarf_Attribute indexed;
-    if (operations->atom == DW_OP_addrx && dwarf_getlocation_attr(&attribute, operations, &indexed) == 0) {
+    if (operations->atom == DW_OP_addrx &&
+        dwarf_getlocation_attr(&attribute, operations, &indexed) == 0) {
         dwarf_formaddr(&indexed, &address);
     }
     Dwarf_Die type;
@@ -61,7 +63,8 @@ static void read_variable(struct variables *variables, Dwarf_Die *variable) {
     }
 }
 
-static void read_scope(struct variables *variables, Dwarf_Die *scope, /* NOLINT(misc-no-recursion) */
+static void read_scope(struct variables *variables,
+                       Dwarf_Die *scope, /* NOLINT(misc-no-recursion) */
                        int depth) {
     Dwarf_Die child;
     for (int last = depth < DEEPEST_SCOPE ? dwarf_child(scope, &child) : 1; last == 0;
@@ -69,7 +72,8 @@ static void read_scope(struct variables *variables, Dwarf_Die *scope, /* NOLINT(
         int tag = dwarf_tag(&child);
         if (tag == DW_TAG_variable) {
             read_variable(variables, &child);
-        } else if (tag == DW_TAG_namespace || tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block) {
+        } else if (tag == DW_TAG_namespace || tag == DW_TAG_subprogram ||
+                   tag == DW_TAG_lexical_block) {
             read_scope(variables, &child, depth + 1);
         }
     }
@@ -85,7 +89,8 @@ static void read_dwarf(struct variables *variables, Elf *elf) {
     dwarf_end(dwarf);
 }
 
-/* `strip -x` and some linkers leave a table with no static variable, not even the start-up code's. */
+/* `strip -x` and some linkers leave a table with no static variable, not even the start-up code's.
+ */
 static bool has_local_variables(Elf *elf) {
     Elf_Scn *section = sections_find(elf, ".symtab", NULL);
     Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;

@@ -8,7 +8,7 @@
 struct variables {
     uint64_t first_address, end_address; /* of all its segments, as the file has them */
     bool has_thread_locals;
-    struct range exit; /* the function of that name, if it has one */
+    struct range exit;                   /* the function of that name, if it has one */
     range_vector globals, thread_locals; /* the values are indexes of names */
     VECTOR(const char *) names;
     struct string_pool strings;

@@ -11,7 +11,8 @@
 struct profile *capture_profile(const struct ledger_copy *copy, enum dump_reason reason, pid_t pid,
                                 struct symbolizer *symbolizer);
 
-/* Returns what goes before a process's paths, as a temporary string. `directory` is its own in /proc.
+/* Returns what goes before a process's paths, as a temporary string. `directory` is its own in
+ * /proc.
  */
 const char *capture_root_of_files(const char *directory);
 

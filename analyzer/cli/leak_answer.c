@@ -1,0 +1,70 @@
+#include "cli/leak_answer.h"
+
+#include "render/json.h"
+#include "render/leak_table.h"
+#include "render/tables.h"
+
+static void print_summary(const struct leaks *leaks, bool has_doubts) {
+    enum style style = leaks->growing > 0 ? STYLE_BAD : has_doubts ? STYLE_DOUBTFUL : STYLE_HEADING;
+    const char *caution =
+        leaks->growing == 0 && has_doubts ? " That is no all-clear: see below." : "";
+    if (leaks->sites.count == 0) {
+        terminal_paragraph(style, "No site holds any sampled memory.%s", caution);
+    } else {
+        terminal_paragraph(
+            style, "Sites that %s memory: %zu. Growing: %zu. Unclear: %zu.%s",
+            leaks->sites.items[leaks->sites.count - 1].live.value > 0 ? "hold" : "hold or held",
+            leaks->sites.count, leaks->growing, leaks->unclear, caution);
+    }
+}
+
+static void print_sites(const struct leaks *leaks, size_t limit, bool sums_up_small) {
+    putchar('\n');
+    table_print(leak_table_of_sites(leaks, limit, sums_up_small));
+    if (leaks->after_exit) {
+        struct table table = leak_table_of_never_freed(leaks, limit);
+        putchar('\n');
+        terminal_paragraph(STYLE_HEADING, table.rows.count > 0
+                                              ? "Still live when the process exited:"
+                                              : "Nothing that was sampled was still live at exit.");
+        table_print(table);
+    }
+    putchar('\n');
+}
+
+static void print(const struct dataset *dataset, const struct leaks *leaks, size_t limit,
+                  bool sums_up_small) {
+    const char *doubts = leak_table_doubts(leaks);
+    terminal_paragraph(STYLE_FAINT, "%s", tables_describe(&dataset->processes));
+    print_summary(leaks, doubts != NULL);
+    if (leaks->sites.count > 0) {
+        print_sites(leaks, limit, sums_up_small);
+    }
+    for (const char *line; (line = table_next_line(&doubts));) {
+        terminal_paragraph(STYLE_DOUBTFUL, "%s", line);
+    }
+    if (leaks->holdings.set_aside.count > 0) {
+        terminal_paragraph(STYLE_FAINT, "%s", set_aside_describe(&leaks->holdings.set_aside));
+    }
+    if (leaks->growing > 0) {
+        terminal_paragraph(STYLE_FAINT, LEAK_TABLE_NOT_PROOF);
+    }
+}
+
+enum status leak_answer_print(const struct request *request, const struct dataset *dataset) {
+    size_t limit;
+    if (!options_limit(request, 10, &limit) ||
+        !dataset_require(dataset, sample_type_name(SAMPLE_INUSE_SPACE), ", which leaks needs")) {
+        return STATUS_ERROR;
+    }
+    struct leaks leaks =
+        leaks_find(&dataset->processes, &dataset->wrappers, &dataset->suppressions);
+    if (options_value(request, OPTION_JSON)) {
+        json_print_leaks(&leaks, limit);
+    } else {
+        print(dataset, &leaks, limit, !options_value(request, OPTION_LIMIT));
+    }
+    bool fails = leaks.growing > 0 && options_value(request, OPTION_FAIL);
+    leaks_free(&leaks);
+    return fails ? STATUS_FOUND : STATUS_DONE;
+}

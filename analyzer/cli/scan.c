@@ -1,0 +1,79 @@
+#include "scan/scan.h"
+#include "base/quantity.h"
+#include "cli/inputs.h"
+#include "cli/leak_answer.h"
+#include "cli/output.h"
+#include "cli/verbs.h"
+#include "formats/pprof_writer.h"
+#include "target/proc.h"
+
+#include <string.h>
+
+#define USUAL_FILE "scan.pb.gz"
+/* One copy in twenty of a busy program catches a thread in the middle of malloc. */
+#define MOST_ATTEMPTS 6
+
+static bool read_limits(const struct request *request, struct still_limits *limits) {
+    const char *text = options_value(request, OPTION_MAX_PAUSE);
+    *limits = (struct still_limits){.working_memory = SCAN_WORKING_MEMORY};
+    return !text ||
+           (quantity_parse_duration(text, &limits->longest_pause) && limits->longest_pause > 0) ||
+           FAIL("--max-pause takes a time such as 200ms or 2s, not '%s'", text);
+}
+
+static struct profile *scan_process(pid_t pid, const struct still_limits *limits,
+                                    const struct debug_search *search) {
+    struct symbolizer symbolizer = {.search = search, .skips_runtimes = true};
+    struct scan_result result = {0};
+    for (int attempt = 0;
+         attempt < MOST_ATTEMPTS && (attempt == 0 || result.walk.is_worth_retrying); attempt++) {
+        profile_free(result.profile);
+        struct still still;
+        result = still_take(&still, pid, limits) ? scan_still(&still, DUMP_SCAN, &symbolizer)
+                                                 : (struct scan_result){0};
+        still_free(&still);
+    }
+    symbolizer_close(&symbolizer);
+    return result.profile;
+}
+
+static enum status run(const struct request *request) {
+    const char *out = options_value(request, OPTION_OUTPUT);
+    out = out ? out : USUAL_FILE;
+    pid_t pid;
+    struct still_limits limits;
+    struct debug_search search;
+    struct dataset dataset = {0};
+    bool ready = (proc_parse_pid(request->operands.items[0], &pid) ||
+                  FAIL("scan takes a process id, not '%s'", request->operands.items[0])) &&
+                 (strcmp(out, "-") != 0 || FAIL("scan prints its findings, so -o needs a file")) &&
+                 read_limits(request, &limits) && inputs_debug_search(request, &search);
+    struct profile *profile =
+        ready ? scan_process(proc_look_through_run(pid), &limits, &search) : NULL;
+    enum status status = profile && pprof_write_file(profile, out) &&
+                                 inputs_load(&dataset, request, &out, 1, DATASET_SERIES)
+                             ? leak_answer_print(request, &dataset)
+                             : STATUS_ERROR;
+    if (status != STATUS_ERROR) {
+        output_announce(out);
+    }
+    profile_free(profile);
+    dataset_free(&dataset);
+    return status;
+}
+
+const struct verb VERB_SCAN = {
+    .name = "scan",
+    .operands = "PID",
+    .summary = "which blocks of a running process are lost, and who holds the rest",
+    .details =
+        "Pauses the process briefly, and follows its pointers in a copy of its memory. "
+        "It writes a profile, " USUAL_FILE " unless you give -o, and prints it as leaks does. "
+        "The process needs no preload, but stacks do.",
+    .example = "--max-pause 500ms 9999999",
+    .options = WITH(OUTPUT) | WITH(MAX_PAUSE) | WITH(SUPPRESSIONS) | WITH(FAIL) | WITH(WRAPPER) |
+               WITH(DEPTH) | WITH(LIMIT) | WITH(JSON) | WITH_SYMBOLS,
+    .fewest_operands = 1,
+    .most_operands = 1,
+    .run = run,
+};
