@@ -1,95 +1,71 @@
 #include "scan/other_allocator.h"
 
-#include "base/text.h"
+#include "scan/other_allocator_calls.h"
+#include "scan/other_allocator_heap.h"
+#include "scan/other_allocator_identity.h"
 #include "support/temp.h"
-#include "target/link_map.h"
-
-#include <fcntl.h>
-#include <string.h>
-#include <unistd.h>
-
-static const struct {
-    const char *name, *mark;
-} KNOWN[] = {{"jemalloc", "mallctl"}, {"tcmalloc", "tc_malloc"}, {"mimalloc", "mi_malloc"}};
-
-static const char *name_by_files(const struct still *still) {
-    FOR_EACH (region, still->regions) {
-        const char *rest = text_after_prefix(text_base_name(region->path), "lib");
-        for (size_t i = 0; rest && i < COUNT_OF(KNOWN); i++) {
-            if (text_after_prefix(rest, KNOWN[i].name)) {
-                return KNOWN[i].name;
-            }
-        }
-    }
-    return NULL;
-}
-
-static const char *name_by_symbols(int memory, loaded_object_vector objects) {
-    FOR_EACH (object, objects) {
-        if (!link_map_find_symbol(memory, object, "malloc") ||
-            text_after_prefix(text_base_name(object->path), "libheapprof")) {
-            continue;
-        }
-        for (size_t i = 0; i < COUNT_OF(KNOWN); i++) {
-            if (link_map_find_symbol(memory, object, KNOWN[i].mark)) {
-                return KNOWN[i].name;
-            }
-        }
-        if (!*object->path) {
-            return "the program's own malloc";
-        }
-        if (link_map_find_symbol(memory, object, "gnu_get_libc_version")) {
-            break;
-        }
-    }
-    return NULL;
-}
 
 const char *other_allocator_name(const struct still *still) {
-    int memory = open(temp_format("/proc/%d/mem", still->pid), O_RDONLY | O_CLOEXEC);
-    if (memory < 0) {
-        return name_by_files(still);
+    return other_allocator_identify(still).name;
+}
+
+/* Returns why some of the ledger's blocks may have been freed, or none be there, or else NULL. */
+static const char *explain_ignorance(const struct still *still, struct other_allocator allocator) {
+    if (!allocator.is_known) {
+        return "the process has a malloc whose layout heapprof does not know";
     }
-    loaded_object_vector objects = link_map_read(still->pid, memory);
-    const char *name = objects.count > 0 ? name_by_symbols(memory, objects) : name_by_files(still);
-    free(objects.items);
-    close(memory);
-    return name;
+    if (!allocator.note) {
+        return temp_format("a scan of %s needs this version's libheapprof.so in the process",
+                           allocator.name);
+    }
+    if (allocator.note->is_ahead) {
+        return temp_format("%s comes before libheapprof.so and takes the calls to malloc",
+                           allocator.name);
+    }
+    const char *direct_calls = other_allocator_explain_direct_calls(still, allocator);
+    return direct_calls || still->ledger.summary.losses[LEDGER_LOST_FREES] == 0
+               ? direct_calls
+               : temp_format("some of %s's blocks were freed behind the library's back",
+                             allocator.name);
 }
 
-struct span {
-    uint64_t start, end;
-};
-
-typedef VECTOR(struct span) span_vector;
-
-static void add_block(void *context, const struct ledger_block *block) {
-    span_vector *blocks = context;
-    VECTOR_PUSH(*blocks, {block->key, block->key + block->size});
-}
-
-static int compare_starts(const void *one, const void *other) {
-    return COMPARE(((const struct span *)one)->start, ((const struct span *)other)->start);
+/* Returns why the program may have blocks that the ledger lacks, or NULL. */
+static const char *explain_gaps(const struct still *still, struct other_allocator allocator) {
+    const struct reader_summary *summary = &still->ledger.summary;
+    if (allocator.note->whole_since == 0) {
+        return allocator.note->has_stranger
+                   ? temp_format("another malloc wraps %s's", allocator.name)
+                   : temp_format("with %s, only a process that has always had rate 1 can be "
+                                 "scanned completely",
+                                 allocator.name);
+    }
+    if (summary->identity.clock_origin != allocator.note->whole_since) {
+        return temp_format("with %s, the blocks from before a fork are not known", allocator.name);
+    }
+    if (summary->losses[LEDGER_LOST_SAMPLES] > 0 || summary->losses[LEDGER_LOST_BLOCKS] > 0 ||
+        summary->has_unfiled_blocks) {
+        return "the ledger had no room for some blocks, so raise HEAPPROF_MAX_MEMORY";
+    }
+    return NULL;
 }
 
 struct heap_walk other_allocator_walk(const struct still *still, struct heap_visitor *visitor) {
-    const char *name = other_allocator_name(still);
-    if (!still->has_library) {
-        return (struct heap_walk){HEAP_UNKNOWN, name, "only libheapprof.so can list its blocks"};
+    struct other_allocator allocator = other_allocator_identify(still);
+    struct heap_walk walk = {HEAP_UNKNOWN, allocator.name, explain_ignorance(still, allocator)};
+    if (walk.trouble) {
+        return walk;
     }
-    span_vector blocks = {0};
-    reader_visit_blocks(&still->ledger.ledger, add_block, &blocks);
-    VECTOR_SORT(blocks, compare_starts);
-    uint64_t reached = 0;
-    FOR_EACH (block, blocks) {
-        uint64_t end = (block->end + 7) & ~UINT64_C(7);
-        if (block->start % 8 == 0 && block->start >= reached && end > block->start &&
-            still_bytes_at(still, block->start, end - block->start)) {
-            visitor->segment(visitor, block->start, end);
-            visitor->block(visitor, block->start, end - block->start);
-            reached = end;
-        }
+    walk.trouble = explain_gaps(still, allocator);
+    if (!walk.trouble && allocator.note->resizes != 0) {
+        walk.trouble = "a thread was inside realloc, so try again";
+        walk.is_worth_retrying = true;
     }
-    free(blocks.items);
-    return (struct heap_walk){HEAP_IN_PART, name, "only the sampled blocks are known"};
+    if (walk.trouble) {
+        other_allocator_visit_blocks(still, allocator.note, visitor);
+    } else if (!other_allocator_visit_heap(still, allocator.note, visitor)) {
+        walk.trouble = temp_format("some blocks do not lie within one of %s's own mappings",
+                                   allocator.name);
+    }
+    walk.coverage = walk.trouble ? HEAP_IN_PART : HEAP_WHOLE;
+    return walk;
 }

@@ -52,6 +52,9 @@ void next_resolve(struct next_functions *next) {
     look_up(&next->fexecve, "fexecve");
     look_up(&next->execv, "execv");
     look_up(&next->execvp, "execvp");
+    look_up(&next->mmap, "mmap");
+    look_up(&next->munmap, "munmap");
+    look_up(&next->sbrk, "sbrk");
     look_up(&next->pipe2, "pipe2");
     look_up(&next->mincore, "mincore");
     /* calloc comes last, since before glibc 2.34 dlsym keeps a block from calloc if it can get

@@ -20,6 +20,9 @@ struct next_functions {
     int (*fexecve)(int descriptor, char *const arguments[], char *const environment[]);
     int (*execv)(const char *path, char *const arguments[]);
     int (*execvp)(const char *name, char *const arguments[]);
+    void *(*mmap)(void *hint, size_t size, int protection, int flags, int descriptor, long offset);
+    int (*munmap)(void *memory, size_t size);
+    void *(*sbrk)(ptrdiff_t change);
     int (*pipe2)(int descriptors[2], int flags);
     int (*mincore)(void *start, size_t size, unsigned char *pages);
 };

@@ -2,6 +2,7 @@
 
 #include "runtime/startup.h"
 #include "runtime/triggers.h"
+#include "sample/allocator_pages.h"
 #include "sample/countdown.h"
 
 struct sampler_ticket allocation_begin(size_t size) {
@@ -14,6 +15,9 @@ struct sampler_ticket allocation_begin(size_t size) {
 
 void allocation_record(struct sampler_ticket ticket, struct sampler_block block, size_t size,
                        const struct unwind_registers *caller) {
+    if (allocator_pages_are_charted() && block.key == block.address) {
+        allocator_pages_measure((void *)block.address);
+    }
     uint64_t now = sampler_record(ticket, block, size, caller);
     if (now != 0) {
         triggers_after_sample(now);

@@ -6,6 +6,7 @@
 #include "bind/exports.h"
 #include "interpose/allocation.h"
 #include "runtime/startup.h"
+#include "sample/allocator_pages.h"
 #include "sample/countdown.h"
 #include "sample/filter.h"
 
@@ -95,12 +96,15 @@ void *mallocx(size_t size, int flags) {
 void *rallocx(void *old, size_t size, int flags) {
     struct sampler_ticket ticket = take_ticket_if_due(size);
     struct sampler_removal removal = {0};
+    allocator_pages_count_resize(1);
     if (filter_may_hold((uintptr_t)old)) {
         sampler_begin_resize(sampler_heap_block(old), &removal);
     }
     void *block = next_rallocx()(old, size, flags);
     ticket.born = allocation_settle_resize(&removal, block, size);
-    return allocation_end(ticket, block, size, UNWIND_CALLER());
+    allocation_end(ticket, block, size, UNWIND_CALLER());
+    allocator_pages_count_resize(-1);
+    return block;
 }
 
 /* The block never moves, so the ledger's update can wait until we know whether its size has
@@ -110,8 +114,10 @@ size_t xallocx(void *block, size_t size, size_t extra, int flags) {
     size_t after = next_xallocx()(block, size, extra, flags);
     if (after != before) {
         size_t used = after > size && after - size > extra ? size + extra : after;
+        allocator_pages_count_resize(1);
         sampler_free(sampler_heap_block(block));
         allocation_end(take_ticket_if_due(used), block, used, UNWIND_CALLER());
+        allocator_pages_count_resize(-1);
     }
     return after;
 }

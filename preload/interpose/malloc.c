@@ -2,6 +2,7 @@
  * is in a function of its own, so that the fast path needs no stack frame. */
 #include "interpose/allocation.h"
 #include "runtime/startup.h"
+#include "sample/allocator_pages.h"
 #include "sample/countdown.h"
 #include "sample/filter.h"
 
@@ -46,10 +47,13 @@ EXPORT void *calloc(size_t count, size_t size) {
 static NOINLINE void *sampled_realloc(void *old, size_t size, bool due) {
     struct sampler_ticket ticket = due ? allocation_begin(size) : (struct sampler_ticket){0};
     struct sampler_removal removal;
+    allocator_pages_count_resize(1);
     sampler_begin_resize(sampler_heap_block(old), &removal);
     void *block = next.realloc(old, size);
     ticket.born = allocation_settle_resize(&removal, block, size);
-    return allocation_end(ticket, block, size, UNWIND_CALLER());
+    allocation_end(ticket, block, size, UNWIND_CALLER());
+    allocator_pages_count_resize(-1);
+    return block;
 }
 
 EXPORT void *realloc(void *old, size_t size) {

@@ -5,6 +5,7 @@
 #include "bind/operator_symbols.h"
 #include "dump/lineage.h"
 #include "dump/output.h"
+#include "runtime/allocator_watch.h"
 #include "runtime/state_file.h"
 #include "runtime/triggers.h"
 #include "sample/attribution.h"
@@ -92,6 +93,7 @@ static void start_profiling(void) {
                                             .on_begin = begin_process});
     triggers_install_signal();
     lineage_start();
+    allocator_watch_start((uintptr_t)next.malloc);
 }
 
 /* A sanitizer's runtime allocates before its replacements of libc's functions can be called. */

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "ledger/beacon.h"
 #include "ledger/sites.h"
+#include "sample/allocator_pages.h"
 #include "sample/busy.h"
 #include "sample/filter.h"
 #include "unwind/fork_gate.h"
@@ -118,6 +119,9 @@ uint32_t process_rate(void) {
 }
 
 void process_set_rate(uint32_t rate) {
+    if (rate != 1) {
+        allocator_pages_give_up();
+    }
     atomic_store_explicit(&current_rate, rate, memory_order_relaxed);
 }
 

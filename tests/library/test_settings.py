@@ -78,7 +78,8 @@ def test_only_the_allocator_a_few_libc_names_and_the_api_are_exported():
         "free_aligned_sized", "posix_memalign", "aligned_alloc", "memalign", "valloc", "pvalloc",
         "execve", "execvpe", "fexecve", "execv", "execvp",
         "_exit", "_Exit", "pipe2", "mincore", "heapprof_active", "heapprof_dump",
-        "heapprof_set_rate", "heapprof_stats", "heapprof_track", "heapprof_untrack"}
+        "heapprof_set_rate", "heapprof_stats", "heapprof_track", "heapprof_untrack",
+        "mmap", "mmap64", "munmap", "sbrk"}
 
 
 def test_every_signal_that_can_dump_is_known_by_its_name():
