@@ -25,6 +25,9 @@ bool output_spares_inputs(const struct request *request, const char *path) {
     FOR_EACH (input, request->operands) {
         clash |= is_same_file(path, *input);
     }
+    FOR_EACH (input, request->values[OPTION_SUPPRESSIONS]) {
+        clash |= is_same_file(path, *input);
+    }
     return !clash ||
            FAIL("%s: is an input, and would be overwritten. Name another file with -o.", path);
 }

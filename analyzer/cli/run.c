@@ -1,11 +1,16 @@
 #include "base/quantity.h"
 #include "cli/inputs.h"
+#include "cli/output.h"
 #include "cli/verbs.h"
 #include "sample/weight.h"
 #include "serve/service.h"
 #include "supervise/supervisor.h"
 
 #include <unistd.h>
+
+/* Standard output is the program's, so the JSON goes to a file unless -o says otherwise. */
+#define USUAL_JSON_PATH "leak-check.json"
+#define LARGEST_STATUS 255
 
 static bool read_options(const struct request *request, struct supervisor_options *options) {
     const char *rate = options_value(request, OPTION_RATE);
@@ -33,11 +38,55 @@ static bool read_options(const struct request *request, struct supervisor_option
     return inputs_debug_search(request, &options->search);
 }
 
-/* `service` is NULL without --http. */
-static void supervise(struct supervisor *supervisor, struct service *service) {
+static bool has_no_gate_options(const struct request *request) {
+    static const enum option options[] = {OPTION_ERROR_EXITCODE, OPTION_SUPPRESSIONS,
+                                          OPTION_WRITE_SUPPRESSIONS, OPTION_JSON};
+    for (size_t i = 0; i < COUNT_OF(options); i++) {
+        if (options_value(request, options[i])) {
+            return FAIL("--%s needs --leak-check", options_name(options[i]));
+        }
+    }
+    return true;
+}
+
+static bool spares_suppressions(const struct request *request, const char *path) {
+    return !path || output_spares_inputs(request, path) ||
+           FAIL("%s: is an input, and would be overwritten. Name another file.", path);
+}
+
+static bool read_gate(const struct request *request, struct supervisor_options *options,
+                      struct gate *gate) {
+    const char *output = options_value(request, OPTION_OUTPUT);
+    bool wants_json = options_value(request, OPTION_JSON);
+    if (output && !wants_json) {
+        return FAIL("-o names the file for --leak-check --json. Profiles go where --out says.");
+    }
+    if (!options_value(request, OPTION_LEAK_CHECK)) {
+        return has_no_gate_options(request);
+    }
+    const char *status = options_value(request, OPTION_ERROR_EXITCODE);
+    uint64_t number = GATE_USUAL_STATUS;
+    if (status && (!quantity_parse_count(status, &number) || number > LARGEST_STATUS)) {
+        return FAIL("--error-exitcode takes a number from 0 to 255, not '%s'", status);
+    }
+    gate->leak_status = (int)number;
+    gate->json_path = output ? output : wants_json ? USUAL_JSON_PATH : NULL;
+    gate->suppressions_path = options_value(request, OPTION_WRITE_SUPPRESSIONS);
+    options->gate = gate;
+    options->rate = options->rate ? options->rate : "1";
+    bool valid = spares_suppressions(request, gate->json_path) &&
+                 spares_suppressions(request, gate->suppressions_path);
+    FOR_EACH (path, request->values[OPTION_SUPPRESSIONS]) {
+        valid = valid && suppressions_read(&gate->list.suppressions, *path);
+    }
+    return valid;
+}
+
+/* Returns the exit status. `service` is NULL without --http. */
+static int supervise(struct supervisor *supervisor, struct service *service) {
     if (!supervisor_start(supervisor)) {
         error_warn("%s", error_text());
-        return;
+        return child_exit_status(&supervisor->child);
     }
     if (service) {
         collector_supply_family(&supervisor->collector, &service->family);
@@ -49,12 +98,14 @@ static void supervise(struct supervisor *supervisor, struct service *service) {
     if (service) {
         service_stop(service);
     }
-    supervisor_finish(supervisor);
+    return supervisor_finish(supervisor);
 }
 
 static enum status run(const struct request *request) {
     struct supervisor_options options;
-    if (!read_options(request, &options)) {
+    struct gate gate = {0};
+    if (!read_options(request, &options) || !read_gate(request, &options, &gate)) {
+        gate_close(&gate);
         return STATUS_ERROR;
     }
     const char *address = options_value(request, OPTION_HTTP);
@@ -63,15 +114,14 @@ static enum status run(const struct request *request) {
     service_open(&service, 0, &options.search);
     bool ready =
         supervisor_open(&supervisor, &options) && (!address || service_listen(&service, address));
-    if (ready) {
-        supervise(&supervisor, address ? &service : NULL);
-    }
+    int status = ready ? supervise(&supervisor, address ? &service : NULL) : STATUS_ERROR;
     service_close(&service);
     supervisor_close(&supervisor);
+    gate_close(&gate);
     if (ready) {
         /* The program's status may equal any of ours, so main must not interpret it. And a
          * download may still be under way. */
-        _exit(child_exit_status(&supervisor.child));
+        _exit(status);
     }
     return STATUS_ERROR;
 }
@@ -82,9 +132,13 @@ const struct verb VERB_RUN = {
     .summary = "run a program, and write its profile however it ends",
     .details = "Runs a program and its descendants profiled, "
                "and writes their profiles with source lines, even after a crash or a kill. "
-               "The exit status is the program's.",
+               "The exit status is the program's. "
+               "With --leak-check, each process is searched for unreachable blocks as it ends. "
+               "If the program succeeds, the status is then 23 for leaks, "
+               "and 2 if a process could not be checked. "
+               "--json writes the findings to " USUAL_JSON_PATH ", or where -o says.",
     .example = "--every 10s --keep 30 -- ./server --port 8080",
-    .options = WITH(RATE) | WITH(OUT) | WITH(EVERY) | WITH(KEEP) | WITH(HTTP) | WITH_SYMBOLS,
+    .options = WITH(RATE) | WITH(OUT) | WITH(EVERY) | WITH(KEEP) | WITH(HTTP) | WITH(LEAK_CHECK) | WITH(ERROR_EXITCODE) | WITH(SUPPRESSIONS) | WITH(WRITE_SUPPRESSIONS) | WITH(JSON) | WITH(OUTPUT) | WITH_SYMBOLS,
     .takes_command = true,
     .fewest_operands = 1,
     .most_operands = SIZE_MAX,

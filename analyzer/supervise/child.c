@@ -104,6 +104,9 @@ bool child_start(struct child *child, const char *const *command, const char *co
     }
     int error = 0;
     if (child->pid == 0) {
+        if (child->tracer && !tracer_await(child->tracer)) {
+            _exit(STATUS_ERROR);
+        }
         for (; *settings; settings++) {
             putenv((char *)*settings);
         }
@@ -114,13 +117,15 @@ bool child_start(struct child *child, const char *const *command, const char *co
         _exit(write(report[1], &error, sizeof error) > 0 && error == ENOENT ? 127 : 126);
     }
     close(report[1]);
-    bool failed = read(report[0], &error, sizeof error) > 0;
+    bool is_refused = child->tracer && !tracer_begin(child->tracer, child->pid);
+    bool failed = is_refused || read(report[0], &error, sizeof error) > 0;
     close(report[0]);
     if (failed) {
         waitpid(child->pid, &child->status, 0);
         stop_witness(child);
     }
-    return !failed || FAIL("cannot run %s: %s", command[0], strerror(error));
+    return !failed ||
+ FAIL("cannot run %s: %s", command[0], is_refused ? error_text() : strerror(error));
 }
 
 /* The shell waits for us, so we must stop by the same signal for it to take the terminal back. */
@@ -140,7 +145,7 @@ void child_wait(struct child *child) {
     int stop_signal = 0;
     bool is_stopped = false;
     for (;;) {
-        pid_t changed = waitpid(child->pid, &child->status, WNOHANG | WUNTRACED | WCONTINUED);
+        pid_t changed = child->tracer ? tracer_poll(child->tracer, &child->status) : waitpid(child->pid, &child->status, WNOHANG | WUNTRACED | WCONTINUED);
         siginfo_t details;
         if (changed < 0 ||
             (changed > 0 && (WIFEXITED(child->status) || WIFSIGNALED(child->status)))) {
@@ -151,7 +156,7 @@ void child_wait(struct child *child) {
         } else if (is_stopped && stop_signal != 0) {
             stop_by(stop_signal);
             stop_signal = 0;
-        } else if (sigwaitinfo(&all, &details) > 0 && !is_about_us(&details)) {
+        } else if ((child->tracer ? tracer_wait_for_signal : sigwaitinfo)(&all, &details) > 0 && !is_about_us(&details)) {
             int signal = details.si_signo;
             bool stops = signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
             stop_signal = stops ? signal : signal == SIGCONT ? 0 : stop_signal;

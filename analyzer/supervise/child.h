@@ -3,6 +3,8 @@
 #ifndef HEAPPROF_SUPERVISE_CHILD_H
 #define HEAPPROF_SUPERVISE_CHILD_H
 
+#include "supervise/tracer.h"
+
 #include <signal.h>
 #include <stdbool.h>
 
@@ -12,6 +14,7 @@ struct child {
     sigset_t first_mask; /* the signals that were blocked when we were started */
     pid_t witness;
     int witness_socket;
+    struct tracer *tracer; /* set it before the start to have the program traced */
 };
 
 /* Blocks all signals, so that none that is meant for the program ends us. */

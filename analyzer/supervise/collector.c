@@ -72,7 +72,7 @@ static void collect_samples(struct collector *collector, const struct enrolled *
                                   : NULL;
     if (is_replaced) {
         note_replaced(&collector->omissions, &copy);
-    } else if (!profile || !archive_add(archive, &copy, profile)) {
+    } else if (!profile || (!process->is_scanned && !archive_add(archive, &copy, profile))) {
         note_failure(&collector->omissions);
     } else {
         collector->omissions.incomplete += is_final && has_lost_something(&copy.summary);
@@ -89,7 +89,7 @@ static void collect_last_of(struct collector *collector, const struct enrolled *
     struct glance glance = glance_at(process);
     /* A process that has exited was not replaced: its pid has been used again. */
     bool is_replaced = !glance.has_exited && (process->fate == FATE_REPLACED || *glance.successor);
-    if (glance.has_samples) {
+    if (glance.has_samples && (!process->is_scanned || collector->family)) {
         collect_samples(collector, process, is_replaced, true);
     }
     omissions->unreached += glance.unreached_children;
@@ -103,7 +103,7 @@ static void collect_last_of(struct collector *collector, const struct enrolled *
 
 static void collect_running(struct collector *collector, const struct enrolled *process) {
     struct glance glance = glance_at(process);
-    if (glance.has_samples && !*glance.successor) {
+    if (glance.has_samples && !*glance.successor && !process->is_scanned) {
         collect_samples(collector, process, false, false);
     }
 }
@@ -130,6 +130,18 @@ bool collector_collect(struct collector *collector, enum collect_scope scope) {
         note_failure(&collector->omissions);
     }
     return roster_prune(&collector->roster);
+}
+
+void collector_keep_scan(struct collector *collector, pid_t pid, const struct ledger_copy *copy,
+                         const struct profile *profile) {
+    FOR_EACH (process, collector->roster.processes) {
+        process->is_scanned |= process->arrival.pid == pid && process->fate == FATE_RUNNING;
+    }
+    struct ledger_copy last = *copy;
+    last.is_written = false;
+    if (!archive_add(&collector->archive, &last, profile)) {
+        note_failure(&collector->omissions);
+    }
 }
 
 /* Each ledger is either on the roster or in the family's sum of those that have ended. So an answer

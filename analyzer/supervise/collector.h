@@ -38,6 +38,10 @@ enum collect_scope {
  * that have ended are left. */
 bool collector_collect(struct collector *collector, enum collect_scope scope);
 
+/* Writes the profile of a process that is ending, in place of the one that it would get. */
+void collector_keep_scan(struct collector *collector, pid_t pid, const struct ledger_copy *copy,
+                         const struct profile *profile);
+
 /* From here on, the family's members are the run's processes. */
 void collector_supply_family(struct collector *collector, struct family *family);
 

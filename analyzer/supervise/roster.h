@@ -15,6 +15,7 @@ struct enrolled {
     struct arrival arrival;
     enum fate fate;
     bool is_collected;         /* for the last time */
+    bool is_scanned; /* and the scan's profile is its last */
     struct proc_status status; /* the latest that /proc gave; zeros if it has given none */
 };
 

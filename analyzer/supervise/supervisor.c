@@ -18,7 +18,7 @@
 
 bool supervisor_open(struct supervisor *supervisor, const struct supervisor_options *options) {
     *supervisor = (struct supervisor){.options = options};
-    sem_init(&supervisor->program_has_ended, 0, 0);
+    sem_init(&supervisor->has_news, 0, 0);
     streams_reserve();
     child_prepare(&supervisor->child);
     download_stop_waiting();
@@ -26,6 +26,10 @@ bool supervisor_open(struct supervisor *supervisor, const struct supervisor_opti
     bool opened = roster_open(&collector->roster) &&
                   archive_open(&collector->archive, options->out, &options->search);
     collector->archive.keep = options->keep;
+    if (options->gate) {
+        opened = opened && gate_open(options->gate, &collector->roster);
+        supervisor->child.tracer = &options->gate->tracer;
+    }
     return opened && (supervisor->preload = launch_preload_for(options->command[0]));
 }
 
@@ -46,13 +50,17 @@ bool supervisor_start(struct supervisor *supervisor) {
 }
 
 /* Returns how long to rest before the next round. */
-static uint64_t collect_round(struct collector *collector, enum collect_scope scope) {
+static uint64_t collect_round(struct collector *collector, enum collect_scope scope,
+ const struct traced_process *held, struct gate *gate) {
     if (collector->family) {
         pthread_mutex_lock(&collector->family->lock);
     }
     uint64_t begun = clock_monotonic();
     roster_update(&collector->roster);
     uint64_t rest = (clock_monotonic() - begun) * REST_FOR_EACH_LOOK;
+    if (held) {
+        gate_check(gate, held, collector);
+    }
     size_t before = collector->roster.processes.count;
     bool has_more = collector_collect(collector, scope);
     bool has_seen_an_end = collector->roster.processes.count < before;
@@ -71,16 +79,19 @@ static uint64_t collect_round(struct collector *collector, enum collect_scope sc
 
 static void *keep_collecting(void *argument) {
     struct supervisor *supervisor = argument;
+    struct gate *gate = supervisor->options->gate;
     uint64_t every = supervisor->options->every;
     uint64_t next_dump = every ? clock_monotonic() + every : UINT64_MAX;
     for (uint64_t rest = SHORTEST_PERIOD;;) {
         uint64_t next_round = clock_monotonic() + rest;
         struct timespec until = clock_timespec(next_round < next_dump ? next_round : next_dump);
-        if (sem_clockwait(&supervisor->program_has_ended, CLOCK_MONOTONIC, &until) == 0) {
+        bool has_news = sem_clockwait(&supervisor->has_news, CLOCK_MONOTONIC, &until) == 0;
+        struct traced_process held;
+        if (has_news && !(gate && tracer_take(&gate->tracer, &held))) {
             return NULL;
         }
         bool is_due = clock_monotonic() >= next_dump;
-        rest = collect_round(&supervisor->collector, is_due ? COLLECT_INTERVAL : COLLECT_SOME);
+        rest = collect_round(&supervisor->collector, is_due ? COLLECT_INTERVAL : COLLECT_SOME, has_news ? &held : NULL, gate);
         next_dump = is_due ? clock_monotonic() + every : next_dump;
     }
 }
@@ -92,8 +103,15 @@ void supervisor_wait(struct supervisor *supervisor) {
         error_warn("no profile is written until the program ends: cannot start a thread: %s",
                    strerror(error));
     }
+    struct tracer *tracer = supervisor->child.tracer;
+    if (tracer && error == 0) {
+        tracer->has_offer = &supervisor->has_news;
+    }
     child_wait(&supervisor->child);
-    sem_post(&supervisor->program_has_ended);
+    if (tracer) {
+        tracer_wait_for_the_rest(tracer);
+    }
+    sem_post(&supervisor->has_news);
     if (error == 0) {
         pthread_join(thread, NULL);
     }
@@ -124,7 +142,7 @@ static void wait_for_downloads(void) {
     }
 }
 
-void supervisor_finish(struct supervisor *supervisor) {
+int supervisor_finish(struct supervisor *supervisor) {
     struct collector *collector = &supervisor->collector;
     struct archive *archive = &collector->archive;
     int status = supervisor->child.status;
@@ -142,11 +160,15 @@ void supervisor_finish(struct supervisor *supervisor) {
     if (published && download_count() > 0 && !archive_add_lines(archive)) {
         error_warn("%s", error_text());
     }
+    if (supervisor->options->gate) {
+        return gate_conclude(supervisor->options->gate, child_exit_status(&supervisor->child));
+    }
     summary_print(archive, &collector->omissions);
+    return child_exit_status(&supervisor->child);
 }
 
 void supervisor_close(struct supervisor *supervisor) {
     roster_close(&supervisor->collector.roster);
     archive_close(&supervisor->collector.archive);
-    sem_destroy(&supervisor->program_has_ended);
+    sem_destroy(&supervisor->has_news);
 }

@@ -7,7 +7,7 @@
 #define HEAPPROF_SUPERVISE_SUPERVISOR_H
 
 #include "supervise/child.h"
-#include "supervise/collector.h"
+#include "supervise/gate.h"
 
 #include <semaphore.h>
 
@@ -18,6 +18,7 @@ struct supervisor_options {
     uint64_t every;             /* nanoseconds between profiles of running processes, or 0 */
     uint32_t keep;
     struct debug_search search;
+    struct gate *gate; /* for a leak check, or NULL; the supervisor opens it */
 };
 
 struct supervisor {
@@ -25,7 +26,7 @@ struct supervisor {
     const char *preload;
     struct collector collector;
     struct child child;
-    sem_t program_has_ended;
+    sem_t has_news; /* the gate holds a process, or else the program has ended */
 };
 
 /* Does all that can fail before the program starts. Close the supervisor after a failure too. */
@@ -34,8 +35,8 @@ bool supervisor_open(struct supervisor *supervisor, const struct supervisor_opti
 bool supervisor_start(struct supervisor *supervisor);
 /* Passes signals on and collects processes until the program ends. */
 void supervisor_wait(struct supervisor *supervisor);
-/* Writes the last profiles and prints the summary. */
-void supervisor_finish(struct supervisor *supervisor);
+/* Writes the last profiles and prints the summary or the gate's report. Returns the exit status. */
+int supervisor_finish(struct supervisor *supervisor);
 void supervisor_close(struct supervisor *supervisor);
 
 #endif
