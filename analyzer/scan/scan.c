@@ -86,8 +86,21 @@ static void add_facts(struct profile *profile, const struct still *still,
     }
 }
 
+static void spare_rows(struct marker *marker, const bool *spared) {
+    FOR_EACH (sample, marker->samples->blocks) {
+        if (spared && spared[sample->row]) {
+            marker_add_word(marker, sample->address, 0);
+        }
+    }
+}
+
 struct scan_result scan_still(struct still *still, enum dump_reason reason,
                               struct symbolizer *symbolizer) {
+    return scan_still_sparing(still, reason, symbolizer, NULL);
+}
+
+struct scan_result scan_still_sparing(struct still *still, enum dump_reason reason,
+                                      struct symbolizer *symbolizer, const bool *spared) {
     module_vector modules = modules_read(still, symbolizer->search);
     struct block_map map;
     block_map_open(&map, still);
@@ -102,6 +115,7 @@ struct scan_result scan_still(struct still *still, enum dump_reason reason,
     }
     if (is_known) {
         roots_mark(&roots, &marker, &modules);
+        spare_rows(&marker, spared);
         marker_finish(&marker);
     }
     struct profile *profile = still->has_library

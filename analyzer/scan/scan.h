@@ -20,5 +20,9 @@ struct scan_result {
  * says how the process is ending. */
 struct scan_result scan_still(struct still *still, enum dump_reason reason,
                               struct symbolizer *symbolizer);
+/* Takes the sampled blocks of some rows for roots. `spared` has an entry for each row of the plain
+ * scan's profile that has no `born` label. The profile's holders mean nothing. */
+struct scan_result scan_still_sparing(struct still *still, enum dump_reason reason,
+                                      struct symbolizer *symbolizer, const bool *spared);
 
 #endif
