@@ -21,7 +21,7 @@
     (PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC |         \
      PTRACE_O_TRACEEXIT)
 /* With this, waiting sees all that is traced and none of our other children. */
-#define ONLY_TRACED __WCLONE
+#define ONLY_TRACED ((int)__WCLONE)
 /* After this many events, the signals that were sent to us get their turn. */
 #define EVENTS_AT_A_TIME 64
 #define TICK (100 * CLOCK_MILLISECOND)
