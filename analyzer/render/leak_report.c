@@ -57,10 +57,11 @@ static void print_leak(const struct listed_leak *leak, FILE *out) {
 }
 
 static void print_verdict(const struct leak_list *list, FILE *out) {
+    size_t total = list->checked_count + list->unchecked_count;
     fputs("heapprof: ", out);
     if (list->leaks.count > 0) {
-        fprintf(out, "%s leaked, in %zu of %s.", describe_amount(list->lost),
-                list->leaking_count, count_processes(list->checked_count + list->unchecked_count));
+        fprintf(out, "%s leaked, in %s%s.", describe_amount(list->lost), count_processes(list->leaking_count),
+                total > list->leaking_count ? temp_format(" of %zu", total) : "");
     } else if (list->checked_count > 0) {
         fprintf(out, "no leaks in the %s checked.", count_processes(list->checked_count));
     } else {

@@ -48,7 +48,8 @@ void gate_check(struct gate *gate, const struct traced_process *process, struct 
 static void add_those_never_held(struct gate *gate) {
     FOR_EACH (process, gate->tracer.missed) {
         leak_list_add_unchecked(&gate->list, process->name, process->pid,
-                               "it was gone before it could be held, as a SIGKILL may bring about.");
+                               "it could not be held at its end. "
+"It is a 32-bit program, or a SIGKILL came at the wrong instant.");
     }
     FOR_EACH (process, gate->tracer.processes) {
         if (!process->is_offered) {

@@ -2,17 +2,12 @@
 
 #include "base/text.h"
 #include "scan/scan.h"
+#include "supervise/obstacle.h"
 #include "support/error.h"
 #include "target/bypass.h"
-#include "target/link_map.h"
+#include "target/proc_ledger.h"
 
-#include <elf.h>
 #include <string.h>
-
-#define PRIVILEGED                                                                                 \
-    "it is setuid, setgid or has capabilities from setcap, so the loader ignores LD_PRELOAD. "     \
-    "Run a copy of it, which has none of those."
-#define SANITIZED "it is built with a sanitizer, which has an allocator of its own. Build it without."
 
 /* Errors of other parts begin with the pid, which would keep equal causes apart. */
 static const char *recorded_cause(void) {
@@ -20,51 +15,9 @@ static const char *recorded_cause(void) {
     return temp_copy(rest && strchr(rest, ' ') ? strchr(rest, ' ') + 1 : error_text());
 }
 
-static bool has_region_named(const struct still *still, const char *prefix) {
-    FOR_EACH (region, still->regions) {
-        if (text_after_prefix(text_base_name(region->path), prefix)) {
-            return true;
-        }
-    }
-    return false;
-}
-
-static bool was_told_to_preload(pid_t held) {
-    byte_vector variables = {0};
-    file_read(temp_format("/proc/%d/environ", held), &variables);
-    VECTOR_PUSH(variables, 0);
-    bool was_told = false;
-    const char *text = (const char *)variables.items;
-    for (size_t next = 0; next < variables.count; next += strlen(text + next) + 1) {
-        was_told |=
-            text_after_prefix(text + next, "LD_PRELOAD=") && strstr(text + next, "libheapprof");
-    }
-    free(variables.items);
-    return was_told;
-}
-
-/* Returns NULL if the process ended in the loader, before it could allocate. */
-static const char *explain_absence(const struct still *still) {
-    if (link_map_auxiliary_value(still->pid, AT_BASE) == 0 && !has_region_named(still, "ld-")) {
-        return "it is linked statically, so it loads no libraries. Link it dynamically.";
-    }
-    if (!was_told_to_preload(still->pid)) {
-        return "it was started without heapprof's library in LD_PRELOAD. "
-               "Have its parent pass that variable on.";
-    }
-    return has_region_named(still, "libc.") || has_region_named(still, "libc-")
-               ? "the loader could not preload heapprof's library into it. "
-                 "It must be a 64-bit program that can read that file."
-               : NULL;
-}
-
 /* Returns why the ledger does not know all that the process allocated, or NULL. */
 static const char *find_gap_in_ledger(const struct still *still) {
     const uint64_t *losses = still->ledger.summary.losses;
-    if (has_region_named(still, "libasan.") || has_region_named(still, "libtsan.") ||
-        has_region_named(still, "liblsan.")) {
-        return SANITIZED;
-    }
     if (losses[LEDGER_LOST_SAMPLES] > 0 || losses[LEDGER_LOST_BLOCKS] > 0) {
         return "its ledger ran out of memory and lost blocks. Raise HEAPPROF_MAX_MEMORY.";
     }
@@ -78,7 +31,7 @@ static bool has_no_blocks_of_its_own(pid_t pid) {
     bool has_none = proc_read_status(pid, &status) &&
                     proc_copy_ledger(pid, false, &copy) == PROC_COPIED &&
                     (copy.summary.identity.pid != (uint32_t)status.own_pid ||
-                     (copy.totals.allocated_objects == 0 &&
+                     (copy.summary.period == 1 && copy.totals.allocated_objects == 0 &&
                       copy.summary.losses[LEDGER_LOST_SAMPLES] == 0));
     ledger_copy_free(&copy);
     return has_none;
@@ -119,34 +72,36 @@ static const char *scan(const struct traced_process *process, struct still *stil
     return cause;
 }
 
-static const char *check(const struct traced_process *process, struct still *still,
-                         struct collector *collector, struct leak_list *list) {
-    bool is_copied =
-        still_take_held(still, process->held, process->threads,
-                        &(struct still_limits){.working_memory = SCAN_WORKING_MEMORY});
-    const char *cause = is_copied ? NULL : recorded_cause();
-    if (link_map_auxiliary_value(process->held, AT_SECURE)) {
-        return PRIVILEGED;
-    }
-    if (cause) {
+/* Returns why the process could not be checked, or NULL. */
+static const char *check(const struct traced_process *process, struct collector *collector,
+                         struct leak_list *list) {
+    const char *cause = obstacle_find(process->held);
+    if (cause || (!process->has_own_program && has_no_blocks_of_its_own(process->pid))) {
+        free(process->threads.items);
         return cause;
     }
-    cause = still->has_library ? find_gap_in_ledger(still) : explain_absence(still);
-    return cause || !still->has_library ? cause : scan(process, still, collector, list);
+    struct still still;
+    if (!still_take_held(&still, process->held, process->threads,
+                         &(struct still_limits){.working_memory = SCAN_WORKING_MEMORY})) {
+        cause = recorded_cause();
+    } else if (!still.has_library) {
+        cause = obstacle_explain_absence(process->held);
+    }
+    if (cause) {
+        cause = obstacle_has_ended_in_loader(process->held) ? NULL : cause;
+    } else if (!(cause = find_gap_in_ledger(&still))) {
+        cause = scan(process, &still, collector, list);
+    }
+    still_free(&still);
+    return cause;
 }
 
 void inspection_run(const struct traced_process *process, struct collector *collector,
                     struct leak_list *list) {
-    if (!process->has_own_program && has_no_blocks_of_its_own(process->pid)) {
-        list->checked_count++;
-        free(process->threads.items);
-        return;
-    }
-    struct still still;
-    const char *cause = check(process, &still, collector, list);
+    const char *cause = check(process, collector, list);
     if (cause) {
         leak_list_add_unchecked(list, process->name, process->pid, cause);
+    } else {
+        list->checked_count++;
     }
-    list->checked_count += !cause;
-    still_free(&still);
 }
