@@ -1,7 +1,7 @@
 # Run it on an otherwise idle machine. BENCHES picks some: make bench BENCHES='exact scale'
 
 .PHONY: bench bench-programs
-BENCHES ?= counts sampled exact latency scale analyzer scraping
+BENCHES ?= counts sampled exact latency scale analyzer scraping gate
 BENCH_FLAGS := -std=c11 -D_GNU_SOURCE -Iinclude $(WARNINGS) -O2 -g -fno-builtin
 
 $(BUILD)/bench/%: bench/programs/%.c

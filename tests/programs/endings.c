@@ -44,8 +44,12 @@ STEP struct node *make_node(struct node *next) {
     return node;
 }
 
+STEP struct node *make_head(void) {
+    return calloc(1, 24);
+}
+
 STEP void lose_list(void) {
-    struct node *head = calloc(1, 24);
+    struct node *head = make_head();
     for (int i = 0; i < 5; i++) {
         head->next = make_node(head->next);
     }
@@ -68,6 +72,19 @@ STEP void lose_many(void) {
 STEP void keep_one(void) {
     static void *volatile forever;
     forever = realloc(forever, 777);
+}
+
+STEP void hoard(void) {
+    static struct node *volatile nodes;
+    for (int i = 0; i < 100000; i++) {
+        nodes = make_node(nodes);
+    }
+}
+
+/* It writes over the size of a chunk. */
+STEP void damage(void) {
+    kept = malloc(2008);
+    ((size_t *)kept)[-1] = (size_t)1 << 40;
 }
 
 static void *hold_on_stack(void *argument) {
@@ -177,7 +194,7 @@ static void take_steps(char **steps) {
                  {"many", lose_many},         {"keep", keep_one},         {"holders", start_holders},
                  {"leavers", start_leavers},  {"thread", move_to_thread}, {"leave", leave_to_thread},
                  {"fork", move_to_child},     {"spawn", spawn_nothing},   {"exec", run_again},
-                 {"hide", hide},              {"_exit", end_at_once},     {"raw-exit", end_thread_only},
+                 {"hide", hide}, {"hoard", hoard}, {"damage", damage},              {"_exit", end_at_once},     {"raw-exit", end_thread_only},
                  {"fail", fail},              {"term", be_terminated},    {"kill", be_killed}};
     for (; *steps; steps++) {
         size_t i = 0;
