@@ -100,6 +100,10 @@ struct image *image_find_permanent(uintptr_t address) {
     return image_holds(*first, address) ? *first : NULL;
 }
 
+const struct image *image_find_ours(void) {
+    return image_find_permanent((uintptr_t)&permanent);
+}
+
 /* The field is private, and moves from one glibc to the next. dlinfo would tell its value, but is
  * not safe here. So the field is found in the main program's record, where its value is known. */
 size_t image_headers_field(void) {

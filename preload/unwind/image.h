@@ -33,6 +33,8 @@ void image_keep_only_certain(void);
  * first. */
 struct image *image_permanent_list(size_t *count);
 struct image *image_find_permanent(uintptr_t address);
+/* Returns our own library, or NULL if it is not among the permanent images. */
+const struct image *image_find_ours(void);
 
 /* Looks among the images that dlopen has added. The answer holds while code of theirs is on the
  * caller's stack. */

@@ -27,13 +27,17 @@ static bool in_own_stack(uintptr_t address) {
     return own_stack.top - 1 - address < own_stack.checked_bytes;
 }
 
+static bool is_within_reach(uintptr_t address) {
+    return own_stack.top - 1 - address < DEEPEST_OWN_STACK;
+}
+
 static COLD bool extend_own_stack(uintptr_t address) {
     if (own_stack.top == 0) {
         /* glibc puts a thread's descriptor at the top of its stack. */
         bool is_main = pthread_equal(pthread_self(), main_thread);
         own_stack.top = ((is_main ? (uintptr_t)__libc_stack_end : pthread_self()) | (PAGE - 1)) + 1;
     }
-    if (address <= own_stack.hole || own_stack.top - 1 - address >= DEEPEST_OWN_STACK) {
+    if (address <= own_stack.hole || !is_within_reach(address)) {
         return false;
     }
     /* Check the pages upwards, since a read just below the main stack would make it grow. */
@@ -56,11 +60,28 @@ struct stack_window stack_memory_open(uintptr_t sp) {
     return window_between(page, page + PAGE);
 }
 
-void stack_memory_close(uintptr_t sp, bool was_own) {
-    if (LIKELY(own_stack.proven_bytes == own_stack.checked_bytes)) {
+/* A hole is only a guess, since a walk of the thread's own stack can fail too. So a later walk from
+ * below it that looks like one of the thread's own has the pages checked again. Where the guess was
+ * right, as under a signal stack, that fails, and is repeated only when the count wraps round. */
+static COLD void review_hole(uintptr_t sp, enum stack_end end) {
+    bool looks_own = end == STACK_END_OUTERMOST || (end == STACK_END_CUT && !own_stack.has_fibers);
+    if (!looks_own || own_stack.walks_below++ != 0) {
         return;
     }
-    if (was_own) {
+    own_stack.hole = 0;
+    if (extend_own_stack(sp)) {
+        own_stack.proven_bytes = own_stack.checked_bytes;
+        own_stack.walks_below = 0;
+    }
+}
+
+void stack_memory_close(uintptr_t sp, enum stack_end end) {
+    own_stack.has_fibers |= end == STACK_END_FIBER;
+    if (LIKELY(own_stack.proven_bytes == own_stack.checked_bytes)) {
+        if (UNLIKELY(sp <= own_stack.hole) && !in_own_stack(sp) && is_within_reach(sp)) {
+            review_hole(sp, end);
+        }
+    } else if (end == STACK_END_OUTERMOST || end == STACK_END_CUT) {
         own_stack.proven_bytes = own_stack.checked_bytes;
     } else {
         /* Without a guard page, fibers' stacks can adjoin ours, and they come and go. */

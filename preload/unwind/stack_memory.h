@@ -13,12 +13,22 @@ struct stack_window {
     uintptr_t low, size;
 };
 
+/* How a walk ended, which is the evidence for whose stack it was on. */
+enum stack_end {
+    STACK_END_OUTERMOST, /* at a thread's first function */
+    STACK_END_CUT,       /* at the limit of depth */
+    STACK_END_FIBER,     /* at a fiber's first function */
+    STACK_END_LOST,
+};
+
 /* A signal handler may see these half updated: each is true by itself. */
 extern HIDDEN THREAD_LOCAL struct own_stack {
     uintptr_t top;
     uintptr_t checked_bytes; /* below `top` */
     uintptr_t proven_bytes;  /* of those, what a walk has shown to be this thread's stack */
     uintptr_t hole;          /* a page that may be no part of the stack, which is above it */
+    uint8_t walks_below;     /* that spoke against the hole, since the last one that was right */
+    bool has_fibers;
 } own_stack;
 
 /* Returns the bytes from `sp` to the top of the thread's own stack, or 0 if `sp` is not known to be
@@ -33,9 +43,8 @@ void stack_memory_start(void);
 
 /* Returns the window around the running thread's stack pointer. */
 struct stack_window stack_memory_open(uintptr_t sp);
-/* Call this after the walk. `was_own` is false if the walk ended in a way that a walk of a thread's
- * own stack does not. */
-void stack_memory_close(uintptr_t sp, bool was_own);
+/* Call this after the walk, with the same stack pointer. */
+void stack_memory_close(uintptr_t sp, enum stack_end end);
 /* Returns a window that holds `address`, or an empty one. It costs a system call or more. */
 struct stack_window stack_memory_move(uintptr_t address);
 /* Returns whether no frame can lie above this stack pointer, because the program's arguments do. */

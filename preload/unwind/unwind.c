@@ -250,10 +250,18 @@ static ALWAYS_INLINE enum step take_step(struct rule rule, struct walk *walk,
     return STEP_TAKEN;
 }
 
+static enum stack_end end_after(enum step step) {
+    return step < STEP_LAST           ? STACK_END_CUT
+           : step == STEP_LAST        ? STACK_END_OUTERMOST
+           : step == STEP_FIBER_ENTRY ? STACK_END_FIBER
+                                      : STACK_END_LOST;
+}
+
 uint32_t unwind_stack(const struct unwind_registers *start, uint64_t *frames, uint32_t depth,
                       struct trail *trail) {
+    uintptr_t lowest = start->sp - sizeof(uintptr_t);
     struct walk walk = {.at = *start,
-                        .window = stack_memory_open(start->sp - sizeof(uintptr_t)),
+                        .window = stack_memory_open(lowest),
                         .fp_source = (uintptr_t)&start->fp,
                         .trail = trail};
     const struct rule_table *rules = rule_cache_table();
@@ -290,7 +298,7 @@ uint32_t unwind_stack(const struct unwind_registers *start, uint64_t *frames, ui
         }
         step = take_step(rule, &walk, start, step);
     }
-    stack_memory_close(start->sp, step <= STEP_LAST);
+    stack_memory_close(lowest, end_after(step));
     if (trail) {
         trail->repeatable &= step <= STEP_LAST && span.image;
     }
@@ -307,7 +315,7 @@ static NOINLINE bool rules_lead_to(uintptr_t expected, uintptr_t callers_frame) 
     struct unwind_registers start = UNWIND_CALLER();
     struct walk walk = {.at = start,
                         .window = {start.sp, callers_frame + sizeof(uintptr_t) + 1 - start.sp}};
-    const struct image *ours = image_find_permanent((uintptr_t)rules_lead_to);
+    const struct image *ours = image_find_ours();
     enum step step = ours ? STEP_TAKEN : STEP_FAILED;
     for (int i = 0; i < MACHINE_STEPS_TO_CALLER + 1 && step == STEP_TAKEN; i++) {
         struct rule rule = learn_rule(ours, machine_return_address(walk.at.ip) - 1);

@@ -142,6 +142,58 @@ SCENARIO(fibers_adjoin_the_thread) {
     join_thread(thread);
 }
 
+SITE void under_wide_frames(int count, caller *through) {
+    volatile uint8_t room[8 * KIB];
+    room[0] = 1;
+    if (count > 0) {
+        under_wide_frames(count - 1, through);
+    } else {
+        free(through ? through(64, leaf, 0) : leaf(64));
+    }
+    CHECK(room[0]);
+}
+
+static void *fail_once_and_go_on(void *unused) {
+    under_wide_frames((int)number_argument(0), generate_with_junk());
+    for (long i = 0; i < number_argument(2); i++) {
+        under_wide_frames((int)number_argument(1), NULL);
+    }
+    return unused;
+}
+
+/* Takes the depth of the walk that fails, the depth and number of those that follow, and whether a
+ * second thread makes them. */
+SCENARIO(after_a_failed_walk) {
+    number_argument(3) ? join_thread(start_thread(fail_once_and_go_on, NULL))
+                       : fail_once_and_go_on(NULL);
+}
+
+static void allocate_in_handler(int signal) {
+    free(leaf((size_t)signal));
+}
+
+static void *take_signals_below_a_guard(void *lower) {
+    CHECK(sigaltstack(&(stack_t){.ss_sp = lower, .ss_size = 64 * KIB}, NULL) == 0);
+    for (long i = 0; i < number_argument(0); i++) {
+        raise(SIGUSR1);
+    }
+    return NULL;
+}
+
+/* From the bottom: a signal stack, 4 MiB of other memory, a guard, and the thread's stack. */
+SCENARIO(on_a_signal_stack_far_below) {
+    char *memory = map_between_guards(5 * MIB);
+    CHECK(mprotect(memory + 4 * MIB, PAGE, PROT_NONE) == 0);
+    sigaction(SIGUSR1,
+              &(struct sigaction){.sa_handler = allocate_in_handler, .sa_flags = SA_ONSTACK}, NULL);
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstack(&attributes, memory + 4 * MIB + PAGE, MIB - PAGE);
+    CHECK(pthread_create(&thread, &attributes, take_signals_below_a_guard, memory) == 0);
+    join_thread(thread);
+}
+
 SITE void small_entry(void) {
     free(leaf(CERTAIN));
     leaf(CERTAIN);
