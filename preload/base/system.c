@@ -303,3 +303,7 @@ const char *system_error_text(int error) {
 #endif
     return text ? text : "unknown error";
 }
+
+void system_signal_self(int signal) {
+    CALL(kill, system_process_id(), signal);
+}

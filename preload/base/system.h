@@ -79,4 +79,6 @@ void system_restore_signals(uint64_t mask);
 /* Returns the text for a negative errno. */
 const char *system_error_text(int error);
 
+void system_signal_self(int signal);
+
 #endif

@@ -1,23 +1,97 @@
 #include "bind/next.h"
 
 #include "base/clock.h"
+#include "base/compiler.h"
 #include "base/system.h"
+#include "bind/dynamic.h"
 #include "bind/exports.h"
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <gnu/libc-version.h>
 #include <string.h>
 
-static void look_up(void *function, const char *name) {
+struct entry {
+    const char *name;
+    uint16_t offset; /* in struct next_functions */
+    /* Each redirected symbol costs a copied page, so the rest are left alone. */
+    bool redirected;
+};
+
+#define FIELD(name) offsetof(struct next_functions, name)
+
+/* sigaction is last, so that the others are known once it is. */
+static const struct entry SIGNAL_ENTRIES[] = {
+    {"sigset", FIELD(sigset)},
+    {"sysv_signal", FIELD(sysv_signal)},
+    {"bsd_signal", FIELD(bsd_signal)},
+    {"signal", FIELD(signal), true},
+    {"sigaction", FIELD(sigaction), true},
+};
+
+/* calloc is last, since before glibc 2.34 dlsym keeps a block from calloc if it can get one. */
+static const struct entry OTHER_ENTRIES[] = {
+    {"free", FIELD(free), true},
+    {"malloc", FIELD(malloc), true},
+    {"realloc", FIELD(realloc), true},
+    {"posix_memalign", FIELD(posix_memalign), true},
+    {"aligned_alloc", FIELD(aligned_alloc), true},
+    {"memalign", FIELD(memalign), true},
+    {"valloc", FIELD(valloc), true},
+    {"pvalloc", FIELD(pvalloc), true},
+    {"strdup", FIELD(strdup)},
+    {"strndup", FIELD(strndup)},
+    {"_exit", FIELD(exit), true},
+    {"execve", FIELD(execve)},
+    {"execvpe", FIELD(execvpe)},
+    {"fexecve", FIELD(fexecve)},
+    {"execv", FIELD(execv)},
+    {"execvp", FIELD(execvp)},
+    {"pipe2", FIELD(pipe2)},
+    {"mincore", FIELD(mincore)},
+    {"calloc", FIELD(calloc), true},
+};
+
+static void set(void *function, void *address) {
+    if (address) {
+        memcpy(function, &address, sizeof address);
+    }
+}
+
+bool next_libc_comes_first(void) {
+    const struct image *libc = exports_libc();
+    const struct image *ours = image_find_ours();
+    return libc && (!ours || libc < ours);
+}
+
+static void *find_behind(const char *name) {
     void *address = dlsym(RTLD_NEXT, name);
     /* dlsym passes over symbols that only have old versions, as libc_malloc_debug.so's do. */
     struct export first = exports_find_behind(name);
-    if (first.address && first.image < image_find_permanent((uintptr_t)address)) {
-        address = first.address;
+    bool passed_over = first.address && first.image < image_find_permanent((uintptr_t)address);
+    return passed_over ? first.address : address;
+}
+
+static void look_up(struct next_functions *next, const struct entry *entries, size_t count) {
+    bool libc_comes_first = next_libc_comes_first();
+    for (const struct entry *entry = entries; entry < entries + count; entry++) {
+        set((char *)next + entry->offset,
+            libc_comes_first ? exports_find_ahead(entry->name).address : find_behind(entry->name));
     }
-    if (address) {
-        memcpy(function, &address, sizeof address);
+}
+
+/* An allocator's own strdup, such as mimalloc's, takes its block without a call to malloc. libc's
+ * gets the same block by way of ours. */
+static void copy_strings_with_libc(struct next_functions *next) {
+    const struct image *libc = exports_libc();
+    const struct image *allocator = image_find_permanent((uintptr_t)next->malloc);
+    if (!libc || !allocator || allocator == libc || exports_find_ahead("malloc").address) {
+        return;
+    }
+    if (image_holds(allocator, (uintptr_t)next->strdup)) {
+        set(&next->strdup, exports_find_in(libc, "strdup"));
+    }
+    if (image_holds(allocator, (uintptr_t)next->strndup)) {
+        set(&next->strndup, exports_find_in(libc, "strndup"));
     }
 }
 
@@ -27,7 +101,7 @@ static void look_up(void *function, const char *name) {
 static void choose_clock(void) {
     size_t count;
     const struct image *images = image_permanent_list(&count);
-    const struct image *libc = image_find_permanent((uintptr_t)gnu_get_libc_version());
+    const struct image *libc = exports_libc();
     void *address = libc && !exports_find_in(images, "clock_gettime")
                         ? exports_find_in(libc, "clock_gettime")
                         : NULL;
@@ -37,27 +111,46 @@ static void choose_clock(void) {
     }
 }
 
+void next_resolve_signals(struct next_functions *next) {
+    look_up(next, SIGNAL_ENTRIES, COUNT_OF(SIGNAL_ENTRIES));
+}
+
 void next_resolve(struct next_functions *next) {
-    look_up(&next->free, "free");
-    look_up(&next->malloc, "malloc");
-    look_up(&next->realloc, "realloc");
-    look_up(&next->posix_memalign, "posix_memalign");
-    look_up(&next->aligned_alloc, "aligned_alloc");
-    look_up(&next->memalign, "memalign");
-    look_up(&next->valloc, "valloc");
-    look_up(&next->pvalloc, "pvalloc");
-    look_up(&next->exit, "_exit");
-    look_up(&next->execve, "execve");
-    look_up(&next->execvpe, "execvpe");
-    look_up(&next->fexecve, "fexecve");
-    look_up(&next->execv, "execv");
-    look_up(&next->execvp, "execvp");
-    look_up(&next->pipe2, "pipe2");
-    look_up(&next->mincore, "mincore");
-    /* calloc comes last, since before glibc 2.34 dlsym keeps a block from calloc if it can get
-     * one. */
-    look_up(&next->calloc, "calloc");
+    next_resolve_signals(next);
+    look_up(next, OTHER_ENTRIES, COUNT_OF(OTHER_ENTRIES));
+    copy_strings_with_libc(next);
     choose_clock();
+}
+
+static void redirect(const struct next_functions *next, const struct entry *entries, size_t count,
+                     struct dynamic_editor *editor) {
+    const struct image *ours = image_find_ours();
+    for (const struct entry *entry = entries; ours && entry < entries + count; entry++) {
+        uintptr_t target;
+        memcpy(&target, (const char *)next + entry->offset, sizeof target);
+        const struct image *image = entry->redirected ? image_find_permanent(target) : NULL;
+        if (!image) {
+            continue;
+        }
+        struct dynamic_tables tables = dynamic_read(image);
+        const Elf64_Sym *symbol = exports_find_symbol(&tables, entry->name);
+        uintptr_t wrapper = symbol ? (uintptr_t)exports_find_in(ours, entry->name) : 0;
+        if (wrapper && image->bias + symbol->st_value == target) {
+            /* The loader adds the bias again, and the sum wraps round if need be. */
+            dynamic_set_symbol(editor, image, symbol, wrapper - image->bias);
+        }
+    }
+}
+
+void next_redirect_symbols(const struct next_functions *next) {
+    /* A call through a handle would pass for one that the other malloc has handed on to us. */
+    if (exports_find_ahead("malloc").address) {
+        return;
+    }
+    struct dynamic_editor editor = {0};
+    redirect(next, SIGNAL_ENTRIES, COUNT_OF(SIGNAL_ENTRIES), &editor);
+    redirect(next, OTHER_ENTRIES, COUNT_OF(OTHER_ENTRIES), &editor);
+    dynamic_finish(&editor);
 }
 
 static void *map_array(size_t count, size_t size) {

@@ -2,6 +2,8 @@
 #ifndef HEAPPROF_BIND_NEXT_H
 #define HEAPPROF_BIND_NEXT_H
 
+#include <signal.h>
+#include <stdbool.h>
 #include <stddef.h>
 
 struct next_functions {
@@ -14,6 +16,13 @@ struct next_functions {
     void *(*memalign)(size_t alignment, size_t size);
     void *(*valloc)(size_t size);
     void *(*pvalloc)(size_t size);
+    char *(*strdup)(const char *text);
+    char *(*strndup)(const char *text, size_t limit);
+    int (*sigaction)(int signal, const struct sigaction *action, struct sigaction *old);
+    sighandler_t (*signal)(int signal, sighandler_t handler);
+    sighandler_t (*bsd_signal)(int signal, sighandler_t handler);
+    sighandler_t (*sysv_signal)(int signal, sighandler_t handler);
+    sighandler_t (*sigset)(int signal, sighandler_t handler);
     void (*exit)(int status);
     int (*execve)(const char *path, char *const arguments[], char *const environment[]);
     int (*execvpe)(const char *name, char *const arguments[], char *const environment[]);
@@ -24,9 +33,21 @@ struct next_functions {
     int (*mincore)(void *start, size_t size, unsigned char *pages);
 };
 
-/* Looks each function up in the libraries behind ours. One that is not found keeps its old value.
- */
+/* Returns whether the loader searches libc before us, as it does after a dlopen of our library.
+ * No call then reaches our wrappers, except through our own handle. */
+bool next_libc_comes_first(void);
+
+/* Looks each function up in the libraries behind ours, or takes the one that the program uses if
+ * libc comes first. One that is not found keeps its old value. */
 void next_resolve(struct next_functions *next);
+/* Does so only for the functions that set a signal's disposition. It needs no image_start. */
+void next_resolve_signals(struct next_functions *next);
+
+/* A look-up through a library's handle, as ctypes does, or from a library that was loaded with
+ * RTLD_DEEPBIND, passes over preloaded libraries. So where a library's symbol names the very
+ * function that we forward to, this points it at our wrapper. Other symbols are left alone, so
+ * that every call still ends in the function that it would reach without us. */
+void next_redirect_symbols(const struct next_functions *next);
 
 /* Changes the table so that libunwind's start-up leaves no trace in the host. Its one block, which
  * it never frees, then stays out of the heap. The pipe that it opens and the mincore that it tries

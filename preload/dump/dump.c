@@ -2,13 +2,13 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "bind/exports.h"
+#include "dump/bypass.h"
 #include "dump/output.h"
 #include "profile/builder.h"
 #include "profile/pprof_stream.h"
 #include "sample/filter.h"
 #include "sample/process.h"
-#include "sample/sampler.h"
+#include "unwind/unwind.h"
 
 #include <errno.h>
 #include <string.h>
@@ -16,7 +16,6 @@
 #include <ucontext.h>
 
 #define STACK_SIZE ((size_t)256 << 10)
-#define LONGEST_WAIT_MILLISECONDS 5000
 
 struct job {
     char stack[STACK_SIZE];
@@ -47,27 +46,6 @@ static uint64_t resident_bytes(void) {
     return pages * getauxval(AT_PAGESZ);
 }
 
-/* Says why there is little or nothing in the profile, if that is because the program's
- * allocations do not come to us. */
-static const char *explain_bypass(char *buffer, size_t capacity) {
-    const struct image *owner = exports_find_ahead("malloc").image;
-    if (!owner || sampler_seen_any()) {
-        return NULL;
-    }
-    if (*owner->name) {
-        text_format(buffer, capacity,
-                    "the profile is empty because %.200s comes before libheapprof.so and takes "
-                    "the calls to malloc. Put libheapprof.so first in LD_PRELOAD.",
-                    text_base_name(owner->name));
-    } else {
-        text_format(buffer, capacity,
-                    "the profile is empty because the program defines its own malloc. "
-                    "Link it to a shared allocator, or report its blocks with heapprof_track.");
-    }
-    log_line(LOG_ERROR, "%s", buffer);
-    return buffer;
-}
-
 static int make_file(const struct job *job, struct arena *arena, struct claim *claim,
                      ProtobufCBinaryData *file) {
     const struct ledger *ledger = process_require_ledger();
@@ -81,8 +59,8 @@ static int make_file(const struct job *job, struct arena *arena, struct claim *c
     }
     facts.time = clock_calendar();
     facts.uptime = now - snapshot.summary.identity.clock_origin;
-    char warning[400];
-    facts.warnings[0] = snapshot.sites ? NULL : explain_bypass(warning, sizeof warning);
+    char warning[BYPASS_TEXT_CAPACITY];
+    facts.warnings[0] = bypass_report(warning);
     facts.warnings[1] = unwind_trouble();
     *claim = claim_make(job->reason == DUMP_SIGNAL || job->reason == DUMP_API,
                         snapshot.totals.allocated_bytes, lineage_of_this_process());
@@ -156,12 +134,6 @@ int dump_profile(enum dump_reason reason, const char *path) {
 
 bool dump_is_running(void) {
     return atomic_load(&running) > 0;
-}
-
-void dump_wait_for_others(void) {
-    for (int waited = 0; dump_is_running() && waited < LONGEST_WAIT_MILLISECONDS; waited++) {
-        system_sleep(CLOCK_MILLISECOND);
-    }
 }
 
 void dump_begin_process(uint32_t pid) {

@@ -13,8 +13,6 @@
 int dump_profile(enum dump_reason reason, const char *path);
 
 bool dump_is_running(void);
-/* Gives other threads' dumps a few seconds to finish. */
-void dump_wait_for_others(void);
 void dump_begin_process(uint32_t pid);
 
 /* Returns the size of the address space that the library has mapped. */

@@ -1,5 +1,6 @@
 #include "interpose/allocation.h"
 
+#include "dump/bypass.h"
 #include "runtime/startup.h"
 #include "runtime/triggers.h"
 #include "sample/countdown.h"
@@ -9,7 +10,13 @@ struct sampler_ticket allocation_begin(size_t size) {
         countdown_bytes = startup_progress() == STARTUP_DECLINED ? UINT64_MAX : 0;
         return (struct sampler_ticket){0};
     }
-    return sampler_take_ticket(size);
+    struct sampler_ticket ticket = sampler_take_ticket(size);
+    if (bypass_is_suspected()) {
+        /* So the first malloc, if one comes, takes the slow path. A fresh gap is as good as what is
+         * left of an old one. */
+        countdown_reset();
+    }
+    return ticket;
 }
 
 void allocation_record(struct sampler_ticket ticket, struct sampler_block block, size_t size,

@@ -2,6 +2,7 @@
 #define HEAPPROF_BUILDING_LIBRARY
 #include "heapprof.h"
 
+#include "dump/bypass.h"
 #include "dump/dump.h"
 #include "interpose/allocation.h"
 #include "ledger/reader.h"
@@ -80,6 +81,7 @@ int heapprof_stats(struct heapprof_stats *stats, size_t size) {
 
 static NOINLINE void sampled_track(const void *block, size_t size) {
     struct unwind_registers caller = UNWIND_CALLER();
+    bypass_rule_out();
     allocation_record(allocation_begin(size), sampler_pool_block(block), size, &caller);
 }
 

@@ -1,5 +1,6 @@
 /* The C allocator's entry points. Each tests one thing and jumps to the next allocator; all else
  * is in a function of its own, so that the fast path needs no stack frame. */
+#include "dump/bypass.h"
 #include "interpose/allocation.h"
 #include "runtime/startup.h"
 #include "sample/countdown.h"
@@ -9,6 +10,7 @@
 #include <stdlib.h>
 
 static NOINLINE void *sampled_malloc(size_t size) {
+    bypass_rule_out();
     struct sampler_ticket ticket = allocation_begin(size);
     return allocation_end(ticket, next.malloc(size), size, UNWIND_CALLER());
 }

@@ -14,6 +14,7 @@
 #include "sample/countdown.h"
 #include "sample/filter.h"
 
+#include <malloc.h>
 #include <string.h>
 
 struct form;
@@ -66,15 +67,28 @@ static void counted_delete(void *block, uintptr_t second, uintptr_t third, struc
     release(block, second, third, form);
 }
 
+/* These two stand in where the process has no C++ runtime at all, so there is nothing to throw. */
+
+static void *new_by_malloc(size_t size, uintptr_t second, uintptr_t third, struct form *form) {
+    (void)third;
+    return strstr(form->symbol, "align_val_t") ? memalign(second, size) : malloc(size);
+}
+
+static void delete_by_free(void *block, uintptr_t second, uintptr_t third, struct form *form) {
+    (void)second, (void)third, (void)form;
+    free(block);
+}
+
 /* With no next operator, we are called only by code that bound to ours before it was withdrawn, or
  * because it could not be withdrawn. In the second case the operator that we find may be unloaded
  * later, so it is not remembered. */
-static void *route_to_any(struct form *form) {
+static void *route_to_any(struct form *form, void *stand_in) {
+    operator_symbols_keep();
     void *found = exports_find_anywhere(form->symbol);
-    if (operator_symbols_are_withdrawn()) {
+    if (found && operator_symbols_are_withdrawn()) {
         set_route(form, found, found);
     }
-    return found;
+    return found ? found : stand_in;
 }
 
 static bool is_allocators_own(struct export function) {
@@ -88,14 +102,13 @@ static bool calls_our_hooks(new_function *allocate, struct form *form) {
         (delete_function *)exports_find_behind(
             strstr(form->symbol, "align_val_t") ? "_ZdlPvSt11align_val_t" : "_ZdlPv")
             .address;
-    uint64_t saved = countdown_bytes;
-    countdown_bytes = UINT64_MAX;
+    uint64_t left = countdown_hold();
     void *block = allocate(size, size, 0, form);
     bool called = countdown_bytes != UINT64_MAX;
     if (release) {
         release(block, size, 0, form);
     }
-    countdown_bytes = saved;
+    countdown_resume(left);
     return called;
 }
 
@@ -103,7 +116,7 @@ static COLD void *first_new(size_t size, uintptr_t second, uintptr_t third, stru
     startup_ensure();
     struct export behind = exports_find_behind(form->symbol);
     if (!behind.address) {
-        return ((new_function *)route_to_any(form))(size, second, third, form);
+        return ((new_function *)route_to_any(form, new_by_malloc))(size, second, third, form);
     }
     if (is_allocators_own(behind) && !calls_our_hooks(behind.address, form)) {
         set_route(form, counted_new, behind.address);
@@ -118,7 +131,7 @@ static COLD void first_delete(void *block, uintptr_t second, uintptr_t third, st
     startup_ensure();
     struct export behind = exports_find_behind(form->symbol);
     if (!behind.address) {
-        ((delete_function *)route_to_any(form))(block, second, third, form);
+        ((delete_function *)route_to_any(form, delete_by_free))(block, second, third, form);
         return;
     }
     set_route(form, is_allocators_own(behind) ? (void *)counted_delete : behind.address,

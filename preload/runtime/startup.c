@@ -3,8 +3,11 @@
 #include "base/text.h"
 #include "bind/exports.h"
 #include "bind/operator_symbols.h"
+#include "dump/bypass.h"
 #include "dump/lineage.h"
 #include "dump/output.h"
+#include "runtime/disposition.h"
+#include "runtime/layering.h"
 #include "runtime/state_file.h"
 #include "runtime/triggers.h"
 #include "sample/attribution.h"
@@ -36,6 +39,16 @@ static void *no_more_memory(void *block, size_t size) {
     return no_memory(size);
 }
 
+static char *no_copy(const char *text) {
+    (void)text;
+    return NULL;
+}
+
+static char *no_partial_copy(const char *text, size_t limit) {
+    (void)limit;
+    return no_copy(text);
+}
+
 /* A block that is freed before start-up came from an allocator that the program called by another
  * name. */
 static void start_and_free(void *block) {
@@ -47,7 +60,9 @@ static void start_and_free(void *block) {
 struct next_functions next = {.malloc = no_memory,
                               .free = start_and_free,
                               .calloc = no_zeroed_memory,
-                              .realloc = no_more_memory};
+                              .realloc = no_more_memory,
+                              .strdup = no_copy,
+                              .strndup = no_partial_copy};
 
 static void advance(enum startup_state state) {
     /* Pairs with the acquire in startup_progress. */
@@ -81,7 +96,9 @@ static void start_unwinder(void) {
 
 static void start_profiling(void) {
     settings_read(find_environment());
-    operator_symbols_withdraw_unused();
+    next_redirect_symbols(&next);
+    layering_guard(&next);
+    bypass_start();
     start_unwinder();
     attribution_start(settings.depth);
     output_start(settings.out, settings.keep);
@@ -90,7 +107,7 @@ static void start_profiling(void) {
                                             .seeded = settings.seeded,
                                             .seed = settings.seed,
                                             .on_begin = begin_process});
-    triggers_install_signal();
+    disposition_start(next.sigaction);
     lineage_start();
 }
 
@@ -107,39 +124,73 @@ static bool has_sanitizer(void) {
     return false;
 }
 
+static void decline(const char *reason) {
+    log_start(LOG_ERROR);
+    log_line(LOG_ERROR, "not profiling: %s", reason);
+}
+
+/* Finds what the wrappers forward to, and returns whether they may do more than that. */
+static bool bind_wrappers(void) {
+    if (has_sanitizer()) {
+        next_resolve(&next);
+        decline("the program is built with a sanitizer.");
+        return false;
+    }
+    image_start();
+    next_resolve(&next);
+    bool too_late = next_libc_comes_first();
+    if (too_late) {
+        /* What follows takes our own image off the list. */
+        operator_symbols_withdraw_unused();
+    }
+    /* If another malloc comes before ours, the first allocation did not reach us, and may have been
+     * a dlopen's. */
+    if (exports_find_ahead("malloc").address) {
+        image_keep_only_certain();
+    }
+    if (too_late) {
+        decline("the library was loaded after libc, as by dlopen, so no allocation reaches it. "
+                "Start the program with heapprof run, or with the library in LD_PRELOAD.");
+        return false;
+    }
+    operator_symbols_withdraw_unused();
+    /* In a setuid program the settings are those of a user who may not write where it can. */
+    return getauxval(AT_SECURE) == 0;
+}
+
 COLD bool startup_run(void) {
     enum startup_state expected = STARTUP_NOT_BEGUN;
     if (!atomic_compare_exchange_strong(&startup_state, &expected, STARTUP_BEGUN)) {
         return expected == STARTUP_DONE;
     }
     int saved_errno = errno;
-    bool sanitized = has_sanitizer();
-    if (!sanitized) {
-        image_start();
-    }
-    next_resolve(&next);
-    /* If another malloc comes before ours, the first allocation did not reach us, and may have been
-     * a dlopen's. */
-    if (exports_find_ahead("malloc").address) {
-        image_keep_only_certain();
-    }
-    /* In a setuid program the settings are those of a user who may not write where it can. */
-    bool trusted = getauxval(AT_SECURE) == 0 && !sanitized;
-    if (sanitized) {
-        log_start(LOG_ERROR);
-        log_line(LOG_ERROR, "not profiling: the program is built with a sanitizer.");
-    }
-    if (trusted) {
+    bool profiling = bind_wrappers();
+    if (profiling) {
         start_profiling();
     }
-    advance(trusted ? STARTUP_DONE : STARTUP_DECLINED);
+    advance(profiling ? STARTUP_DONE : STARTUP_DECLINED);
     errno = saved_errno;
-    return trusted;
+    return profiling;
 }
+
+/* Threads that exit at once share libc's list of handlers. Each takes the next one off it, and the
+ * thread that finds none left ends the process. So until the dump is over, each of these two puts
+ * itself back for the next thread to wait in. Spare copies cover the moment before it has. */
+#define EXIT_HANDLER_COPIES 3
 
 static void at_exit(int status, void *argument) {
     (void)status, (void)argument;
-    triggers_at_exit();
+    if (triggers_exit_is_pending()) {
+        on_exit(at_exit, NULL);
+        triggers_at_exit();
+    }
+}
+
+static void at_quick(void) {
+    if (triggers_exit_is_pending()) {
+        at_quick_exit(at_quick);
+        triggers_at_exit();
+    }
 }
 
 static void after_fork_in_child(void) {
@@ -150,11 +201,15 @@ static void after_fork_in_child(void) {
 /* Registering takes locks in libc, which the caller of a first malloc may hold. That is why it
  * waits for the constructor. */
 __attribute__((constructor)) static void register_handlers(void) {
-    if (!startup_ensure()) {
+    bool profiling = startup_ensure();
+    operator_symbols_withdraw_referenced();
+    if (!profiling) {
         return;
     }
     pthread_atfork(process_before_fork, process_after_fork_in_parent, after_fork_in_child);
-    /* Unlike atexit, this runs after every library's destructors, which may free. */
-    on_exit(at_exit, NULL);
-    at_quick_exit(triggers_at_exit);
+    for (int i = 0; i < EXIT_HANDLER_COPIES; i++) {
+        /* Unlike atexit, this runs after every library's destructors, which may free. */
+        on_exit(at_exit, NULL);
+        at_quick_exit(at_quick);
+    }
 }

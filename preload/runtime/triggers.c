@@ -1,19 +1,21 @@
 #include "runtime/triggers.h"
 
+#include "dump/bypass.h"
 #include "dump/dump.h"
 #include "dump/lineage.h"
 #include "runtime/state_file.h"
 #include "sample/busy.h"
 #include "sample/process.h"
 
-#include <signal.h>
-#include <string.h>
+/* A thread that exits gives the dumps of other threads this long to finish. */
+#define LONGEST_WAIT_MILLISECONDS 5000
 
 /* Some accesses to these two are relaxed, since each is a threshold that orders nothing. */
 static _Atomic uint64_t next_peak;
 static _Atomic uint64_t next_time;
 static _Atomic uint32_t unanswered_signals;
-static _Atomic bool exiting;
+/* The first thread to exit sets the one, and then the other once the process may end. */
+static _Atomic bool exiting, exit_is_settled;
 
 static uint64_t saturated_sum(uint64_t one, uint64_t other) {
     return one + other < one ? UINT64_MAX : one + other;
@@ -24,6 +26,7 @@ void triggers_begin_process(const struct ledger_identity *identity) {
     atomic_store(&next_time, saturated_sum(identity->clock_origin, settings.interval));
     atomic_store(&unanswered_signals, 0);
     atomic_store(&exiting, false);
+    atomic_store(&exit_is_settled, false);
     dump_begin_process(identity->pid);
 }
 
@@ -41,34 +44,12 @@ static void answer_signals(void) {
     }
 }
 
-static void on_signal(int signal) {
-    (void)signal;
+void triggers_on_signal(void) {
     /* A cancellation, or a handler that jumps away, would leave the signals unanswered for good.
      * The kernel has blocked signals already, unless the host's own handler has called ours. */
     uint64_t mask = system_block_signals();
     answer_signals();
     system_restore_signals(mask);
-}
-
-void triggers_install_signal(void) {
-    struct sigaction action;
-    if (settings.signal == 0 || sigaction(settings.signal, NULL, &action) != 0) {
-        return;
-    }
-    if (action.sa_handler != SIG_DFL) {
-        log_line(LOG_INFO,
-                 "signal %d is %s already and will not dump. HEAPPROF_SIGNAL sets another.",
-                 settings.signal, action.sa_handler == SIG_IGN ? "ignored" : "handled");
-        return;
-    }
-    /* Go and other runtimes with small stacks insist on SA_ONSTACK. */
-    action = (struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART | SA_ONSTACK};
-    /* Since 2.41, glibc loses a cancellation that arrives in a handler over a waiting system call.
-     * So the cancellation signal must stay blocked until we have returned. The mask is copied in
-     * because sigaddset refuses that signal. */
-    uint64_t mask = system_blockable_signals();
-    memcpy(&action.sa_mask, &mask, sizeof mask);
-    sigaction(settings.signal, &action, NULL);
 }
 
 /* Returns true for the one thread that moves the threshold. */
@@ -107,21 +88,41 @@ void triggers_check(uint64_t now) {
     }
 }
 
-void triggers_at_exit(void) {
-    if (!process_is_own()) {
-        return;
-    }
-    busy_begin();
+static void leave_last_profile(void) {
     struct ledger *ledger = process_ledger();
     if (ledger) {
         ledger_note_exit(ledger, clock_monotonic());
     }
-    busy_end();
-    bool first = !atomic_exchange(&exiting, true);
-    if (first && state_file_wants_exit_dump() &&
-        (process_ledger() || !lineage_has_profiled_ancestor()) &&
-        dump_profile(DUMP_EXIT, NULL) == 0) {
-        state_file_remove();
+    if (state_file_wants_exit_dump() && (ledger || !lineage_has_profiled_ancestor())) {
+        if (dump_profile(DUMP_EXIT, NULL) == 0) {
+            state_file_remove();
+        }
+    } else {
+        /* No dump will say it, and whoever reads the ledger cannot tell. */
+        char warning[BYPASS_TEXT_CAPACITY];
+        bypass_report(warning);
     }
-    dump_wait_for_others();
+}
+
+bool triggers_exit_is_pending(void) {
+    return !atomic_load(&exit_is_settled) && process_is_own();
+}
+
+void triggers_at_exit(void) {
+    if (!triggers_exit_is_pending()) {
+        return;
+    }
+    /* A handler that exits must not come to wait for the thread that it has interrupted. */
+    uint64_t mask = system_block_signals();
+    bool first = !atomic_exchange(&exiting, true);
+    if (first) {
+        leave_last_profile();
+    }
+    for (int waited = 0; waited < LONGEST_WAIT_MILLISECONDS &&
+                         (first ? dump_is_running() : !atomic_load(&exit_is_settled));
+         waited++) {
+        system_sleep(CLOCK_MILLISECOND);
+    }
+    atomic_store(&exit_is_settled, true);
+    system_restore_signals(mask);
 }

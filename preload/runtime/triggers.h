@@ -6,9 +6,14 @@
 #include "ledger/format.h"
 #include "runtime/settings.h"
 
-void triggers_install_signal(void);
 void triggers_begin_process(const struct ledger_identity *identity);
+/* Answers the dump signal. */
+void triggers_on_signal(void);
+
+/* Returns when the process may end. The first thread to call it dumps, and the others wait. */
 void triggers_at_exit(void);
+/* Returns whether triggers_at_exit has anything left to do or to wait for. */
+bool triggers_exit_is_pending(void);
 
 void triggers_check(uint64_t now);
 

@@ -26,6 +26,18 @@ static ALWAYS_INLINE bool countdown_take(uint64_t size) {
 #endif
 }
 
+/* From the one call to the other, none of this thread's allocations is due or counts towards the
+ * next sample. The second takes what the first returned. */
+static ALWAYS_INLINE uint64_t countdown_hold(void) {
+    uint64_t left = countdown_bytes;
+    countdown_bytes = UINT64_MAX;
+    return left;
+}
+
+static ALWAYS_INLINE void countdown_resume(uint64_t left) {
+    countdown_bytes = left;
+}
+
 /* Sets the next gap. Returns the rate at which the allocation that was due has been sampled, or 0
  * if it is no sample after all. */
 uint32_t countdown_restart(uint64_t size);

@@ -16,21 +16,11 @@
 #define LEAST_NOTED_ABSENCE (UINT64_C(64) << 10)
 
 static THREAD_LOCAL struct {
-    uint64_t last_key;
+    uint64_t last_key; /* inverted, or a leak checker would take it for a pointer to the block */
     uint32_t samples;
 } thread;
 
-/* Access is relaxed, since this flag only chooses a message. */
-static _Atomic bool seen_any;
-
-bool sampler_seen_any(void) {
-    return atomic_load_explicit(&seen_any, memory_order_relaxed);
-}
-
 struct sampler_ticket sampler_take_ticket(uint64_t size) {
-    if (UNLIKELY(!sampler_seen_any())) {
-        atomic_store_explicit(&seen_any, true, memory_order_relaxed);
-    }
     return (struct sampler_ticket){countdown_restart(size), thread.samples};
 }
 
@@ -68,8 +58,8 @@ static uint64_t record(struct sampler_ticket ticket, struct sampler_block block,
 
 uint64_t sampler_record(struct sampler_ticket ticket, struct sampler_block block, uint64_t size,
                         const struct unwind_registers *caller) {
-    /* An allocator may call one of our hooks to do its work, and that one has recorded it. */
-    bool recorded = thread.samples != ticket.earlier_samples && thread.last_key == block.key;
+    /* An allocator's operator new may fall back on malloc, which has then recorded the block. */
+    bool recorded = thread.samples != ticket.earlier_samples && thread.last_key == ~block.key;
     if (ticket.rate == 0 || block.address == 0 || UNLIKELY(recorded)) {
         return 0;
     }
@@ -85,7 +75,7 @@ uint64_t sampler_record(struct sampler_ticket ticket, struct sampler_block block
     /* A signal handler's block is not the one that the interrupted call will return. */
     if (nesting == 0) {
         thread.samples++;
-        thread.last_key = block.key;
+        thread.last_key = ~block.key;
     }
     return now;
 }
@@ -98,7 +88,7 @@ static ALWAYS_INLINE struct ledger *take(struct sampler_block block, struct ledg
     }
     filter_change(block.address, -1);
     /* If this address comes back, it is a new block. */
-    thread.last_key = thread.last_key == block.key ? 0 : thread.last_key;
+    thread.last_key = thread.last_key == ~block.key ? 0 : thread.last_key;
     return ledger;
 }
 

@@ -35,9 +35,6 @@ struct sampler_removal {
     uint64_t absent_since; /* for a resize: the time given to ledger_begin_absence, or 0 */
 };
 
-/* Returns whether any allocation has come our way, other than our own at start-up. */
-bool sampler_seen_any(void);
-
 /* Call this for each allocation that countdown_take found due. */
 struct sampler_ticket sampler_take_ticket(uint64_t size);
 /* Returns the time of the sample, or 0 if none was recorded. */

@@ -96,7 +96,8 @@ def test_the_smallest_thread_can_sample_and_take_the_signal(rate):
 
 
 def test_a_block_freed_behind_our_back_is_replaced_when_its_address_returns(rate):
-    profile = unharmed(program("loader.c"), "free_behind_our_back", plugin(), rate=rate)
+    profile = unharmed(program("loader.c"), "free_behind_our_back", plugin(),
+                       "plugin_free_unseen", rate=rate)
     assert profile.counts("freed_unseen") == (2, 2 * CERTAIN, 0, 0)
     assert profile.flat("inuse_objects")["at_same_address"] == 2
     assert profile.losses == {"lost_frees": 1} and "bypasses" in profile.warnings[0]

@@ -84,10 +84,14 @@ SCENARIO(print_environment) {
     }
 }
 
+/* Unlike sigaction, this shows the library's handler. */
+int real_sigaction(int signal, const struct sigaction *action,
+                   struct sigaction *old) __asm__("__sigaction");
+
 SCENARIO(print_caught_signals) {
     for (int signal = 1; signal < 32; signal++) {
         struct sigaction action;
-        if (sigaction(signal, NULL, &action) == 0 && action.sa_handler != SIG_DFL &&
+        if (real_sigaction(signal, NULL, &action) == 0 && action.sa_handler != SIG_DFL &&
             action.sa_handler != SIG_IGN) {
             printf("%d\n", signal);
         }

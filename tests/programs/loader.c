@@ -123,7 +123,7 @@ MALLOC_SITE(at_same_address)
 
 SCENARIO(free_behind_our_back) {
     plugin = load_plugin(arguments[0], RTLD_DEEPBIND);
-    void (*release)(void *) = (void (*)(void *))dlsym(plugin.handle, "plugin_free");
+    void (*release)(void *) = (void (*)(void *))dlsym(plugin.handle, arguments[1]);
     /* The profiler maps memory at its first samples, and might take the address. */
     void *blocks[4];
     for (volatile int i = 0; i < 2; i++) {

@@ -16,8 +16,14 @@ static MALLOC_SITE(NAME)
     return NAME(size);
 }
 
+void __libc_free(void *block); /* NOLINT(bugprone-reserved-identifier): glibc's */
+
 void plugin_free(void *block) {
     free(block);
+}
+
+void plugin_free_unseen(void *block) {
+    __libc_free(block);
 }
 
 void *plugin_open(const char *name) {

@@ -118,6 +118,10 @@ SCENARIO(cancel_is_deferred) {
 }
 
 /* A thread in read can be cancelled at any instruction, those of a signal handler included. */
+/* Unlike sigaction, this shows the library's handler. */
+int real_sigaction(int signal, const struct sigaction *action,
+                   struct sigaction *old) __asm__("__sigaction");
+
 SCENARIO(cancel_during_dump) {
     survive_usr2_unprofiled();
     CHECK(pipe(idle_pipe) == 0);
@@ -131,7 +135,7 @@ SCENARIO(cancel_during_dump) {
     }
     /* Only glibc 2.41 and later hang above if the handler lets their signal in. */
     struct sigaction action;
-    sigaction(SIGUSR2, NULL, &action);
+    real_sigaction(SIGUSR2, NULL, &action);
     CHECK(!heapprof_active() || action.sa_mask.__val[0] >> (__SIGRTMIN - 1) & 1);
     held(CERTAIN);
     raise(SIGUSR2);
