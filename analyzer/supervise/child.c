@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,6 +20,7 @@
 
 /* The witness waits this long, because the kernel signals a group's members one after another. */
 #define WITNESS_TIMEOUT (10 * CLOCK_MILLISECOND)
+#define WITNESS_CHECK_MILLISECONDS 100
 #define PAUSE (10 * CLOCK_MILLISECOND)
 
 static _Noreturn void be_witness(int socket) {
@@ -62,12 +64,26 @@ static void stop_witness(const struct child *child) {
     }
 }
 
+/* A SIGSTOP for the group stops the witness too, and then we alone may be continued. */
+static bool witness_has_seen(const struct child *child, int signal) {
+    if (send(child->witness_socket, &signal, sizeof signal, MSG_NOSIGNAL) != sizeof signal) {
+        return false;
+    }
+    bool was_continued = false;
+    while (poll(&(struct pollfd){child->witness_socket, POLLIN}, 1, WITNESS_CHECK_MILLISECONDS) ==
+           0) {
+        if (waitpid(child->witness, NULL, WNOHANG | WUNTRACED) > 0) {
+            was_continued = kill(child->witness, SIGCONT) == 0;
+        }
+    }
+    bool seen = false;
+    return read(child->witness_socket, &seen, sizeof seen) == sizeof seen && seen &&
+           !(was_continued && signal == SIGCONT);
+}
+
 static void forward(const struct child *child, const siginfo_t *details) {
     int signal = details->si_signo;
-    bool seen = false;
-    if (send(child->witness_socket, &signal, sizeof signal, MSG_NOSIGNAL) == sizeof signal &&
-        read(child->witness_socket, &seen, sizeof seen) == sizeof seen && seen &&
-        getpgid(child->pid) == getpgrp()) {
+    if (witness_has_seen(child, signal) && getpgid(child->pid) == getpgrp()) {
         return;
     }
     if (details->si_code == SI_QUEUE) {
@@ -133,10 +149,20 @@ static void stop_by(int signal) {
     pthread_sigmask(SIG_BLOCK, &one, NULL);
 }
 
+static bool has_the_terminal(void) {
+    int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    bool has = terminal >= 0 && tcgetpgrp(terminal) == getpgrp();
+    if (terminal >= 0) {
+        close(terminal);
+    }
+    return has;
+}
+
 void child_wait(struct child *child) {
     sigset_t all;
     sigfillset(&all);
-    /* We stop only if we were told to and the program has stopped. It may refuse, or need time. */
+    /* We stop only once the program has, since it may refuse or need time. And we stay if it was
+     * stopped alone and no shell is waiting, since it would be continued alone too. */
     int stop_signal = 0;
     bool is_stopped = false;
     for (;;) {
@@ -148,6 +174,9 @@ void child_wait(struct child *child) {
         }
         if (changed > 0) {
             is_stopped = WIFSTOPPED(child->status);
+            if (is_stopped && WSTOPSIG(child->status) == SIGTSTP && has_the_terminal()) {
+                stop_signal = SIGTSTP;
+            }
         } else if (is_stopped && stop_signal != 0) {
             stop_by(stop_signal);
             stop_signal = 0;

@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/shm.h>
@@ -76,22 +77,41 @@ bool reception_open(struct reception *reception) {
     }
     reception->secret = random[1];
     snprintf(reception->invitation, sizeof reception->invitation,
-             "%d,%" PRIu64 ",%d,%" PRIu64 ",%s", getpid(), sharing_network_id(),
-             refuses_to_overcommit(), reception->secret, name);
+             "%d,%" PRIu64 ",%d,%" PRIu64 ",%" PRIu64 ",%s", getpid(), sharing_network_id(),
+             refuses_to_overcommit(), sharing_count_filters(), reception->secret, name);
     return true;
 }
 
 /* In another IPC namespace the same id is someone else's segment. */
-static bool attach_segment(struct arrival *arrival, int id) {
+static bool attach_segment(struct ledger_source *source, int id, pid_t maker) {
     struct shmid_ds status;
-    if (shmctl(id, IPC_STAT, &status) != 0 || status.shm_cpid != arrival->pid) {
+    size_t page = (size_t)getpagesize();
+    if (shmctl(id, IPC_STAT, &status) != 0 || status.shm_cpid != maker ||
+        status.shm_segsz <= page) {
         return false;
     }
-    const char *attached = shmat(id, NULL, SHM_RDONLY);
+    char *whole = shmat(id, NULL, 0);
+    /* Its maker removes it too, unless it is killed first. */
     shmctl(id, IPC_RMID, NULL);
-    arrival->source.attached = attached;
-    arrival->source.attached_size = status.shm_segsz;
-    return (intptr_t)attached != -1;
+    if ((intptr_t)whole == -1) {
+        return false;
+    }
+    munmap(whole + page, status.shm_segsz - page);
+    *source = (struct ledger_source){-1, .first_page = whole, .shared_size = status.shm_segsz};
+    return true;
+}
+
+/* This is slower to read, and `heapprof dump` cannot get at it. */
+static void trade_descriptor_for_page(struct ledger_source *source) {
+    struct stat status;
+    void *page = fstat(source->descriptor, &status) == 0
+                     ? mmap(NULL, 1, PROT_READ, MAP_SHARED, source->descriptor, 0)
+                     : MAP_FAILED;
+    if (page != MAP_FAILED) {
+        close(source->descriptor);
+        *source =
+            (struct ledger_source){-1, .first_page = page, .shared_size = (uint64_t)status.st_size};
+    }
 }
 
 static void admit(struct reception *reception, int caller, const struct handover_message *message,
@@ -100,12 +120,18 @@ static void admit(struct reception *reception, int caller, const struct handover
     getsockopt(caller, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
     struct arrival arrival = {
         peer.pid, ++reception->last_number, message->is_new_program, {descriptor}};
-    if (descriptor >= 0 || attach_segment(&arrival, message->segment)) {
-        VECTOR_PUSH(reception->arrivals, arrival);
-        reception->held++;
-    } else {
-        reception->unreadable++;
+    if (descriptor < 0 && !attach_segment(&arrival.source, message->segment, peer.pid)) {
+        /* The maker of a segment finds out, and writes its own profile. */
+        reception->unreadable += message->segment < 0;
+        return;
     }
+    if (descriptor < 0) {
+        send(caller, "", 1, MSG_NOSIGNAL);
+    } else if (reception->descriptors >= reception->most_descriptors) {
+        trade_descriptor_for_page(&arrival.source);
+    }
+    reception->descriptors += arrival.source.descriptor >= 0;
+    VECTOR_PUSH(reception->arrivals, arrival);
 }
 
 /* Returns false if the caller has yet to speak. Otherwise it is closed. */
@@ -157,12 +183,8 @@ static void hear_callers(struct reception *reception, size_t most_left) {
     reception->callers.count = kept;
 }
 
-static bool has_room(const struct reception *reception) {
-    return reception->held < reception->most_held && !reception->is_holding_back;
-}
-
 static int next_caller(const struct reception *reception, int listener) {
-    return has_room(reception) && listener >= 0
+    return !reception->is_holding_back && listener >= 0
                ? accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC)
                : -1;
 }
@@ -209,7 +231,8 @@ void reception_start(struct reception *reception) {
     setrlimit(RLIMIT_NOFILE, &limit);
     getrlimit(RLIMIT_NOFILE, &limit);
     rlim_t half = limit.rlim_cur / 2;
-    reception->most_held = limit.rlim_cur - (half < SPARE_DESCRIPTORS ? half : SPARE_DESCRIPTORS);
+    reception->most_descriptors =
+        limit.rlim_cur - (half < SPARE_DESCRIPTORS ? half : SPARE_DESCRIPTORS);
     /* Without the thread, ledgers are still taken in whenever they are asked for. */
     reception->has_thread = pthread_create(&reception->thread, NULL, attend, reception) == 0;
 }
@@ -257,18 +280,18 @@ bool reception_take(struct reception *reception, arrival_vector *arrivals) {
     take_in(reception);
     *arrivals = reception->arrivals;
     reception->arrivals = (arrival_vector){0};
-    bool is_all = has_room(reception);
+    bool is_all = !reception->is_holding_back;
     pthread_mutex_unlock(&reception->lock);
     return is_all;
 }
 
 void reception_release(struct reception *reception, const struct arrival *arrival) {
-    if (arrival->source.attached) {
-        shmdt(arrival->source.attached);
-    } else {
-        close(arrival->source.descriptor);
+    if (arrival->source.first_page) {
+        munmap(arrival->source.first_page, 1);
+        return;
     }
+    close(arrival->source.descriptor);
     pthread_mutex_lock(&reception->lock);
-    reception->held--;
+    reception->descriptors--;
     pthread_mutex_unlock(&reception->lock);
 }

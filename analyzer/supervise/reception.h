@@ -30,8 +30,8 @@ struct reception {
     VECTOR(int) callers;  /* connected, and have sent nothing yet */
     arrival_vector arrivals;
     uint64_t last_number;
-    size_t held, most_held; /* ledgers, each of which takes a descriptor */
-    size_t unreadable;      /* ledgers that were sent and could not be taken */
+    size_t descriptors, most_descriptors; /* of ledgers */
+    size_t unreadable;                    /* ledgers that were sent and could not be taken */
     bool is_holding_back, is_closing;
 };
 

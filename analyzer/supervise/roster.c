@@ -1,5 +1,6 @@
 #include "supervise/roster.h"
 
+#include "base/clock.h"
 #include "base/system.h"
 #include "target/status_file.h"
 
@@ -7,6 +8,8 @@
 #include <signal.h>
 #include <unistd.h>
 
+/* A fork that has failed is waited for as long as this. */
+#define LONGEST_WAIT_FOR_CHILD (500 * CLOCK_MILLISECOND)
 #define LARGEST_BACKLOG (UINT64_C(64) << 20)
 
 bool roster_open(struct roster *roster) {
@@ -74,6 +77,32 @@ void roster_update(struct roster *roster) {
             earlier->fate = later->is_new_program ? FATE_REPLACED : FATE_ENDED;
         }
     }
+}
+
+static bool expects_a_child(const struct roster *roster) {
+    FOR_EACH (process, roster->processes) {
+        if (ledger_source_word(&process->arrival.source,
+                               offsetof(struct ledger_header, starting_children)) != 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void roster_close_doors(struct roster *roster) {
+    /* A program that makes itself a daemon ends at once after its fork, and so may its child. */
+    reception_hold_back(&roster->reception, false);
+    uint64_t deadline = clock_monotonic() + LONGEST_WAIT_FOR_CHILD;
+    for (uint64_t seen = 0; clock_monotonic() < deadline; system_sleep(CLOCK_MILLISECOND)) {
+        bool expects = expects_a_child(roster);
+        take_arrivals(roster);
+        if (!expects && roster->processes.count == seen) {
+            break;
+        }
+        seen = roster->processes.count;
+    }
+    reception_stop(&roster->reception);
+    roster_update(roster);
 }
 
 static uint64_t size_of_ledger(const struct enrolled *process) {

@@ -31,6 +31,8 @@ void roster_close(struct roster *roster);
 
 /* Takes in new processes, and finds the fate of each. */
 void roster_update(struct roster *roster);
+/* Takes in the last processes, and finds the fate of each. */
+void roster_close_doors(struct roster *roster);
 /* Lets go of those that have been collected. Returns whether any that are left have ended. If their
  * ledgers take much memory, new processes wait. */
 bool roster_prune(struct roster *roster);

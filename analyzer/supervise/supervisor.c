@@ -102,13 +102,8 @@ void supervisor_wait(struct supervisor *supervisor) {
 static void collect_the_rest(struct collector *collector) {
     struct roster *roster = &collector->roster;
     collector->family = NULL;
-    reception_stop(&roster->reception);
-    do {
-        /* The first update may take in processes too late to find that they have ended. */
-        roster_update(roster);
-        roster_update(roster);
-        collector_collect(collector, COLLECT_LAST);
-    } while (roster->is_behind);
+    roster_close_doors(roster);
+    collector_collect(collector, COLLECT_LAST);
     collector->omissions.unreached += roster->reception.unreadable;
 }
 

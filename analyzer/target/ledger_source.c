@@ -1,5 +1,6 @@
 #include "target/ledger_source.h"
 
+#include "base/sharing.h"
 #include "base/system.h"
 #include "support/error.h"
 #include "support/memory.h"
@@ -24,11 +25,17 @@ void *ledger_source_allocate(size_t size) {
 
 bool ledger_source_fill(const struct ledger_source *source, void *bytes, size_t size,
                         uint64_t position) {
-    if (source->attached) {
-        return position <= source->attached_size && size <= source->attached_size - position &&
-               memcpy(bytes, source->attached + position, size);
+    if (!source->first_page) {
+        return system_read_at(source->descriptor, bytes, size, position) == (ssize_t)size;
     }
-    return system_read_at(source->descriptor, bytes, size, position) == (ssize_t)size;
+    void *mapped;
+    if (position > source->shared_size || size > source->shared_size - position ||
+        sharing_map_further(source->first_page, 0, position + size, &mapped) < 0) {
+        return false;
+    }
+    memcpy(bytes, (const char *)mapped + position, size);
+    system_unmap(mapped, position + size);
+    return true;
 }
 
 uint64_t ledger_source_word(const struct ledger_source *source, uint64_t position) {

@@ -9,8 +9,9 @@ struct ledger_source {
     int descriptor;
     uint64_t handle; /* the address of the process's struct ledger, or 0 for a state file */
     bool with_blocks;
-    const char *attached; /* if it is set, this is read in place of the descriptor */
-    uint64_t attached_size;
+    /* Shared memory can be read with no descriptor, if its first page is mapped here. */
+    void *first_page;
+    uint64_t shared_size;
 };
 
 #define LEDGER_SOURCE_DAMAGED                                                                      \

@@ -31,10 +31,11 @@ struct library_mappings {
 static bool fail_with_errno(pid_t pid, int error) {
     enum refusal refusal = refusal_record(pid, error);
     return FAIL("%s%s", error_text(),
-                refusal == REFUSAL_GONE     ? " If it had a state file, give that instead."
-                : refusal == REFUSAL_DENIED ? " If you start it with HEAPPROF_STATE_DIR, "
-                                              "its user can give that directory to heapprof dump."
-                                            : "");
+                refusal == REFUSAL_GONE ? " If it had a state file, give that instead."
+                : refusal == REFUSAL_DENIED
+                    ? " If you start it with HEAPPROF_STATE_DIR and not by heapprof run, "
+                      "its user can give that directory to heapprof dump."
+                    : "");
 }
 
 static bool read_map(struct library_mappings *mappings, pid_t own_pid) {

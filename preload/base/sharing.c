@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/shm.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -31,6 +32,7 @@ int sharing_connect(struct sharing_peer *peer, const char *name, bool is_abstrac
     socklen_t size = sizeof credentials;
     struct timeval limit = {.tv_sec = seconds};
     long error = CALL(setsockopt, socket, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
+    error = error ? error : CALL(setsockopt, socket, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
     /* Being stopped and continued interrupts the wait, even with signals blocked. */
     for (bool tries = error == 0; tries; tries = error == -EINTR) {
         error = CALL(connect, socket, &address, sizeof address);
@@ -56,6 +58,24 @@ uint64_t sharing_network_id(void) {
         system_close(socket);
     }
     return id;
+}
+
+uint64_t sharing_count_filters(void) {
+    if (CALL(prctl, PR_GET_SECCOMP) == 0) {
+        return 0;
+    }
+    /* The buffer is static, since a process may begin on any stack. */
+    static char status[8192];
+    static const char field[] = "\nSeccomp_filters:\t";
+    const char *next = system_read_text("/proc/self/status", status, sizeof status) > 0
+                           ? strstr(status, field)
+                           : NULL;
+    uint64_t count = 1;
+    if (next) {
+        next += strlen(field);
+        text_read_decimal(&next, &count);
+    }
+    return count;
 }
 
 static size_t whole_pages(size_t size) {
@@ -86,7 +106,7 @@ int sharing_create(struct sharing_memory *memory, const char *label, uint64_t si
     }
     int error = map_start(memory, size, mapped);
     if (error < 0) {
-        sharing_release(memory, false);
+        sharing_release(memory);
     }
     return error;
 }
@@ -109,14 +129,19 @@ int sharing_send(const struct sharing_peer *peer, const struct sharing_memory *m
         CALL(shmctl, memory->id, IPC_SET, &owner);
     }
     long result = CALL(sendmsg, peer->socket, &packet, MSG_NOSIGNAL | MSG_DONTWAIT);
+    if (result >= 0 && memory->kind == SHARING_SEGMENT) {
+        char answer;
+        while ((result = CALL(read, peer->socket, &answer, sizeof answer)) == -EINTR) {
+        }
+        result = result == 0 ? -ENOMSG : result;
+    }
     return result < 0 ? (int)result : 0;
 }
 
-void sharing_release(const struct sharing_memory *memory, bool was_sent) {
+void sharing_release(const struct sharing_memory *memory) {
     if (memory->kind == SHARING_MEMFD) {
         system_close(memory->id);
-    } else if (!was_sent) {
-        /* One that was sent must last until the peer has attached it, so the peer removes it. */
+    } else {
         CALL(shmctl, memory->id, IPC_RMID, NULL);
     }
 }
@@ -125,7 +150,9 @@ int sharing_map_further(void *mapped, uint64_t distance, size_t size, void **mem
     /* With an old size of 0, this maps the same memory a second time, and as far as we like. */
     long result = CALL(mremap, mapped, 0, distance + size, MREMAP_MAYMOVE);
     if (result > 0) {
-        CALL(munmap, result, distance);
+        if (distance > 0) {
+            CALL(munmap, result, distance);
+        }
         result += (long)distance;
     }
     return system_note_mapping(result, size, memory);

@@ -34,14 +34,18 @@ bool sharing_trusts(const struct sharing_peer *peer);
 /* Returns a number that differs between network namespaces, or 0 before Linux 5.14. */
 uint64_t sharing_network_id(void);
 
+/* Returns how many seccomp filters the thread has, or at least whether it has any. */
+uint64_t sharing_count_filters(void);
+
 /* Makes `size` bytes of the kind that `memory` names, and maps the first `mapped` of them, for
  * system_unmap to free. /proc shows the label. */
 int sharing_create(struct sharing_memory *memory, const char *label, uint64_t size, size_t mapped);
-/* Sends the memory with a message, without waiting. */
+/* Sends the memory with a message. A segment ends with its last mapping, so for one of those this
+ * waits until the peer says that it has attached it, and gives -ENOMSG if it cannot. */
 int sharing_send(const struct sharing_peer *peer, const struct sharing_memory *memory,
                  const void *message, size_t size);
 /* Gives up the id, and leaves the mappings. */
-void sharing_release(const struct sharing_memory *memory, bool was_sent);
+void sharing_release(const struct sharing_memory *memory);
 
 /* Maps the `size` bytes that lie `distance` after those that are mapped at `mapped`. It needs no
  * descriptor and no rights. The address and the distance are whole pages. */

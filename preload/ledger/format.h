@@ -209,7 +209,8 @@ struct ledger_header {
     _Atomic uint64_t resident_at_exit;   /* bytes; 0 if unknown, and in private memory */
     _Atomic uint64_t unreached_children; /* forked, and could not hand their ledgers over */
     char successor[64];                  /* the program that an exec is starting, or empty */
-    uint64_t spare[6];                   /* zeros */
+    _Atomic uint64_t starting_children;  /* forked, and yet to try */
+    uint64_t spare[5];                   /* zeros */
     /* These are on a cache line of their own, since samples write them. Times are monotonic. */
     alignas(64) _Atomic uint64_t charged_bytes; /* see peak.h */
     _Atomic uint64_t peak_bytes;

@@ -1,7 +1,7 @@
 /* What `heapprof run` and the library tell each other. Both are of the same release.
  *
  * As a process begins, it puts its ledger into shared memory and sends that to the socket of `run`,
- * in one packet. There is no answer. */
+ * in one packet. Only a System V segment gets an answer: a byte, once it is attached. */
 #ifndef HEAPPROF_LEDGER_HANDOVER_FORMAT_H
 #define HEAPPROF_LEDGER_HANDOVER_FORMAT_H
 
@@ -14,6 +14,7 @@ enum handover_field {
     HANDOVER_PID,
     HANDOVER_NETWORK, /* from sharing_network_id */
     HANDOVER_COMMITS, /* 1 if the kernel does not overcommit */
+    HANDOVER_FILTERS, /* from sharing_count_filters */
     HANDOVER_SECRET,  /* anyone can connect, so this tells the run's own processes */
     HANDOVER_FIELDS,
 };

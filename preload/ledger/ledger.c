@@ -89,8 +89,14 @@ void ledger_note_successor(struct ledger *ledger, const char *name) {
     text_format(header->successor, sizeof header->successor, "%s", name);
 }
 
-void ledger_note_unreached_child(struct ledger *ledger) {
-    atomic_fetch_add_explicit(&ledger_header(ledger)->unreached_children, 1, memory_order_relaxed);
+void ledger_note_child_starting(struct ledger *ledger) {
+    ledger_header(ledger)->starting_children++;
+}
+
+/* This is sequentially consistent, so `run` has the first count once it has seen the second. */
+void ledger_note_child_started(struct ledger *ledger, bool has_handed_over) {
+    ledger_header(ledger)->unreached_children += !has_handed_over;
+    ledger_header(ledger)->starting_children--;
 }
 
 /* The time is stored only every 65 microseconds, so that threads do not fight over it. */

@@ -37,7 +37,9 @@ void ledger_set_period(struct ledger *ledger, uint32_t rate);
 void ledger_note_exit(struct ledger *ledger, uint64_t now);
 /* Call this with the program's name before an exec, and with "" after one that has failed. */
 void ledger_note_successor(struct ledger *ledger, const char *name);
-void ledger_note_unreached_child(struct ledger *ledger);
+/* A parent calls the first before a fork. The child calls the second on the same ledger. */
+void ledger_note_child_starting(struct ledger *ledger);
+void ledger_note_child_started(struct ledger *ledger, bool has_handed_over);
 
 /* Hints that the key is about to be added, so that its memory can be prefetched. */
 void ledger_expect_block(const struct ledger *ledger, uint64_t key);

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "profile/symbols.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/auxv.h>
@@ -17,6 +18,7 @@ struct naming {
     const struct snapshot_module *module;
     struct symbol_query *queries;
     bool read_failed;
+    bool open_failed; /* for a passing reason, so the file may well be there */
     char path[2 * PATH_MAX];
 };
 
@@ -33,7 +35,11 @@ static bool PRINTF_LIKE(3, 4)
     va_start(arguments, format);
     bool whole = text_format_list(naming->path, sizeof naming->path, format, arguments);
     va_end(arguments);
-    if (!whole || elf_file_open(file, naming->path, naming->arena, &naming->read_failed) < 0) {
+    int error =
+        whole ? elf_file_open(file, naming->path, naming->arena, &naming->read_failed) : -ENOENT;
+    if (error < 0) {
+        naming->open_failed |=
+            error == -EMFILE || error == -ENFILE || error == -ENOMEM || error == -EIO;
         return false;
     }
     if (!elf_file_matches(file, naming->module->module)) {
@@ -146,8 +152,11 @@ static bool name_module(struct naming *naming) {
     if (!open_loaded_file(naming, &file)) {
         return use_build_id_file(naming);
     }
+    /* The exported names alone leave offsets that a debug file would have named. */
+    naming->open_failed = false;
     bool named = use_table(naming, &file, SHT_SYMTAB) || use_build_id_file(naming) ||
-                 use_linked_file(naming, &file) || use_table(naming, &file, SHT_DYNSYM);
+                 use_linked_file(naming, &file) ||
+                 (use_table(naming, &file, SHT_DYNSYM) && !naming->open_failed);
     elf_file_close(&file);
     return named;
 }

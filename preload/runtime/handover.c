@@ -34,13 +34,13 @@ static bool read_invitation(struct invitation *invitation) {
     return true;
 }
 
-/* Returns -ECONNREFUSED if the socket that is there is not that of `run`. Anyone can take the name
- * once `run` has ended, and whoever has the ledger can write to this process's memory. */
+/* Returns -ENOKEY if the socket may not be that of `run`. Anyone can take the name once `run` has
+ * ended, and whoever has the ledger can write to this process's memory. */
 static int connect_by(struct sharing_peer *peer, const char *name, bool is_abstract) {
     int error = sharing_connect(peer, name, is_abstract, LONGEST_WAIT_SECONDS);
     if (error == 0 && !sharing_trusts(peer)) {
         system_close(peer->socket);
-        return -ECONNREFUSED;
+        return -ENOKEY;
     }
     return error;
 }
@@ -51,7 +51,7 @@ static int connect_to_run(struct sharing_peer *peer, const char *name) {
         return error;
     }
     error = connect_by(peer, name, false);
-    return error == 0 || error == -EAGAIN ? error : -ECONNREFUSED;
+    return error == 0 || error == -EAGAIN || error == -ENOKEY ? error : -ECONNREFUSED;
 }
 
 static int share_ledger(const struct sharing_peer *peer, enum sharing_kind kind,
@@ -81,7 +81,7 @@ static int share_ledger(const struct sharing_peer *peer, enum sharing_kind kind,
     error = ledger && !ledger_header(ledger)->directory[LEDGER_RECORD_EXTENTS].is_unfiled
                 ? sharing_send(peer, &memory, &message, sizeof message)
                 : -ENOMEM;
-    sharing_release(&memory, error == 0);
+    sharing_release(&memory);
     if (error == 0) {
         process_adopt_ledger(ledger);
     } else if (ledger) {
@@ -91,6 +91,11 @@ static int share_ledger(const struct sharing_peer *peer, enum sharing_kind kind,
 }
 
 static int hand_over(const struct invitation *invitation, const struct ledger_identity *identity) {
+    /* The filter that `run` has allows these calls. A further one might kill the process for them.
+     */
+    if (sharing_count_filters() > invitation->fields[HANDOVER_FILTERS]) {
+        return -ECANCELED;
+    }
     struct sharing_peer peer;
     int error = connect_to_run(&peer, invitation->socket_name);
     if (error < 0) {
@@ -105,9 +110,20 @@ static int hand_over(const struct invitation *invitation, const struct ledger_id
 }
 
 static const char *cause_of(int error) {
-    return error == -ECONNREFUSED ? "it has a network of its own, and does not see the run's TMPDIR"
-           : error == -EAGAIN     ? "the run is stopped, or far behind"
-                                  : system_error_text(error);
+    switch (-error) {
+    case ECONNREFUSED:
+        return "it has a network of its own, and does not see the run's TMPDIR";
+    case EAGAIN:
+        return "the run is stopped, or far behind";
+    case ENOKEY:
+        return "the run's user is neither root nor its own, as its user namespace has it";
+    case ECANCELED:
+        return "it has a seccomp filter, which might kill it for trying";
+    case ENOMSG:
+        return "the run cannot attach its System V segment";
+    default:
+        return system_error_text(error);
+    }
 }
 
 static void warn_of(int error, const struct ledger_identity *identity) {
@@ -132,8 +148,8 @@ bool handover_begin_process(const struct ledger_identity *identity) {
     if (error < 0 && !is_over) {
         warn_of(error, identity);
     }
-    if (error < 0 && outcome == HANDED_OVER && process_parents_ledger()) {
-        ledger_note_unreached_child(process_parents_ledger());
+    if (outcome == HANDED_OVER && process_parents_ledger()) {
+        ledger_note_child_started(process_parents_ledger(), error == 0);
     }
     outcome = error == 0 ? HANDED_OVER : is_over ? RUN_IS_OVER : FAILED;
     has_begun = true;
@@ -143,6 +159,12 @@ bool handover_begin_process(const struct ledger_identity *identity) {
 
 bool handover_spares_exit_dump(void) {
     return outcome == HANDED_OVER || outcome == RUN_IS_OVER;
+}
+
+void handover_note_fork(void) {
+    if (outcome == HANDED_OVER && process_parents_ledger()) {
+        ledger_note_child_starting(process_parents_ledger());
+    }
 }
 
 void handover_note_exec(const char *path) {

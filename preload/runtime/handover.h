@@ -15,6 +15,9 @@ bool handover_begin_process(const struct ledger_identity *identity);
 /* Returns whether `run` writes this process's profile, or has ended and wants no more. */
 bool handover_spares_exit_dump(void);
 
+/* Call this before a fork. `run` then knows that a child is on its way, even if we end at once. */
+void handover_note_fork(void);
+
 /* Call this with the program's path before an exec, and with NULL after one that has failed. */
 void handover_note_exec(const char *path);
 

@@ -7,6 +7,7 @@
 #include "dump/lineage.h"
 #include "dump/output.h"
 #include "runtime/disposition.h"
+#include "runtime/handover.h"
 #include "runtime/layering.h"
 #include "runtime/state_file.h"
 #include "runtime/triggers.h"
@@ -81,7 +82,7 @@ static char *const *find_environment(void) {
 
 static const char *begin_process(const struct ledger_identity *identity) {
     triggers_begin_process(identity);
-    return state_file_begin_process(identity);
+    return handover_begin_process(identity) ? NULL : state_file_begin_process(identity);
 }
 
 static void start_unwinder(void) {
@@ -193,6 +194,11 @@ static void at_quick(void) {
     }
 }
 
+static void before_fork(void) {
+    process_before_fork();
+    handover_note_fork();
+}
+
 static void after_fork_in_child(void) {
     process_after_fork_in_child();
     countdown_reset();
@@ -206,7 +212,7 @@ __attribute__((constructor)) static void register_handlers(void) {
     if (!profiling) {
         return;
     }
-    pthread_atfork(process_before_fork, process_after_fork_in_parent, after_fork_in_child);
+    pthread_atfork(before_fork, process_after_fork_in_parent, after_fork_in_child);
     for (int i = 0; i < EXIT_HANDLER_COPIES; i++) {
         /* Unlike atexit, this runs after every library's destructors, which may free. */
         on_exit(at_exit, NULL);

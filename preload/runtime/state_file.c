@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "dump/lineage.h"
 #include "dump/output.h"
-#include "runtime/handover.h"
 #include "runtime/settings.h"
 #include "sample/process.h"
 
@@ -13,8 +12,7 @@
 static char path[PATH_MAX];
 
 const char *state_file_begin_process(const struct ledger_identity *identity) {
-    if (handover_begin_process(identity) || !settings.state_directory[0]) {
-        path[0] = '\0';
+    if (!settings.state_directory[0]) {
         return NULL;
     }
     bool is_first = !path[0];
@@ -25,17 +23,14 @@ const char *state_file_begin_process(const struct ledger_identity *identity) {
         if (output_may_make_directories(path)) {
             system_make_directories_above(path);
         }
-        state_file_remove();
+        system_remove(path);
     }
     return path;
 }
 
-bool state_file_wants_exit_dump(void) {
-    return settings.at_exit && !handover_spares_exit_dump();
-}
-
 void state_file_remove(void) {
-    if (path[0]) {
+    /* A child that has handed its ledger over still has its parent's path. */
+    if (process_state.state_path) {
         system_remove(path);
     }
 }
@@ -50,7 +45,7 @@ static bool passes_on(char *const *environment, const char *prefix, const char *
 }
 
 void state_file_before_exec(char *const *environment) {
-    if (path[0] && process_is_own() &&
+    if (process_state.state_path && process_is_own() &&
         !(passes_on(environment, "LD_PRELOAD=", "libheapprof") &&
           passes_on(environment, "HEAPPROF_STATE_DIR=", ""))) {
         state_file_remove();

@@ -4,11 +4,8 @@
 
 #include "ledger/format.h"
 
-#include <stdbool.h>
-
 /* Call this in each new process. Returns the path for its ledger, or NULL if none is wanted. */
 const char *state_file_begin_process(const struct ledger_identity *identity);
-bool state_file_wants_exit_dump(void);
 void state_file_remove(void);
 /* Removes the state file unless the next program will. Leaving it to that program is better, since
  * the exec may fail. */

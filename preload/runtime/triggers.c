@@ -3,6 +3,7 @@
 #include "dump/bypass.h"
 #include "dump/dump.h"
 #include "dump/lineage.h"
+#include "runtime/handover.h"
 #include "runtime/state_file.h"
 #include "sample/busy.h"
 #include "sample/process.h"
@@ -93,7 +94,8 @@ static void leave_last_profile(void) {
     if (ledger) {
         ledger_note_exit(ledger, clock_monotonic());
     }
-    if (state_file_wants_exit_dump() && (ledger || !lineage_has_profiled_ancestor())) {
+    if (settings.at_exit && !handover_spares_exit_dump() &&
+        (ledger || !lineage_has_profiled_ancestor())) {
         if (dump_profile(DUMP_EXIT, NULL) == 0) {
             state_file_remove();
         }

@@ -44,9 +44,9 @@ def test_sanitizers_fare_as_the_safety_page_says(compiler, sanitizer, expected):
     assert outcome(heapprof("run", "--", *command, **options)) == expected
 
 
-@pytest.mark.parametrize("compiler, status", [("gcc", 0), ("clang", -signal.SIGUSR2)])
-def test_the_dump_signal_kills_only_clangs_undefined_behaviour_build(compiler, status):
-    run(*sanitized(compiler, "undefined"), "end_by", int(signal.SIGUSR2), status=status)
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_an_undefined_behaviour_build_survives_the_dump_signal(compiler):
+    run(*sanitized(compiler, "undefined"), "end_by", int(signal.SIGUSR2))
 
 
 def test_an_exit_dump_replaces_the_commands_dump_but_not_a_signalled_one():

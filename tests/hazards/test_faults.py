@@ -34,6 +34,11 @@ def admits_to_an_unknown_site(row):
     return stack in (["[overflow]"], ["[incomplete]"], ["[generated code]", "[incomplete]"])
 
 
+def modules_with_offsets(profile):
+    return {frame.module for row in profile.rows for frame in row.frames
+            if frame.function.startswith(f"{frame.module}+0x")}
+
+
 def check_sites(profile):
     """A large block is under the function that made it, unless the profile says why it is not."""
     unnamed = [row for row in profile.rows if has_offset_for_name(row)]
@@ -103,6 +108,8 @@ def test_the_host_survives_the_loss_is_reported_and_a_later_dump_works(call, rat
                 continue
             profile = Profile(Path("run", path))
             check_sites(profile)
+            assert (len(modules_with_offsets(profile) - modules_with_offsets(faultless))
+                    <= int(profile.facts["unnamed_modules"])), nth
             check_totals(profile, faultless)
             assert profile.losses.get("lost_dumps", 0) == sum(i < index for i in failed), nth
     assert nth > 1

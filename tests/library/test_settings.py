@@ -76,7 +76,8 @@ def test_only_the_allocator_a_few_libc_names_and_the_api_are_exported():
     assert set(names.splitlines()) - set(operators) == {
         "malloc", "calloc", "realloc", "reallocarray", "free", "cfree", "free_sized",
         "free_aligned_sized", "posix_memalign", "aligned_alloc", "memalign", "valloc", "pvalloc",
-        "execve", "execvpe", "fexecve", "execv", "execvp",
+        "execve", "execvpe", "fexecve", "execv", "execvp", "strdup", "strndup", "sigaction",
+        "signal", "bsd_signal", "ssignal", "sysv_signal", "__sysv_signal", "sigset",
         "_exit", "_Exit", "pipe2", "mincore", "heapprof_active", "heapprof_dump",
         "heapprof_set_rate", "heapprof_stats", "heapprof_track", "heapprof_untrack"}
 

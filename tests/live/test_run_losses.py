@@ -129,7 +129,11 @@ def test_a_limit_that_leaves_no_room_for_profiles_is_reported_once_and_counted()
 
 
 def test_more_processes_at_once_than_we_have_descriptors_are_all_there():
-    run_plain(*after("ulimit -n 200"), COMMAND, "run", *daemon("start_children", 300, 1))
+    with running("--http", 0, *daemon("start_children", 300, 1), within=after("ulimit -n 200")) as process:
+        server = Server(process)
+        process.stdout.readline()
+        assert server.profile().counts("in_child")[0] == 300
+        process.communicate(timeout=60)
     assert [profile.total("inuse_space") for profile in profiles()] == [CERTAIN] * 300
 
 
@@ -254,6 +258,37 @@ def test_a_sandbox_that_hides_the_run_writes_its_own_profile_and_says_so(short_d
     assert Profile("heap.pb.gz").total("inuse_space") == CERTAIN
 
 
+def check_wrote_its_own(result, cause):
+    assert f"dumps cannot hand its ledger to heapprof run: {cause}" in result.stderr
+    assert Profile("heap.pb.gz").total("inuse_space") == CERTAIN
+
+
+def test_a_filter_that_kills_for_a_socket_does_not_kill_the_program():
+    result = heapprof("run", program("sandbox.c"), "kill_for_and_run", *numbers_of(["socket"]), "--",
+                      "/bin/sh", "-c", '"$@" & wait $!', "sh", program("dumps.c"), "end_by", "exit",
+                      status=7)
+    check_wrote_its_own(result, "it has a seccomp filter")
+
+
+def test_a_segment_in_another_namespace_is_not_taken_to_have_arrived():
+    result = run_plain(*after("ulimit -f 1000"), COMMAND, "run", *in_namespaces("--ipc"),
+                       program("dumps.c"), "end_by", "exit", status=7)
+    check_wrote_its_own(result, "the run cannot attach")
+
+
+def test_segments_do_not_fill_a_limited_address_space():
+    run_plain(*after("ulimit -f 1000 -v 6000000"), COMMAND, "run", *daemon("start_children", 20, 1))
+    assert [profile.total("inuse_space") for profile in profiles()] == [CERTAIN] * 20
+
+
+def test_a_daemon_is_mentioned_however_soon_its_parent_ends():
+    for _ in range(15):
+        with running(*daemon("become_a_daemon")) as process:
+            process.wait(timeout=60)
+            os.killpg(process.pid, signal.SIGKILL)
+            assert " still running." in process.stderr.read()
+
+
 def test_a_child_that_cannot_hand_over_is_counted():
     result = heapprof("run", *daemon("give_up_and_fork", "descriptors"))
     assert "cannot hand its ledger to heapprof run: Too many open files" in result.stderr
@@ -261,14 +296,14 @@ def test_a_child_that_cannot_hand_over_is_counted():
 
 
 def test_a_ledger_that_could_not_grow_is_reported():
-    result = heapprof("run", "--rate", 1, *refusing("mremap", 200_000),
+    result = run_plain(*refusing("mremap", 200_000), COMMAND, "run", "--rate", 1,
                       *daemon("give_up_and_sprawl", ""), status=137)
     assert "part of the profile is missing" in result.stderr
     assert "2 of the profiles are incomplete" in result.stderr
 
 
 def test_a_sandbox_without_memfd_loses_nothing():
-    heapprof("run", "--rate", 1, *refusing("memfd_create"), *daemon("give_up_and_sprawl", ""),
+    run_plain(*refusing("memfd_create"), COMMAND, "run", "--rate", 1, *daemon("give_up_and_sprawl", ""),
              status=137)
     check_sprawled(2)
 
@@ -279,8 +314,8 @@ def test_without_overcommit_shared_pages_are_taken_before_they_are_touched():
     run_plain(*strict, COMMAND, "run", "--rate", 1, *daemon("give_up_and_sprawl", ""),
               status=137)
     check_sprawled(2)
-    result = run_plain(*strict, COMMAND, "run",
-                       *refusing("madvise", MADV_POPULATE_WRITE, MADV_POPULATE_WRITE),
+    result = run_plain(*strict, *refusing("madvise", MADV_POPULATE_WRITE, MADV_POPULATE_WRITE),
+                       COMMAND, "run",
                        program("dumps.c"), "end_by", "exit", status=7)
     assert "cannot hand its ledger to heapprof run: Cannot allocate memory" in result.stderr
     assert Profile("heap.pb.gz").total("inuse_space") == CERTAIN

@@ -5,6 +5,7 @@ import functools
 import http.server
 import os
 import pty
+import select
 import shutil
 import signal
 import socket
@@ -67,6 +68,31 @@ def test_we_stop_and_go_on_with_the_program(send):
             wait_until(lambda: [status_of(pid)["State"][0] for pid in both] == [state] * 2, 20)
         shell.stdin.close()
         wait_until(lambda: not os.path.exists(f"/proc/{both[1]}"))
+
+
+def test_continuing_us_alone_after_the_group_was_stopped_continues_the_program():
+    with running(program("dumps.c"), "idle") as process:
+        process.stdout.readline()
+        os.killpg(process.pid, signal.SIGSTOP)
+        everyone = [process.pid, *children_of(process.pid)]
+        wait_until(lambda: all(status_of(pid)["State"][0] == "T" for pid in everyone))
+        process.send_signal(signal.SIGCONT)
+        process.send_signal(signal.SIGTERM)
+        assert process.wait(timeout=20) == 128 + signal.SIGTERM
+
+
+def test_a_program_that_stops_itself_gives_the_terminal_back_to_the_shell():
+    pid, terminal = pty.fork()
+    if pid == 0:
+        script = f"{COMMAND} run sh -c 'kill -TSTP $$; exit 5'; echo stopped $?; fg; echo ended $?"
+        os.execve("/bin/bash", ["bash", "-mc", script], environment(preload=()))
+    shown = b""
+    with contextlib.suppress(OSError):
+        while select.select([terminal], [], [], 20)[0]:
+            shown += os.read(terminal, 4096)
+    os.close(terminal)
+    os.waitpid(pid, 0)
+    assert b"stopped 148" in shown and b"ended 5" in shown
 
 
 @pytest.mark.parametrize("closing", ["<&-", ">&-", "2>&-", "<&- >&- 2>&-"])

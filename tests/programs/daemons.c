@@ -70,21 +70,27 @@ SCENARIO(give_up_and_fork) {
 /* Takes how many children to start, and whether they all live at once. Each holds one block. */
 SCENARIO(start_children) {
     int gate[2];
-    CHECK(pipe(gate) == 0);
+    int born[2];
+    CHECK(pipe(gate) == 0 && pipe(born) == 0);
     for (long i = 0; i < number_argument(0); i++) {
         pid_t child = fork();
         if (child == 0) {
             in_child(CERTAIN);
             close(gate[1]);
-            _exit(number_argument(1) && read(gate[0], gate, 1) != 0);
+            _exit(number_argument(1) && write(born[1], "", 1) == 1 && read(gate[0], gate, 1) != 0);
         } else if (!number_argument(1)) {
             expect_success(child);
         }
     }
+    if (number_argument(1)) {
+        for (long i = 0; i < number_argument(0); i++) {
+            CHECK(read(born[0], &(char){0}, 1) == 1);
+        }
+    }
+    pause_for_test();
     close(gate[1]);
     while (wait(NULL) > 0) {
     }
-    pause_for_test();
 }
 
 /* Takes how many children to start. Each is quick, and has a large ledger. */
@@ -140,6 +146,15 @@ SCENARIO(leave_a_daemon) {
         expect_success(child);
         sprawl();
     }
+}
+
+SCENARIO(become_a_daemon) {
+    for (int i = 0; i < 2; i++) {
+        if (fork() != 0) {
+            _exit(0);
+        }
+    }
+    pause();
 }
 
 SCENARIO(touch_and_wait) {
