@@ -65,23 +65,23 @@ static void stop_witness(const struct child *child) {
 }
 
 /* A SIGSTOP for the group stops the witness too, and then we alone may be continued. */
-static bool witness_has_seen(const struct child *child, int signal) {
+static bool witness_has_seen(struct child *child, int signal) {
     if (send(child->witness_socket, &signal, sizeof signal, MSG_NOSIGNAL) != sizeof signal) {
         return false;
     }
-    bool was_continued = false;
     while (poll(&(struct pollfd){child->witness_socket, POLLIN}, 1, WITNESS_CHECK_MILLISECONDS) ==
            0) {
         if (waitpid(child->witness, NULL, WNOHANG | WUNTRACED) > 0) {
-            was_continued = kill(child->witness, SIGCONT) == 0;
+            child->has_continued_witness = kill(child->witness, SIGCONT) == 0;
         }
     }
+    bool is_ours = signal == SIGCONT && child->has_continued_witness;
+    child->has_continued_witness &= !is_ours;
     bool seen = false;
-    return read(child->witness_socket, &seen, sizeof seen) == sizeof seen && seen &&
-           !(was_continued && signal == SIGCONT);
+    return read(child->witness_socket, &seen, sizeof seen) == sizeof seen && seen && !is_ours;
 }
 
-static void forward(const struct child *child, const siginfo_t *details) {
+static void forward(struct child *child, const siginfo_t *details) {
     int signal = details->si_signo;
     if (witness_has_seen(child, signal) && getpgid(child->pid) == getpgrp()) {
         return;

@@ -12,6 +12,7 @@ struct child {
     sigset_t first_mask; /* the signals that were blocked when we were started */
     pid_t witness;
     int witness_socket;
+    bool has_continued_witness;
 };
 
 /* Blocks all signals, so that none that is meant for the program ends us. */

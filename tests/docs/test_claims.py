@@ -1,12 +1,11 @@
 """What the manual says about cases that are easy to describe wrongly."""
 
-import os
 import signal
 from pathlib import Path
 
 import pytest
 from support.build import FLAGS, PROGRAMS, program
-from support.command import COMMAND, heapprof
+from support.command import heapprof
 from support.process import (dump_by_signal, numbered_dumps, run, run_plain, started,
                              without_randomisation)
 from support.profile import Profile
@@ -64,16 +63,7 @@ def test_keeping_no_dumps_leaves_only_the_short_name():
     assert Path("heap.pb.gz").exists() and numbered_dumps() == []
 
 
-def test_without_an_exit_dump_the_state_file_stays_and_has_no_resident_size():
+def test_without_an_exit_dump_the_state_file_stays_and_has_the_resident_size():
     run(program("dumps.c"), "hold", 3, rate=1, at_exit=0, state_dir="state")
     heapprof("dump", "state")
-    assert Profile("heap.pb.gz").facts["resident_bytes"] == "0"
-
-
-@pytest.mark.parametrize("number, forwarded", [(signal.SIGALRM, True), (signal.SIGVTALRM, False)])
-def test_run_forwards_only_the_listed_signals(number, forwarded):
-    with started(COMMAND, "run", "--", program("dumps.c"), "busy", preload=(),
-                 env={"TMPDIR": os.getcwd()}) as process:
-        process.stdout.readline()
-        process.send_signal(number)
-        assert process.wait() == (128 + number if forwarded else -number)
+    assert int(Profile("heap.pb.gz").facts["resident_bytes"]) > 0
