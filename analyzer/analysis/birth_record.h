@@ -28,6 +28,8 @@ struct birth_record {
     cohort_vector cohorts; /* oldest first */
     /* Its largest block is live, and it has had blocks of many smaller sizes. */
     bool holds_enlarged_buffer;
+    uint64_t classes_ever, classes_live; /* bit N is set for size class 2^N */
+    struct time_span span;
 
     size_t point_count; /* as the timeline's trend_count */
     struct trend_point points[3];
@@ -37,5 +39,7 @@ struct birth_record {
 
 /* Free `cohorts.items`. */
 struct birth_record birth_record_of_holdings(const holding_set *set);
+/* Adds to a pool's record, which begins zeroed and serves only as a part of others. */
+void birth_record_add_to_pool(struct birth_record *record, const holding_set *set);
 
 #endif

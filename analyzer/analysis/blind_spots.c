@@ -26,23 +26,17 @@ static bool has_losses(const struct profile *profile) {
     return found;
 }
 
-struct blind_spots blind_spots_find(const series_vector *processes) {
-    struct blind_spots spots = {0};
-    int64_t all = 0;
-    FOR_EACH (process, *processes) {
-        const struct profile *profile = series_latest(process)->profile;
-        int64_t live = live_before_filters(profile);
-        int64_t resident = profile_number_fact(profile, FACT_RESIDENT);
-        all = SUM(all, live);
-        spots.is_damaged |= has_losses(profile);
-        /* Workers share most of their pages, so only the largest process is named. */
-        if (live >= 0 && resident > spots.resident_bytes &&
-            (double)resident > USUAL_RESIDENT_FACTOR * (double)live + USUAL_RESIDENT_EXCESS) {
-            spots.resident_bytes = resident;
-            spots.heap_bytes = live;
-        }
+void blind_spots_add(struct blind_spots *spots, const struct view *view) {
+    int64_t live = live_before_filters(view->profile);
+    int64_t resident = profile_number_fact(view->profile, FACT_RESIDENT);
+    spots->is_damaged |= has_losses(view->profile);
+    /* Workers share most of their pages, so only the largest process is named. */
+    if (live >= 0 && resident > spots->resident_bytes &&
+        (double)resident > USUAL_RESIDENT_FACTOR * (double)live + USUAL_RESIDENT_EXCESS) {
+        spots->resident_bytes = resident;
+        spots->heap_bytes = live;
     }
-    int64_t shown = estimate_total(processes, sample_type_name(SAMPLE_INUSE_SPACE)).value;
-    spots.filtered_bytes = SUM(all, -(uint64_t)shown);
-    return spots;
+    struct estimate shown = {0};
+    estimate_add_view(&shown, view, sample_type_name(SAMPLE_INUSE_SPACE));
+    spots->filtered_bytes = SUM(spots->filtered_bytes, SUM(live, -(uint64_t)shown.value));
 }

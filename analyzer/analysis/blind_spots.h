@@ -11,6 +11,7 @@ struct blind_spots {
     int64_t resident_bytes, heap_bytes;
 };
 
-struct blind_spots blind_spots_find(const series_vector *processes);
+/* Adds a process's latest view to a struct that began zeroed. */
+void blind_spots_add(struct blind_spots *spots, const struct view *view);
 
 #endif

@@ -24,17 +24,17 @@ static enum budget_outcome outcome_of(const struct budget *budget, bool beyond_n
 
 struct budget budget_check_total(const series_vector *processes, struct value_type type,
                                  double limit, const struct pattern *wrappers) {
-    struct estimate total = estimate_total(processes, type.type);
-    struct budget budget = {.type = type, .limit = limit, .actual = (double)total.value};
-    budget.outcome = outcome_of(&budget, estimate_interval(&total, Z_999).low > limit);
-
+    struct estimate total = {0};
     struct sites sites = {.grouping.grain = GRAIN_LINE, .wrappers = wrappers};
     tally_vector tally = {0};
     FOR_EACH (process, *processes) {
         uint32_t *row_sites = sites_of_rows(&sites, series_latest(process));
         sites_tally(&sites, series_latest(process), row_sites, type.type, &tally);
+        estimate_add_view(&total, series_latest(process), type.type);
         free(row_sites);
     }
+    struct budget budget = {.type = type, .limit = limit, .actual = (double)total.value};
+    budget.outcome = outcome_of(&budget, estimate_interval(&total, Z_999).low > limit);
     for (size_t i = 0; i < tally.count; i++) {
         offer_culprit(&budget, sites.grouping.groups.items[i], (double)tally.items[i].value);
     }

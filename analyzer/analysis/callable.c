@@ -41,7 +41,7 @@ static const char *cxx_callable(const char *symbol) {
     /* A function that is called through a pointer has a frame of its own. */
     bool is_pointer = !strstr(callable, "{lambda(") && strstr(callable, "*)");
     bool is_standard = strncmp(callable, "std::", strlen("std::")) == 0;
-    return *callable && !is_pointer && !is_standard ? callable : NULL;
+    return *callable && !is_pointer && !is_standard ? temp_bounded(callable) : NULL;
 }
 
 const char *callable_inlined_into(const struct frame *frame) {

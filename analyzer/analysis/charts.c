@@ -9,25 +9,27 @@
 #define BIRTH_COLUMNS 20
 #define OTHERS (CHART_LAYERS - 1)
 
-struct chart charts_of_sizes(const series_vector *processes, const char *type) {
-    double sums[64] = {0};
-    int low = 64;
-    int high = -1;
-    FOR_EACH (process, *processes) {
-        struct measure measure = estimate_measure(series_latest(process), type);
-        FOR_EACH (row, series_latest(process)->rows) {
-            int64_t value = estimate_of_row(row, measure).value;
-            if (row->size_class > 0 && value > 0) {
-                int class = view_size_exponent(row);
-                sums[class] += (double)value;
-                low = class < low ? class : low;
-                high = class > high ? class : high;
-            }
+void charts_add_sizes(struct size_sums *sums, const struct view *view) {
+    struct measure measure = estimate_measure(view, sums->type);
+    FOR_EACH (row, view->rows) {
+        int64_t value = estimate_of_row(row, measure).value;
+        if (row->size_class > 0 && value > 0) {
+            sums->by_class[view_size_exponent(row)] += (double)value;
         }
     }
-    struct chart chart = {.layer_names = {type}};
-    for (int class = low; class <= high; class ++) {
-        VECTOR_PUSH(chart.columns, {.position = exp2(class), .layers = {sums[class]}});
+}
+
+struct chart charts_of_sizes(const struct size_sums *sums) {
+    struct chart chart = {.layer_names = {sums->type}};
+    size_t end = COUNT_OF(sums->by_class);
+    while (end > 0 && sums->by_class[end - 1] == 0) {
+        end--;
+    }
+    for (size_t i = 0; i < end; i++) {
+        if (chart.columns.count > 0 || sums->by_class[i] > 0) {
+            VECTOR_PUSH(chart.columns,
+                        {.position = exp2((double)i), .layers = {sums->by_class[i]}});
+        }
     }
     return chart;
 }
@@ -77,9 +79,9 @@ static void fill_layer(struct chart *chart, size_t layer, holding_set set) {
 struct chart charts_of_timeline(const struct timeline *timeline, const struct leaks *leaks) {
     struct chart chart = chart_with_site_names(leaks);
     FOR_EACH (instant, timeline->instants) {
-        const struct profile *profile = timeline->series->dumps[instant->dump].profile;
-        int64_t resident =
-            instant->moment == TIMELINE_NO_MOMENT ? profile_number_fact(profile, FACT_RESIDENT) : 0;
+        int64_t resident = instant->moment == TIMELINE_NO_MOMENT
+                               ? timeline->series.dumps[instant->dump].resident
+                               : 0;
         VECTOR_PUSH(chart.columns,
                     {.position = instant->seconds, .line = fmax(0, (double)resident)});
     }

@@ -19,8 +19,15 @@ struct chart {
     VECTOR(struct chart_column) columns;
 };
 
+/* One sample type's values by log2 of the size class. Set `type`, and leave the rest zeroed. */
+struct size_sums {
+    const char *type;
+    double by_class[64];
+};
+
+void charts_add_sizes(struct size_sums *sums, const struct view *view);
 /* Returns a chart with one layer, and a column for each size class. */
-struct chart charts_of_sizes(const series_vector *processes, const char *type);
+struct chart charts_of_sizes(const struct size_sums *sums);
 /* Charts the live bytes by site and time of birth. */
 struct chart charts_of_births(const struct leaks *leaks);
 /* Charts one process's live bytes by site over time, with its dumps' resident memory as the line.

@@ -32,8 +32,9 @@ struct size_counts {
     double rising_bytes;      /* allocated by all those rows */
 };
 
-struct finding {
-    struct churn churn;
+struct churn_tally {
+    struct time_span span;
+    struct stack_store examples;
     struct sites sites;
     VECTOR(struct size_counts) by_site;
 };
@@ -64,20 +65,21 @@ static void add_size_moves(struct size_counts *size_counts, const struct row *ro
     }
 }
 
-static void add_dump(struct finding *finding, const struct view *view, double sign) {
-    struct blame *blames = blame_rows(view, finding->sites.wrappers);
-    uint32_t *row_sites = sites_of_blames(&finding->sites, view, blames);
-    VECTOR_EXTEND(finding->churn.sites, finding->sites.grouping.groups.count);
-    VECTOR_EXTEND(finding->by_site, finding->churn.sites.count);
+static void add_dump(struct churn *churn, const struct view *view, double sign) {
+    struct churn_tally *tally = churn->tally;
+    struct blame *blames = blame_rows(view, tally->sites.wrappers);
+    uint32_t *row_sites = sites_of_blames(&tally->sites, view, blames);
+    VECTOR_EXTEND(churn->sites, tally->sites.grouping.groups.count);
+    VECTOR_EXTEND(tally->by_site, churn->sites.count);
     struct measure objects = estimate_measure(view, sample_type_name(SAMPLE_ALLOC_OBJECTS));
     struct measure bytes = estimate_measure(view, sample_type_name(SAMPLE_ALLOC_SPACE));
     struct measure live = estimate_measure(view, sample_type_name(SAMPLE_INUSE_SPACE));
     struct measure short_lived = estimate_measure(view, sample_type_name(SAMPLE_TEMP_OBJECTS));
-    finding->churn.knows_lifetimes |= short_lived.index >= 0;
+    churn->knows_lifetimes |= short_lived.index >= 0;
     for (size_t i = 0; i < view->rows.count; i++) {
         const struct row *row = &view->rows.items[i];
-        struct churn_site *site = &finding->churn.sites.items[row_sites[i]];
-        struct size_counts *size_counts = &finding->by_site.items[row_sites[i]];
+        struct churn_site *site = &churn->sites.items[row_sites[i]];
+        struct size_counts *size_counts = &tally->by_site.items[row_sites[i]];
         int64_t count = estimate_of_row(row, objects).value;
         double size = sign * (double)estimate_of_row(row, bytes).value;
         site->objects += sign * (double)count;
@@ -89,7 +91,10 @@ static void add_dump(struct finding *finding, const struct view *view, double si
             (float)(sign * (double)count);
         if (sign > 0) {
             add_size_moves(size_counts, row, size);
-            sites_offer_example(&site->example, view, row, &blames[i], count);
+        }
+        if (sign > 0 && (!site->example.stack.view || count > site->example.value)) {
+            site->example = (struct example){stack_store_keep(&tally->examples, view, row, NULL),
+                                             count, blames[i].depth, blames[i].library};
         }
     }
     free(row_sites);
@@ -158,25 +163,29 @@ static int busiest_first(const void *one, const void *other) {
     return order ? order : grouping_compare(&first->where, &second->where);
 }
 
-struct churn churn_find(const series_vector *processes, const struct pattern *wrappers,
-                        bool whole_run) {
-    struct finding finding = {.sites = {.grouping.grain = GRAIN_LINE, .wrappers = wrappers}};
-    struct churn *churn = &finding.churn;
-    struct time_span span = {0};
-    FOR_EACH (process, *processes) {
-        bool between = !whole_run && process->count > 1;
-        bool dated = profile_number_fact(series_latest(process)->profile, FACT_UPTIME) >= 0;
-        double end = between || dated
-                         ? series_length(process)
-                         : (double)series_latest(process)->profile->header.duration / 1e9;
-        series_cover(&span, process, between ? series_seconds(process, 0) : 0, end);
-        add_dump(&finding, series_latest(process), 1);
-        if (between) {
-            add_dump(&finding, &process->dumps[0], -1);
-        }
+struct churn churn_begin(const struct pattern *wrappers) {
+    struct churn churn = {.tally = NEW(struct churn_tally, 1)};
+    churn.tally->sites = (struct sites){.grouping.grain = GRAIN_LINE, .wrappers = wrappers};
+    return churn;
+}
+
+void churn_add(struct churn *churn, const struct series *process, bool whole_run) {
+    const struct view *latest = series_latest(process);
+    bool between = !whole_run && process->count > 1;
+    double end = between || series_facts(process)->uptime >= 0
+                     ? series_length(process)
+                     : (double)latest->profile->header.duration / 1e9;
+    series_cover(&churn->tally->span, process, between ? series_seconds(process, 0) : 0, end);
+    add_dump(churn, latest, 1);
+    if (between) {
+        add_dump(churn, series_view(process, 0), -1);
     }
+}
+
+void churn_finish(struct churn *churn) {
+    const struct churn_tally *tally = churn->tally;
     /* Round to the microsecond, which is all that a calendar time in a double holds. */
-    churn->seconds = round(1e6 * (span.to - span.from)) / 1e6;
+    churn->seconds = round(1e6 * (tally->span.to - tally->span.from)) / 1e6;
     FOR_EACH (site, churn->sites) {
         churn->objects += fmax(site->objects, 0);
         churn->bytes += fmax(site->bytes, 0);
@@ -184,19 +193,24 @@ struct churn churn_find(const series_vector *processes, const struct pattern *wr
     size_t kept = 0;
     for (size_t i = 0; i < churn->sites.count; i++) {
         struct churn_site site = churn->sites.items[i];
-        if (site.objects > 0 && site.example.row) {
-            site.where = finding.sites.grouping.groups.items[i];
+        if (site.objects > 0 && site.example.stack.view) {
+            site.where = tally->sites.grouping.groups.items[i];
             /* A block from before the first dump may have been freed just after it. */
             site.short_lived = fmax(0, fmin(site.short_lived, site.objects));
             site.objects_per_second = churn->seconds > 0 ? site.objects / churn->seconds : 0;
             site.bytes_per_second = churn->seconds > 0 ? site.bytes / churn->seconds : 0;
-            advise(&site, &finding.by_site.items[i], churn);
+            advise(&site, &tally->by_site.items[i], churn);
             churn->sites.items[kept++] = site;
         }
     }
     churn->sites.count = kept;
     VECTOR_SORT(churn->sites, busiest_first);
-    grouping_free(&finding.sites.grouping);
-    free(finding.by_site.items);
-    return finding.churn;
+}
+
+void churn_free(struct churn *churn) {
+    grouping_free(&churn->tally->sites.grouping);
+    stack_store_free(&churn->tally->examples);
+    free(churn->tally->by_site.items);
+    free(churn->tally);
+    free(churn->sites.items);
 }

@@ -15,18 +15,22 @@ struct churn_site {
     const char *advice; /* empty for an ordinary site */
 };
 
-/* Free `sites.items`. */
 struct churn {
     VECTOR(struct churn_site) sites; /* most allocations first */
     double objects, bytes;
     double seconds; /* 0 if the profiles do not say, and then there are no rates */
     bool knows_lifetimes;
+    struct churn_tally *tally;
 };
 
-/* Measures from each process's first dump to its last. If `whole_run` is set or there is only one
- * dump, it measures from the start of the process. The result points into the views. */
-struct churn churn_find(const series_vector *processes, const struct pattern *wrappers,
-                        bool whole_run);
+struct churn churn_begin(const struct pattern *wrappers);
+/* Measures from the process's first dump to its last. If `whole_run` is set or there is only one
+ * dump, it measures from the start of the process. */
+void churn_add(struct churn *churn, const struct series *process, bool whole_run);
+/* The result points into the dataset. */
+void churn_finish(struct churn *churn);
+void churn_free(struct churn *churn);
+
 const char *churn_kind_name(enum churn_kind kind);
 
 #endif

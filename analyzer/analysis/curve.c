@@ -1,6 +1,7 @@
 #include "analysis/curve.h"
 
 #include <math.h>
+#include <string.h>
 
 static void add_amount(struct amount *sum, struct amount part, double factor) {
     sum->bytes += factor * part.bytes;
@@ -51,14 +52,15 @@ static void add_holding(struct curve *curve, struct sums *sums, const struct hol
     }
 }
 
-static struct curve curve_of_process(const struct holding *const *holdings, size_t count) {
-    const struct timeline *timeline = holdings[0]->dump->timeline;
-    const struct series *series = timeline->series;
+static struct curve curve_of_process(const struct timeline *timeline,
+                                     const struct holding *const *holdings, size_t count) {
+    const struct series *series = &timeline->series;
     struct curve curve = {.exited = timeline->exited,
                           .busy_until = timeline->busy_until,
                           .previous_dump =
                               series->count > 1 ? series_seconds(series, series->count - 2) : 0};
-    size_t moment_count = series_latest(series)->profile->moments.count;
+    series_cover(&curve.span, series, 0, series_length(series));
+    size_t moment_count = timeline->moments.count;
     struct sums sums = {moment_count, NEW(struct curve_point, moment_count),
                         NEW(struct amount, series->count)};
     for (size_t i = 0; i < count; i++) {
@@ -103,37 +105,65 @@ static void add_curve(struct curve *sum, struct curve part) {
     add_amount(&sum->freed, part.freed, 1);
     sum->exited |= part.exited;
     sum->busy_until = scale > 0 ? fmax(sum->busy_until, part.busy_until / scale) : sum->busy_until;
+    series_join_spans(&sum->span, part.span);
     free(part.points.items);
 }
 
-/* Returns how many of the holdings, from this one on, are of the same process. */
-static size_t count_of_process(const holding_set *set, size_t first) {
+struct curve curve_of_nothing(const struct timeline *timeline) {
+    return curve_of_process(timeline, NULL, 0);
+}
+
+void curve_add_holdings(struct curve *sum, const holding_set *set) {
+    add_curve(sum, curve_of_process(set->items[0]->dump->timeline, set->items, set->count));
+}
+
+/* A part of a set is a pool, or the rows of one process. Returns the size of the one that begins
+ * with this holding. */
+static size_t count_of_part(const holding_set *set, size_t first) {
     size_t end = first + 1;
-    while (end < set->count &&
+    while (!set->items[first]->pool && end < set->count &&
            set->items[end]->dump->timeline == set->items[first]->dump->timeline) {
         end++;
     }
     return end - first;
 }
 
-struct curve curve_of_holdings(const holding_set *set) {
-    struct time_span span = {0};
-    size_t longest = 0;
-    double longest_life = -INFINITY;
-    for (size_t first = 0; first < set->count; first += count_of_process(set, first)) {
-        const struct series *series = set->items[first]->dump->timeline->series;
-        double life = series_length(series);
-        series_cover(&span, series, 0, life);
-        longest = life > longest_life ? first : longest;
-        longest_life = fmax(longest_life, life);
+static struct curve curve_of_part(const holding_set *set, size_t first) {
+    const struct holding *holding = set->items[first];
+    if (!holding->pool) {
+        return curve_of_process(holding->dump->timeline, set->items + first,
+                                count_of_part(set, first));
     }
-    struct curve sum = curve_of_process(set->items + longest, count_of_process(set, longest));
-    for (size_t first = 0; first < set->count; first += count_of_process(set, first)) {
-        if (first != longest) {
-            add_curve(&sum, curve_of_process(set->items + first, count_of_process(set, first)));
+    struct curve copy = *holding->pool->curve;
+    copy.points.capacity = copy.points.count;
+    copy.points.items = memcpy(NEW(struct curve_point, copy.points.count), copy.points.items,
+                               copy.points.count * sizeof *copy.points.items);
+    return copy;
+}
+
+double curve_longest_life(const holding_set *set, size_t *index) {
+    double longest = -INFINITY;
+    for (size_t i = 0; i < set->count; i += count_of_part(set, i)) {
+        /* Wherever a pool is, so are the rows of the process that gave it its times. */
+        const struct timeline *timeline = set->items[i]->dump->timeline;
+        if (timeline && series_length(&timeline->series) > longest) {
+            longest = series_length(&timeline->series);
+            *index = i;
         }
     }
-    sum.calendar_seconds = fmax(span.to - span.from, longest_life);
+    return longest;
+}
+
+struct curve curve_of_holdings(const holding_set *set) {
+    size_t longest = 0;
+    double longest_life = curve_longest_life(set, &longest);
+    struct curve sum = curve_of_part(set, longest);
+    for (size_t first = 0; first < set->count; first += count_of_part(set, first)) {
+        if (first != longest) {
+            add_curve(&sum, curve_of_part(set, first));
+        }
+    }
+    sum.calendar_seconds = fmax(sum.span.to - sum.span.from, longest_life);
     return sum;
 }
 

@@ -27,10 +27,16 @@ struct curve {
     double busy_until;       /* no allocation was sampled after this */
     double previous_dump;    /* the time of the dump before the last, or 0 */
     double calendar_seconds; /* from the first process's start to the last one's dump */
+    struct time_span span;   /* the same, on the calendar */
 };
 
 /* The set must not be empty. Without a history, there is only a point for each dump. */
 struct curve curve_of_holdings(const holding_set *set);
+/* Returns the seconds that the set's longest process lived, and the index of its first holding. */
+double curve_longest_life(const holding_set *set, size_t *index);
+/* These make a pool's curve. The set must be rows of one process that lived no longer. */
+struct curve curve_of_nothing(const struct timeline *timeline);
+void curve_add_holdings(struct curve *sum, const holding_set *set);
 
 static inline const struct curve_point *curve_last(const struct curve *curve) {
     return &curve->points.items[curve->points.count - 1];

@@ -1,165 +1,202 @@
 #include "analysis/dataset.h"
 
-#include "analysis/blame.h"
 #include "base/quantity.h"
+#include "formats/read.h"
 #include "support/error.h"
-#include "symbols/symbolizer.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
-static const char *list_types(const struct profile *profile) {
+/* The loader has this many profiles in memory in any case, and a comparison needs both at once. */
+#define MOST_FILES_THAT_STAY 2
+
+static void add_dump(struct dataset *dataset, struct profile *profile, const char *path) {
+    struct dump dump = dump_describe(&dataset->loader, profile, path);
+    dump.position = dataset->dumps.count;
+    VECTOR_PUSH(dataset->dumps, dump);
+}
+
+static bool can_be_read_again(const char *path) {
+    struct stat status;
+    return strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+bool dataset_add_files(struct dataset *dataset, const char *const *paths, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        struct profile *profile = read_profile(paths[i]);
+        if (!profile) {
+            return false;
+        }
+        add_dump(dataset, profile,
+                 count > MOST_FILES_THAT_STAY && can_be_read_again(paths[i]) ? paths[i] : NULL);
+    }
+    return true;
+}
+
+static const char *list_types(const struct dump *dump) {
     const char *list = EMPTY_STRING;
-    FOR_EACH (type, profile->types) {
-        list = temp_format("%s%s%s", list, *list ? ", " : "", type->type);
+    for (uint32_t i = 0; i < dump->type_count; i++) {
+        list = temp_format("%s%s%s", list, *list ? ", " : "", temp_printable(dump->types[i].type));
     }
     return list;
 }
 
 bool dataset_require(const struct dataset *dataset, const char *type, const char *purpose) {
-    FOR_EACH (profile, dataset->profiles) {
-        if (profile_find_type(*profile, type) < 0) {
-            return FAIL("%s: has no sample type %s%s. It has: %s", (*profile)->title, type, purpose,
-                        list_types(*profile));
+    FOR_EACH (dump, dataset->dumps) {
+        if (dump_find_type(dump, type) < 0) {
+            return FAIL("%s: has no sample type %s%s. It has: %s", dump->title, type, purpose,
+                        list_types(dump));
         }
     }
     return true;
 }
 
 static bool choose_type(struct dataset *dataset) {
-    const struct profile *first = dataset->profiles.items[0];
+    const struct dump *first = &dataset->dumps.items[0];
     const char *wanted = dataset->wanted_type;
     uint64_t index;
     if (!wanted) {
-        /* As in pprof, the default is the last sample type unless the file names another. */
-        bool stated = profile_find_type(first, first->header.default_type) >= 0;
-        wanted =
-            stated ? first->header.default_type : first->types.items[first->types.count - 1].type;
-    } else if (quantity_parse_count(wanted, &index) && index < first->types.count) {
-        wanted = first->types.items[index].type;
+        wanted = first->types[first->default_type].type;
+    } else if (quantity_parse_count(wanted, &index) && index < first->type_count) {
+        wanted = first->types[index].type;
     }
     if (!dataset_require(dataset, wanted, "")) {
         return false;
     }
-    dataset->type = first->types.items[profile_find_type(first, wanted)];
-    FOR_EACH (profile, dataset->profiles) {
-        const char *unit = (*profile)->types.items[profile_find_type(*profile, wanted)].unit;
-        if (strcmp(unit, dataset->type.unit) != 0) {
-            return FAIL("%s: has %s in %s, but %s has it in %s", (*profile)->title, wanted, unit,
+    dataset->type = first->types[dump_find_type(first, wanted)];
+    FOR_EACH (dump, dataset->dumps) {
+        const char *unit = dump->types[dump_find_type(dump, wanted)].unit;
+        if (unit != dataset->type.unit) {
+            return FAIL("%s: has %s in %s, but %s has it in %s", dump->title, wanted, unit,
                         first->title, dataset->type.unit);
         }
     }
     return true;
 }
 
+static int compare_moments(const struct dump *one, const struct dump *other) {
+    int order = COMPARE(one->started, other->started);
+    order = order ? order : COMPARE(one->pid, other->pid);
+    order = order ? order : COMPARE(one->uptime, other->uptime);
+    return order ? order : COMPARE(one->time, other->time);
+}
+
 static int by_process_and_time(const void *one, const void *other) {
-    const struct profile *first = *(struct profile *const *)one;
-    const struct profile *second = *(struct profile *const *)other;
-    static const char *const keys[] = {FACT_STARTED, FACT_PID, FACT_UPTIME};
-    for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        int order =
-            COMPARE(profile_number_fact(first, keys[i]), profile_number_fact(second, keys[i]));
-        if (order != 0) {
-            return order;
-        }
-    }
-    return COMPARE(first->header.time, second->header.time);
+    const struct dump *first = one;
+    const struct dump *second = other;
+    int order = compare_moments(first, second);
+    return order ? order : COMPARE(first->position, second->position);
 }
 
-static bool belong_together(const struct profile *one, const struct profile *other,
+static bool belong_together(const struct dump *one, const struct dump *other,
                             enum dataset_use use) {
-    bool anonymous = !profile_fact(one, FACT_STARTED) && !profile_fact(other, FACT_STARTED);
+    bool anonymous = one->started < 0 && other->started < 0;
     return use != DATASET_PAIR &&
-           (profile_same_process(one, other) || (anonymous && use == DATASET_SERIES));
+           (dump_same_process(one, other) || (anonymous && use == DATASET_SERIES));
 }
 
-static void cut_stacks(const struct dataset *dataset, struct view *view) {
-    if (dataset->cut == DATASET_CUT_TO_SITES) {
-        blame_cut_to_sites(view, &dataset->wrappers);
-    } else if (dataset->cut == DATASET_CUT_WRAPPERS && dataset->wrappers.alternatives.count > 0) {
-        blame_cut_wrappers(view, &dataset->wrappers);
-    }
-}
-
-static void add_series(struct dataset *dataset, struct symbolizer *symbolizer,
-                       struct profile **first, struct profile **end,
-                       const struct profile *counterpart) {
-    struct series series = {NEW(struct view, (size_t)(end - first)), 0};
-    for (; first < end; first++) {
+/* The dumps that do not count are moved to the front, and are no part of the series. */
+static void add_series(struct dataset *dataset, struct dump *first, struct dump *end) {
+    struct dump *kept = end - 1;
+    for (struct dump *dump = kept; dump-- > first;) {
         /* A pattern such as heap*.pb.gz names the latest dump twice. */
-        if (first + 1 < end && (*first)->header.time != 0 &&
-            by_process_and_time(first, first + 1) == 0) {
-            continue;
-        }
-        if (symbolizer && !counterpart) {
-            symbolizer_run(symbolizer, *first);
-        }
-        struct dropped_frames dropped;
-        if (!dropped_frames_read(&dropped, *first)) {
-            error_warn("%s: %s", (*first)->title, error_text());
-        }
-        struct view *view = &series.dumps[series.count++];
-        view_build(view, *first,
-                   &(struct view_options){&dataset->strings, &dataset->focus, &dataset->ignore,
-                                          counterpart, &dropped, &dataset->hide,
-                                          dataset->shown_depth});
-        dropped_frames_free(&dropped);
-        cut_stacks(dataset, view);
-    }
-    FOR_EACH (comment, series_latest(&series)->profile->comments) {
-        if (strncmp(*comment, WARNING_PREFIX, strlen(WARNING_PREFIX)) == 0) {
-            error_warn("%s: %s", series_latest(&series)->profile->title,
-                       *comment + strlen(WARNING_PREFIX));
+        if (dump->time == 0 || compare_moments(dump, kept) != 0) {
+            struct dump displaced = *--kept;
+            *kept = *dump;
+            *dump = displaced;
         }
     }
-    VECTOR_PUSH(dataset->processes, series);
+    VECTOR_PUSH(dataset->processes, {kept, (size_t)(end - kept), &dataset->loader});
 }
 
-static void add_all_series(struct dataset *dataset, struct symbolizer *symbolizer,
-                           enum dataset_use use) {
+static void add_all_series(struct dataset *dataset, enum dataset_use use) {
     if (use != DATASET_PAIR) {
-        VECTOR_SORT(dataset->profiles, by_process_and_time);
+        VECTOR_SORT(dataset->dumps, by_process_and_time);
     }
-    struct profile **profiles = dataset->profiles.items;
-    /* Each view of a pair depends on how far both could be symbolized. */
-    for (size_t i = 0; use == DATASET_PAIR && symbolizer && i < dataset->profiles.count; i++) {
-        symbolizer_run(symbolizer, profiles[i]);
-    }
-    for (size_t first = 0, end = 1; first < dataset->profiles.count; first = end++) {
-        while (end < dataset->profiles.count &&
-               belong_together(profiles[first], profiles[end], use)) {
+    struct dump *dumps = dataset->dumps.items;
+    for (size_t first = 0, end = 1; first < dataset->dumps.count; first = end++) {
+        while (end < dataset->dumps.count && belong_together(&dumps[first], &dumps[end], use)) {
             end++;
         }
-        add_series(dataset, symbolizer, profiles + (use == DATASET_LATEST ? end - 1 : first),
-                   profiles + end, use == DATASET_PAIR ? profiles[1 - first] : NULL);
+        add_series(dataset, dumps + (use == DATASET_LATEST ? end - 1 : first), dumps + end);
+    }
+}
+
+static void stop_symbolizing(struct dump_loader *loader) {
+    symbolizer_close(&loader->symbolizer);
+    loader->symbolizer = (struct symbolizer){0};
+}
+
+/* Each view of a pair depends on how far both could be symbolized. */
+static void view_pair(struct dataset *dataset) {
+    struct dump_loader *loader = &dataset->loader;
+    FOR_EACH (dump, dataset->dumps) {
+        if (loader->symbolizer.search) {
+            symbolizer_run(&loader->symbolizer, dump->profile);
+        }
+    }
+    stop_symbolizing(loader);
+    for (size_t i = 0; i < dataset->processes.count; i++) {
+        loader->options.counterpart = dataset->dumps.items[1 - i].profile;
+        series_latest(&dataset->processes.items[i]);
+    }
+}
+
+/* If all profiles are in memory, the debug files can be closed before the analysis begins. */
+static void view_those_in_memory(struct dataset *dataset) {
+    bool has_all = true;
+    FOR_EACH (process, dataset->processes) {
+        for (size_t i = 0; i < process->count; i++) {
+            if (process->dumps[i].profile) {
+                series_view(process, i);
+            } else {
+                has_all = false;
+            }
+        }
+    }
+    if (has_all) {
+        stop_symbolizing(&dataset->loader);
     }
 }
 
 bool dataset_prepare(struct dataset *dataset, enum dataset_use use,
                      const struct debug_search *search) {
+    FOR_EACH (profile, dataset->profiles) {
+        add_dump(dataset, *profile, NULL);
+    }
+    dataset->profiles.count = 0;
     if (!choose_type(dataset)) {
         return false;
     }
-    struct symbolizer symbolizer = {.search = search,
-                                    .skips_runtimes = !dataset->wants_runtime_lines};
-    add_all_series(dataset, search ? &symbolizer : NULL, use);
-    symbolizer_close(&symbolizer);
+    struct dump_loader *loader = &dataset->loader;
+    loader->options = (struct view_options){.focus = &dataset->focus,
+                                            .ignore = &dataset->ignore,
+                                            .hide = &dataset->hide,
+                                            .shown_depth = dataset->shown_depth};
+    loader->cut = dataset->cut;
+    loader->wrappers = &dataset->wrappers;
+    if (search) {
+        loader->search = *search;
+        loader->symbolizer = (struct symbolizer){.search = &loader->search,
+                                                 .skips_runtimes = !dataset->wants_runtime_lines};
+    }
+    add_all_series(dataset, use);
+    (use == DATASET_PAIR ? view_pair : view_those_in_memory)(dataset);
     return true;
 }
 
 void dataset_free(struct dataset *dataset) {
-    FOR_EACH (process, dataset->processes) {
-        for (size_t i = 0; i < process->count; i++) {
-            view_free(&process->dumps[i]);
-        }
-        free(process->dumps);
+    FOR_EACH (dump, dataset->dumps) {
+        dump_free(dump);
     }
     FOR_EACH (profile, dataset->profiles) {
         profile_free(*profile);
     }
     free(dataset->processes.items);
+    free(dataset->dumps.items);
     free(dataset->profiles.items);
+    dump_close_loader(&dataset->loader);
     suppressions_free(&dataset->suppressions);
-    string_pool_free(&dataset->strings);
     pattern_free(&dataset->focus);
     pattern_free(&dataset->ignore);
     pattern_free(&dataset->hide);

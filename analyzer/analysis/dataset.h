@@ -1,11 +1,10 @@
-/* The profiles that one question is asked of: sorted into the dumps of each process, symbolized,
- * filtered and turned into views. It owns the profiles, the views and the views' strings. */
+/* The profiles that one question is asked of, sorted into the dumps of each process. It owns the
+ * profiles, their views and the views' strings. */
 #ifndef HEAPPROF_ANALYSIS_DATASET_H
 #define HEAPPROF_ANALYSIS_DATASET_H
 
-#include "analysis/view.h"
+#include "analysis/series.h"
 #include "formats/suppressions.h"
-#include "symbols/debug_file.h"
 
 enum dataset_use {
     DATASET_LATEST, /* the last dump of each process; files that name no process add up */
@@ -13,14 +12,11 @@ enum dataset_use {
     DATASET_PAIR,   /* two files that stay apart, in the order given, with names made comparable */
 };
 
-/* What is taken off the inner end of every stack. */
-enum dataset_cut { DATASET_CUT_NOTHING, DATASET_CUT_WRAPPERS, DATASET_CUT_TO_SITES };
-
-/* A zeroed struct is an empty dataset. */
+/* A zeroed struct is an empty dataset. It must not move once it is prepared. */
 struct dataset {
     /* The caller fills these in first. */
-    VECTOR(struct profile *) profiles;
-    const char *wanted_type; /* a name or a number, or NULL for the default */
+    VECTOR(struct profile *) profiles; /* besides those of dataset_add_files */
+    const char *wanted_type;           /* a name or a number, or NULL for the default */
     struct pattern focus, ignore, hide, wrappers;
     enum dataset_cut cut;
     uint32_t shown_depth; /* see struct view_options */
@@ -30,9 +26,12 @@ struct dataset {
     /* dataset_prepare fills these in. */
     series_vector processes;
     struct value_type type;
-    struct string_pool strings;
+    VECTOR(struct dump) dumps;
+    struct dump_loader loader;
 };
 
+/* Reads and checks the files. The paths must outlive the dataset. */
+bool dataset_add_files(struct dataset *dataset, const char *const *paths, size_t count);
 /* There must be at least one profile. If `search` is NULL, they are not symbolized. */
 bool dataset_prepare(struct dataset *dataset, enum dataset_use use,
                      const struct debug_search *search);

@@ -37,15 +37,18 @@ struct estimate estimate_of_row(const struct row *row, struct measure measure) {
     return estimate;
 }
 
+void estimate_add_view(struct estimate *sum, const struct view *view, const char *type) {
+    struct measure measure = estimate_measure(view, type);
+    FOR_EACH (row, view->rows) {
+        struct estimate part = estimate_of_row(row, measure);
+        estimate_add(sum, &part);
+    }
+}
+
 struct estimate estimate_total(const series_vector *processes, const char *type) {
     struct estimate total = {0};
     FOR_EACH (process, *processes) {
-        const struct view *view = series_latest(process);
-        struct measure measure = estimate_measure(view, type);
-        FOR_EACH (row, view->rows) {
-            struct estimate part = estimate_of_row(row, measure);
-            estimate_add(&total, &part);
-        }
+        estimate_add_view(&total, series_latest(process), type);
     }
     return total;
 }

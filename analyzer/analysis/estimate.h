@@ -2,7 +2,7 @@
 #ifndef HEAPPROF_ANALYSIS_ESTIMATE_H
 #define HEAPPROF_ANALYSIS_ESTIMATE_H
 
-#include "analysis/view.h"
+#include "analysis/series.h"
 
 #define ESTIMATE_Z_95 1.959964
 
@@ -32,6 +32,7 @@ struct estimate {
 };
 
 struct estimate estimate_of_row(const struct row *row, struct measure measure);
+void estimate_add_view(struct estimate *sum, const struct view *view, const char *type);
 /* Returns the sum over all rows of each process's latest dump. */
 struct estimate estimate_total(const series_vector *processes, const char *type);
 

@@ -6,46 +6,59 @@
 static int by_functions(const void *one, const void *other) {
     const struct flame_stack *first = one;
     const struct flame_stack *second = other;
-    for (uint32_t level = 0; level < first->row->depth && level < second->row->depth; level++) {
+    for (uint32_t level = 0; level < first->stack.depth && level < second->stack.depth; level++) {
         if (flame_function(first, level) != flame_function(second, level)) {
             return strcmp(flame_function(first, level), flame_function(second, level));
         }
     }
-    return COMPARE(first->row->depth, second->row->depth);
+    return COMPARE(first->stack.depth, second->stack.depth);
 }
 
-static void add_view(struct flame *flame, const struct view *view, bool is_base) {
+static void add_values(struct flame_stack *sum, const struct flame_stack *part) {
+    sum->value = SUM(sum->value, part->value);
+    sum->base_value = SUM(sum->base_value, part->base_value);
+}
+
+/* A stack that many dumps have is listed only once. Those of a view that stays take no more memory
+ * than it does, and are left for the sort to merge. */
+static void add_stack(struct flame *flame, struct flame_stack stack) {
+    if (stack.stack.view == &flame->store->view) {
+        uint32_t number = keyed_add(&flame->numbers, &stack.stack.frames, sizeof(uint32_t *));
+        if (number < flame->places.count) {
+            add_values(&flame->stacks.items[flame->places.items[number]], &stack);
+            return;
+        }
+        VECTOR_PUSH(flame->places, flame->stacks.count);
+    }
+    VECTOR_PUSH(flame->stacks, stack);
+}
+
+void flame_add(struct flame *flame, const struct view *view, bool is_base) {
+    flame->has_base |= is_base;
     struct measure measure = estimate_measure(view, flame->type.type);
     FOR_EACH (row, view->rows) {
         int64_t value = estimate_of_row(row, measure).value;
         if (value != 0) {
-            VECTOR_PUSH(flame->stacks, {view, row, is_base ? 0 : value, is_base ? value : 0});
+            add_stack(flame, (struct flame_stack){stack_store_keep(flame->store, view, row, NULL),
+                                                  is_base ? 0 : value, is_base ? value : 0});
         }
     }
 }
 
-struct flame flame_collect(const series_vector *processes, const struct view *base,
-                           struct value_type type) {
-    struct flame flame = {.type = type, .has_base = base != NULL};
-    FOR_EACH (process, *processes) {
-        add_view(&flame, series_latest(process), false);
-    }
-    if (base) {
-        add_view(&flame, base, true);
-    }
-    VECTOR_SORT(flame.stacks, by_functions);
+void flame_finish(struct flame *flame) {
+    keyed_free(&flame->numbers);
+    free(flame->places.items);
+    VECTOR_SORT(flame->stacks, by_functions);
     size_t kept = 0;
-    FOR_EACH (stack, flame.stacks) {
-        struct flame_stack *last = kept > 0 ? &flame.stacks.items[kept - 1] : NULL;
+    FOR_EACH (stack, flame->stacks) {
+        struct flame_stack *last = kept > 0 ? &flame->stacks.items[kept - 1] : NULL;
         if (last && by_functions(last, stack) == 0) {
-            last->value = SUM(last->value, stack->value);
-            last->base_value = SUM(last->base_value, stack->base_value);
+            add_values(last, stack);
         } else {
-            flame.stacks.items[kept++] = *stack;
+            flame->stacks.items[kept++] = *stack;
         }
     }
-    flame.stacks.count = kept;
-    return flame;
+    flame->stacks.count = kept;
 }
 
 static double width_of(const struct flame_stack *stack) {
@@ -54,7 +67,9 @@ static double width_of(const struct flame_stack *stack) {
 
 struct layout {
     box_vector boxes;
-    double whole, narrowest;
+    double whole;
+    const struct flame_limits *limits;
+    size_t bytes;
 };
 
 /* The stacks from `first` to `end` share their outermost `level` frames. */
@@ -67,11 +82,13 @@ static void add_box(struct layout *layout, const struct flame_stack *first,
         box.value += (double)stack->value;
         box.base_value += (double)stack->base_value;
     }
-    if (box.width < layout->narrowest) {
+    if ((level > 0 && box.width < layout->limits->narrowest) || level > layout->limits->deepest) {
         return;
     }
+    layout->bytes += layout->limits->size_of(box.function);
     VECTOR_PUSH(layout->boxes, box);
-    for (first += first->row->depth == level; first < end;) {
+    for (first += first->stack.depth == level;
+         first < end && layout->bytes <= layout->limits->most_bytes;) {
         const struct flame_stack *child = first;
         double child_left = left;
         for (; first < end && flame_function(first, level) == flame_function(child, level);
@@ -82,13 +99,19 @@ static void add_box(struct layout *layout, const struct flame_stack *first,
     }
 }
 
-box_vector flame_lay_out(const struct flame *flame, double narrowest) {
-    struct layout layout = {.narrowest = narrowest};
+box_vector flame_lay_out(const struct flame *flame, struct flame_limits *limits) {
+    struct layout layout = {.limits = limits};
     FOR_EACH (stack, flame->stacks) {
         layout.whole += width_of(stack);
     }
-    if (layout.whole > 0) {
+    while (layout.whole > 0) {
         add_box(&layout, flame->stacks.items, flame->stacks.items + flame->stacks.count, 0, 0);
+        if (layout.bytes <= limits->most_bytes || limits->deepest == 0) {
+            break;
+        }
+        layout.boxes.count = layout.bytes = 0;
+        limits->narrowest *= 2;
+        limits->deepest /= 2;
     }
     return layout.boxes;
 }

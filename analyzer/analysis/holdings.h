@@ -6,21 +6,35 @@
 #include "analysis/set_aside.h"
 #include "analysis/sites.h"
 #include "analysis/timeline.h"
-#include "formats/suppressions.h"
 
 struct held_dump {
-    const struct timeline *timeline;
-    const struct view *view;
-    uint32_t index; /* in the series */
+    const struct timeline *timeline; /* NULL for the pools, which are of no one process */
+    const struct view *view;         /* only for its frames */
+    uint32_t index;                  /* in the series */
     bool is_latest;
     struct measure live, objects, allocated, born;
     bool *is_users; /* for each of the view's frames */
 };
 
-/* One row of one dump. */
+/* What some rows add up to, apart from their past. A zeroed struct is the sum of none. */
+struct holding_sums {
+    struct estimate live; /* in the latest dumps */
+    int64_t never_freed;  /* bytes that were live when a process exited */
+    bool lacks_history, ever_held;
+};
+
+/* All that the analyses ask of one stack's rows in any number of processes. */
+struct pool {
+    struct holding_sums sums;
+    struct curve *curve;
+    struct birth_record *births;
+};
+
+/* One row of one dump, or a pool. */
 struct holding {
     const struct held_dump *dump;
-    const struct row *row;
+    const struct row *row; /* a pool's has only the stack */
+    struct pool *pool;
     const char *library; /* as in struct blame */
     uint32_t depth;      /* of the blamed frame */
     uint32_t site;
@@ -29,22 +43,21 @@ struct holding {
 /* Its items are in the order of their addresses, which keeps each process's together. */
 typedef VECTOR(const struct holding *) holding_set;
 
+/* gathering.h makes and frees this. */
 struct holdings {
     VECTOR(struct holding) all;
     VECTOR(struct held_dump *) dumps;
-    struct timeline *timelines; /* one for each process */
-    size_t process_count;
+    VECTOR(struct timeline *) timelines;
+    const struct timeline *fullest; /* the one with the most instants, of those without pools */
     struct sites sites;
+    struct stack_store *stacks;
+    struct arena rows; /* copies of those whose views do not stay */
     /* These bytes of the latest dumps are left out. */
     int64_t suppressed_bytes, runtime_bytes;
     set_aside_totals set_aside;
 };
 
-/* The result points into the views. */
-struct holdings holdings_collect(const series_vector *processes, const struct pattern *wrappers,
-                                 const struct suppressions *suppressions);
-void holdings_free(struct holdings *holdings);
-
+/* The holding must not be a pool. */
 static inline struct estimate holding_value(const struct holding *holding, struct measure measure) {
     return estimate_of_row(holding->row, measure);
 }
@@ -52,8 +65,7 @@ static inline struct estimate holding_value(const struct holding *holding, struc
 /* Returns what a latest dump's row held at this share of its process's life. */
 double holding_live_at(const struct holding *holding, double share);
 
-/* Returns what the set holds in the latest dumps. */
-struct estimate holdings_live(const holding_set *set);
+void holdings_add_up(const holding_set *set, struct holding_sums *sums);
 /* Moves all of `more` to the end of the set, which is then out of order until it is sorted. */
 void holdings_move(holding_set *set, holding_set *more);
 void holdings_sort(holding_set *set);

@@ -2,6 +2,7 @@
 
 #include "analysis/births.h"
 #include "analysis/call_paths.h"
+#include "analysis/gathering.h"
 #include "analysis/growth.h"
 #include "analysis/verdict.h"
 #include "base/text.h"
@@ -21,22 +22,25 @@ double leaks_size(const struct leak *leak) {
     return leak->judgement.until_shutdown ? leak->judgement.held_bytes : (double)leak->live.value;
 }
 
+static double held_at(const struct holding *holding, double share) {
+    if (!holding->pool) {
+        return holding_live_at(holding, share);
+    }
+    const struct curve *curve = holding->pool->curve;
+    return curve_at(curve, share * curve_last(curve)->seconds).live.bytes;
+}
+
 /* Returns the row that has grown the most or, without growth, that holds the most. A table's stack
  * would be the wrong one to show for a leak beside it. */
 static const struct holding *heaviest(const holding_set *set, const struct judgement *judgement) {
-    double life = 0;
-    FOR_EACH (holding, *set) {
-        life = fmax(life, series_length((*holding)->dump->timeline->series));
-    }
+    double life = fmax(0, curve_longest_life(set, &(size_t){0}));
     double from = judgement_growth_start(judgement) / life;
     const struct holding *found = set->items[0];
     double most = -INFINITY;
     FOR_EACH (holding, *set) {
-        double value = (double)holding_value(*holding, (*holding)->dump->live).value;
-        if (judgement->ended > 0) {
-            value = holding_live_at(*holding, judgement->ended / life) -
-                    holding_live_at(*holding, from);
-        }
+        double value = judgement->ended > 0
+                           ? held_at(*holding, judgement->ended / life) - held_at(*holding, from)
+                           : held_at(*holding, 1);
         if ((*holding)->dump->is_latest && value > most) {
             found = *holding;
             most = value;
@@ -77,34 +81,20 @@ static void name_path(struct leak *leak, const struct call_path *path,
 /* Takes over the path's rows. */
 static struct leak leak_of_path(const struct holdings *holdings, const struct call_path *path) {
     const struct holding *holding = heaviest(&path->holdings, &path->judgement);
+    struct holding_sums sums = {0};
+    holdings_add_up(&path->holdings, &sums);
     struct leak leak = {
         .where = holdings->sites.grouping.groups.items[holding->site],
-        .example = {holding->dump->view, holding->row, 0, holding->depth, holding->library},
+        .example = {{holding->dump->view, holding->row->frames, holding->row->depth},
+                    0,
+                    holding->depth,
+                    holding->library},
         .holdings = path->holdings,
-        .live = holdings_live(&path->holdings),
-        .judgement = path->judgement};
-    FOR_EACH (each, leak.holdings) {
-        const struct held_dump *dump = (*each)->dump;
-        if (dump->is_latest && dump->timeline->exited) {
-            leak.never_freed = SUM(leak.never_freed, holding_value(*each, dump->live).value);
-        }
-    }
+        .live = sums.live,
+        .judgement = path->judgement,
+        .never_freed = sums.never_freed};
     name_path(&leak, path, holding);
     return leak;
-}
-
-static bool has_history(const holding_set *set, bool *ever_held) {
-    bool whole = true;
-    FOR_EACH (holding, *set) {
-        const struct row *row = (*holding)->row;
-        whole &= (*holding)->dump->timeline->has_history;
-        *ever_held |= holding_value(*holding, (*holding)->dump->live).value > 0;
-        for (uint32_t i = 0; i < row->note_count; i++) {
-            whole &= row->notes[i].kind != NOTE_HISTORY_LOST;
-            *ever_held |= row->notes[i].kind == NOTE_SINCE_FREED;
-        }
-    }
-    return whole;
 }
 
 static call_path_vector judge_sites(const struct holdings *holdings) {
@@ -115,11 +105,11 @@ static call_path_vector judge_sites(const struct holdings *holdings) {
     }
     call_path_vector paths = {0};
     for (size_t i = 0; i < count; i++) {
-        bool ever_held = false;
-        bool by_history = has_history(&sets[i], &ever_held);
-        if (!ever_held) {
+        struct holding_sums sums = {0};
+        holdings_add_up(&sets[i], &sums);
+        if (!sums.ever_held) {
             free(sets[i].items);
-        } else if (by_history) {
+        } else if (!sums.lacks_history) {
             call_paths_divide(sets[i], &paths);
         } else {
             VECTOR_PUSH(paths, {sets[i], births_judge(&sets[i])});
@@ -245,26 +235,43 @@ static void tidy(struct leaks *leaks, bool drops_empty) {
     VECTOR_SORT(leaks->sites, largest_first);
 }
 
-struct leaks leaks_find(const series_vector *processes, const struct pattern *wrappers,
-                        const struct suppressions *suppressions) {
-    struct leaks leaks = {.holdings = holdings_collect(processes, wrappers, suppressions),
-                          .blind_spots = blind_spots_find(processes)};
-    for (size_t i = 0; i < processes->count; i++) {
-        leaks.after_exit |= leaks.holdings.timelines[i].exited;
-    }
-    call_path_vector paths = judge_sites(&leaks.holdings);
+struct leaks leaks_begin(const struct pattern *wrappers, const struct suppressions *suppressions) {
+    return (struct leaks){.gathering = gathering_begin(wrappers, suppressions)};
+}
+
+void leaks_add(struct leaks *leaks, const struct series *process) {
+    gathering_add(leaks->gathering, process);
+    blind_spots_add(&leaks->blind_spots, series_latest(process));
+    leaks->after_exit |= profile_was_dumped_for(series_latest(process)->profile, DUMP_EXIT);
+}
+
+void leaks_finish(struct leaks *leaks) {
+    leaks->holdings = gathering_finish(leaks->gathering);
+    leaks->gathering = NULL;
+    call_path_vector paths = judge_sites(&leaks->holdings);
     FOR_EACH (path, paths) {
-        VECTOR_PUSH(leaks.sites, leak_of_path(&leaks.holdings, path));
+        VECTOR_PUSH(leaks->sites, leak_of_path(&leaks->holdings, path));
     }
     free(paths.items);
-    FOR_EACH (leak, leaks.sites) {
+    FOR_EACH (leak, leaks->sites) {
         if (leak->holdings.count > 0 && grows_by_history(&leak->judgement)) {
-            merge_fault(&leaks, leak);
+            merge_fault(leaks, leak);
         }
     }
-    tidy(&leaks, false);
-    doubt_mirrored_growth(&leaks);
-    tidy(&leaks, true);
+    tidy(leaks, false);
+    doubt_mirrored_growth(leaks);
+    tidy(leaks, true);
+}
+
+struct leaks leaks_find(const series_vector *processes, const struct pattern *wrappers,
+                        const struct suppressions *suppressions) {
+    struct leaks leaks = leaks_begin(wrappers, suppressions);
+    series_vector sorted = series_longest_first(processes);
+    FOR_EACH (process, sorted) {
+        leaks_add(&leaks, process);
+    }
+    free(sorted.items);
+    leaks_finish(&leaks);
     return leaks;
 }
 
@@ -273,5 +280,5 @@ void leaks_free(struct leaks *leaks) {
         free(leak->holdings.items);
     }
     free(leaks->sites.items);
-    holdings_free(&leaks->holdings);
+    gathering_free_holdings(&leaks->holdings);
 }

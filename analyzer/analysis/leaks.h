@@ -5,6 +5,7 @@
 #include "analysis/blind_spots.h"
 #include "analysis/holdings.h"
 #include "analysis/judgement.h"
+#include "formats/suppressions.h"
 
 struct leak {
     struct frame where;
@@ -22,11 +23,16 @@ struct leaks {
     bool is_by_births; /* some verdict had no history to go by */
     struct blind_spots blind_spots;
     struct holdings holdings;
+    struct gathering *gathering; /* until it is finished */
 };
 
-/* The result points into the views. */
+/* The result points into the dataset. */
 struct leaks leaks_find(const series_vector *processes, const struct pattern *wrappers,
                         const struct suppressions *suppressions);
+/* These do the same in steps. The processes must come in the order of series_longest_first. */
+struct leaks leaks_begin(const struct pattern *wrappers, const struct suppressions *suppressions);
+void leaks_add(struct leaks *leaks, const struct series *process);
+void leaks_finish(struct leaks *leaks);
 void leaks_free(struct leaks *leaks);
 
 /* Returns what the finding holds or, if a shutdown has freed it, what it held before. */

@@ -52,13 +52,13 @@ bool origin_is_plugin(const char *library) {
     return strncmp(text_base_name(library), "lib", strlen("lib")) != 0;
 }
 
-static bool is_builtin_wrapper(const struct frame *frame) {
+static bool is_builtin_wrapper(const struct origins *origins, const struct frame *frame) {
     static struct pattern functions;
     static struct pattern files;
     return symbolizer_is_runtime(frame->library) ||
            (!origin_lacks_name(frame) &&
-            pattern_matches_constant(&functions, FUNCTIONS, frame->function)) ||
-           pattern_matches_constant(&files, FILES, frame->file);
+            pattern_recall(origins->view->memo, &functions, FUNCTIONS, frame->function)) ||
+           pattern_recall(origins->view->memo, &files, FILES, frame->file);
 }
 
 /* Returns the program's name without its version: "python" for /usr/bin/python3.11. */
@@ -90,7 +90,8 @@ static void gather_libraries(struct origins *origins) {
         facts->path = frame->library;
         facts->lacks_names = facts->lacks_names || origin_lacks_name(frame);
         /* Rust's standard library brings its lines into programs that have none of their own. */
-        facts->has_lines = facts->has_lines || (*frame->file && !is_builtin_wrapper(frame));
+        facts->has_lines =
+            facts->has_lines || (*frame->file && !is_builtin_wrapper(origins, frame));
     }
 }
 
@@ -155,7 +156,8 @@ static enum origin judge_frame(const struct origins *origins, const struct frame
     static struct pattern dependencies;
     const char *callable = callable_inlined_into(frame);
     const char *name = callable ? callable : frame->function;
-    if ((!callable && is_builtin_wrapper(frame)) || symbolizer_is_runtime(frame->library) ||
+    if ((!callable && is_builtin_wrapper(origins, frame)) ||
+        symbolizer_is_runtime(frame->library) ||
         (origins->wrappers && pattern_matches(origins->wrappers, name))) {
         return ORIGIN_WRAPPER;
     }
@@ -165,7 +167,7 @@ static enum origin judge_frame(const struct origins *origins, const struct frame
     if (origin_lacks_name(frame)) {
         return ORIGIN_UNNAMED;
     }
-    return pattern_matches_constant(&dependencies, DEPENDENCY_FILES, frame->file)
+    return pattern_recall(origins->view->memo, &dependencies, DEPENDENCY_FILES, frame->file)
                ? ORIGIN_DEPENDENCY
                : ORIGIN_USER;
 }

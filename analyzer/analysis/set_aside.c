@@ -92,15 +92,15 @@ static uint32_t marks_of(struct census *census, uint32_t frame) {
     uint32_t *marks = &census->frame_marks[frame];
     if (*marks == 0) {
         const char *name = census->origins.view->frames.items[frame].function;
+        struct pattern_memo *memo = census->origins.view->memo;
         *marks = IS_MARKED;
         for (unsigned kind = 0; kind < KIND_COUNT; kind++) {
-            *marks |= (uint32_t)pattern_matches_constant(&kinds[kind], KINDS[kind].functions, name)
+            *marks |= (uint32_t)pattern_recall(memo, &kinds[kind], KINDS[kind].functions, name)
                       << kind;
         }
-        *marks |= pattern_matches_constant(&openers, STREAM_OPENERS, name) ? OPENS_STREAM : 0;
-        *marks |= pattern_matches_constant(&users, STANDARD_STREAM_USERS, name)
-                      ? USES_STANDARD_STREAM
-                      : 0;
+        *marks |= pattern_recall(memo, &openers, STREAM_OPENERS, name) ? OPENS_STREAM : 0;
+        *marks |=
+            pattern_recall(memo, &users, STANDARD_STREAM_USERS, name) ? USES_STANDARD_STREAM : 0;
     }
     return *marks;
 }

@@ -6,6 +6,7 @@
 #include "analysis/blame.h"
 #include "analysis/estimate.h"
 #include "analysis/grouping.h"
+#include "analysis/stack_store.h"
 
 /* Set `grouping.grain` and `wrappers`, and leave the rest zeroed. Free it with grouping_free. */
 struct sites {
@@ -30,19 +31,10 @@ static inline struct estimate sites_value(const tally_vector *tally, size_t site
 
 /* The stack that accounts for the most at a site. */
 struct example {
-    const struct view *view;
-    const struct row *row;
+    struct stack stack;
     int64_t value;
     uint32_t depth;      /* of the blamed frame */
     const char *library; /* as in struct blame */
 };
-
-static inline void sites_offer_example(struct example *example, const struct view *view,
-                                       const struct row *row, const struct blame *blame,
-                                       int64_t value) {
-    if (!example->row || value > example->value) {
-        *example = (struct example){view, row, value, blame->depth, blame->library};
-    }
-}
 
 #endif

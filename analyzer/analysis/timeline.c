@@ -6,10 +6,10 @@
 #define MOST_DUMPS 64
 
 static void plan_trend(struct timeline *timeline) {
-    const struct series *series = timeline->series;
+    const struct series *series = &timeline->series;
     uint32_t last = (uint32_t)series->count - 1;
     double end = series_seconds(series, last);
-    bool dated = profile_number_fact(series_latest(series)->profile, FACT_UPTIME) >= 0;
+    bool dated = series_facts(series)->uptime >= 0;
     uint32_t first = 0;
     while (dated && first < last && series_seconds(series, first) < TIMELINE_WARM_UP * end) {
         first++;
@@ -29,13 +29,13 @@ static void plan_trend(struct timeline *timeline) {
 }
 
 static void add_dumps(struct timeline *timeline) {
-    uint32_t count = (uint32_t)timeline->series->count;
+    uint32_t count = (uint32_t)timeline->series.count;
     uint32_t stride = (count - 1) / MOST_DUMPS + 1;
     for (uint32_t dump = 0; dump < count; dump++) {
         if (dump % stride == 0 || dump + 2 >= count || dump == timeline->trend_dumps[0] ||
             dump == timeline->trend_dumps[1]) {
             VECTOR_PUSH(timeline->instants,
-                        {series_seconds(timeline->series, dump), TIMELINE_NO_MOMENT, dump});
+                        {series_seconds(&timeline->series, dump), TIMELINE_NO_MOMENT, dump});
         }
     }
 }
@@ -46,7 +46,7 @@ static void add_moments(struct timeline *timeline, const struct profile *profile
         int64_t time = profile->moments.items[i];
         if (time > previous && (double)time / 1e3 < end) {
             VECTOR_PUSH(timeline->instants,
-                        {(double)time / 1e3, i, (uint32_t)timeline->series->count - 1});
+                        {(double)time / 1e3, i, (uint32_t)timeline->series.count - 1});
             previous = time;
         }
     }
@@ -59,20 +59,30 @@ static int earliest_first(const void *one, const void *other) {
     return order ? order : COMPARE(first->dump, second->dump);
 }
 
-struct timeline timeline_of_series(const struct series *series) {
+struct timeline *timeline_of_series(const struct series *series) {
     const struct profile *profile = series_latest(series)->profile;
     double end = series_length(series);
     int64_t last_sample = profile_number_fact(profile, FACT_LAST_SAMPLE);
-    struct timeline timeline = {
-        .series = series,
+    struct timeline *timeline = NEW(struct timeline, 1);
+    *timeline = (struct timeline){
+        .series = *series,
         .has_history = profile->moments.count > 0 && profile_number_fact(profile, FACT_UPTIME) >= 0,
         .exited = profile_was_dumped_for(profile, DUMP_EXIT),
         .busy_until = last_sample >= 0 ? fmin((double)last_sample / 1e3, end) : end};
-    plan_trend(&timeline);
-    add_dumps(&timeline);
-    if (timeline.has_history) {
-        add_moments(&timeline, profile, end);
+    FOR_EACH (moment, profile->moments) {
+        VECTOR_PUSH(timeline->moments, *moment);
     }
-    VECTOR_SORT(timeline.instants, earliest_first);
+    plan_trend(timeline);
+    add_dumps(timeline);
+    if (timeline->has_history) {
+        add_moments(timeline, profile, end);
+    }
+    VECTOR_SORT(timeline->instants, earliest_first);
     return timeline;
+}
+
+void timeline_free(struct timeline *timeline) {
+    free(timeline->moments.items);
+    free(timeline->instants.items);
+    free(timeline);
 }

@@ -2,7 +2,7 @@
 #ifndef HEAPPROF_ANALYSIS_TIMELINE_H
 #define HEAPPROF_ANALYSIS_TIMELINE_H
 
-#include "analysis/view.h"
+#include "analysis/series.h"
 
 /* The first part of a run says nothing about a leak, because tables and caches fill in it. */
 #define TIMELINE_WARM_UP 0.12
@@ -15,7 +15,8 @@ struct instant {
 };
 
 struct timeline {
-    const struct series *series;
+    struct series series;
+    VECTOR(int64_t) moments;         /* of the latest dump's history */
     VECTOR(struct instant) instants; /* in order, and the last is the latest dump */
     bool has_history, exited;
     /* No allocation was sampled after this. It is the time of the latest dump if that is unknown.
@@ -27,7 +28,7 @@ struct timeline {
     uint32_t trend_dumps[3];
 };
 
-/* Free `instants.items`. */
-struct timeline timeline_of_series(const struct series *series);
+struct timeline *timeline_of_series(const struct series *series);
+void timeline_free(struct timeline *timeline);
 
 #endif

@@ -2,7 +2,13 @@
 
 #include <math.h>
 
-static void add_view(struct top *top, struct grouping *grouping, const struct view *view) {
+struct top top_begin(struct value_type type, enum grain grain) {
+    return (struct top){.type = type, .grain = grain, .grouping.grain = grain};
+}
+
+void top_add(struct top *top, const struct series *process) {
+    const struct view *view = series_latest(process);
+    struct grouping *grouping = &top->grouping;
     uint32_t *groups = grouping_of_frames(grouping, view);
     VECTOR_EXTEND(top->entries, grouping->groups.count);
     /* A function that recurses counts once in each stack. */
@@ -14,7 +20,9 @@ static void add_view(struct top *top, struct grouping *grouping, const struct vi
             continue;
         }
         estimate_add(&top->total, &part);
-        estimate_add(&top->entries.items[groups[row->frames[0]]].flat, &part);
+        struct top_entry *leaf = &top->entries.items[groups[row->frames[0]]];
+        estimate_add(&leaf->flat, &part);
+        leaf->process = leaf->process ? leaf->process : process;
         for (uint32_t i = 0; i < row->depth; i++) {
             uint32_t group = groups[row->frames[i]];
             if (last_row[group] != row) {
@@ -47,23 +55,26 @@ static int cum_first(const void *one, const void *other) {
     return compare_entries(one, other, true);
 }
 
-struct top top_compute(const series_vector *processes, struct value_type type, enum grain grain,
-                       bool by_cum) {
-    struct top top = {.type = type, .grain = grain};
-    struct grouping grouping = {.grain = grain};
-    FOR_EACH (process, *processes) {
-        add_view(&top, &grouping, series_latest(process));
-    }
+void top_finish(struct top *top, bool by_cum) {
     size_t kept = 0;
-    for (size_t i = 0; i < top.entries.count; i++) {
-        struct top_entry entry = top.entries.items[i];
-        entry.where = grouping.groups.items[i];
+    for (size_t i = 0; i < top->entries.count; i++) {
+        struct top_entry entry = top->entries.items[i];
+        entry.where = top->grouping.groups.items[i];
         if (entry.flat.value != 0 || entry.cum.value != 0) {
-            top.entries.items[kept++] = entry;
+            top->entries.items[kept++] = entry;
         }
     }
-    top.entries.count = kept;
-    VECTOR_SORT(top.entries, by_cum ? cum_first : flat_first);
-    grouping_free(&grouping);
+    top->entries.count = kept;
+    VECTOR_SORT(top->entries, by_cum ? cum_first : flat_first);
+    grouping_free(&top->grouping);
+}
+
+struct top top_compute(const series_vector *processes, struct value_type type, enum grain grain,
+                       bool by_cum) {
+    struct top top = top_begin(type, grain);
+    FOR_EACH (process, *processes) {
+        top_add(&top, process);
+    }
+    top_finish(&top, by_cum);
     return top;
 }

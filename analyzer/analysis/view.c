@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "support/keyed.h"
+#include "support/printable.h"
 #include "support/progress.h"
 #include "symbols/demangle.h"
 #include "symbols/folded_code.h"
@@ -12,7 +13,7 @@
 #include <string.h>
 
 /* A stack ends at a location that is dropped, or that had a dropped function inlined into it. */
-enum { IN_FOCUS = 1, IGNORED = 2, DROPPED = 4, CUT = 8 };
+enum { IN_FOCUS = 1, IGNORED = 2, LEFT_OUT = 4, DROPPED = 8, CUT = 16 };
 
 struct span {
     uint32_t first, count;
@@ -25,59 +26,125 @@ struct comparable {
     bool without_offsets; /* they are different builds */
 };
 
+/* What is worked out from one string. It may be long and in any number of frames, so that is done
+ * once. */
+struct name {
+    const char *shown;  /* in the views' pool */
+    const char *symbol; /* the same, for a function: see struct frame */
+    unsigned marks;
+    bool is_dropped;
+};
+
+enum name_kind { NAME_OF_FUNCTION, NAME_AS_IT_IS };
+
 struct builder {
     struct view *view;
     const struct view_options *options;
-    struct keyed frame_numbers, symbol_numbers;
-    VECTOR(const char *) demangled;
+    struct keyed frame_numbers, name_numbers;
+    VECTOR(struct name) names;
     VECTOR(uint32_t) location_frames;
     struct span *spans; /* by location */
     struct folded_counts folded;
 };
 
-static struct comparable comparable_part(const struct profile *profile, uint32_t index,
-                                         const struct profile *counterpart) {
-    const struct mapping *own = &profile->mappings.items[index];
+static bool matches(const struct pattern *pattern, const char *text) {
+    return pattern && pattern_matches(pattern, text);
+}
+
+static unsigned marks_of(const struct view_options *options, const char *text) {
+    return (matches(options->focus, text) ? IN_FOCUS : 0U) |
+           (matches(options->ignore, text) ? IGNORED : 0U) |
+           (matches(options->hide, text) ? LEFT_OUT : 0U);
+}
+
+/* The text must stay where it is while the view is built. */
+static struct name name_of(struct builder *builder, const char *text, enum name_kind kind) {
+    const uintptr_t key[] = {(uintptr_t)text, kind};
+    uint32_t number = keyed_add(&builder->name_numbers, key, sizeof key);
+    if (number < builder->names.count) {
+        return builder->names.items[number];
+    }
+    const struct view_options *options = builder->options;
+    const char *shown = kind == NAME_AS_IT_IS  ? temp_printable(text)
+                        : options->counterpart ? demangle_portable(text)
+                                               : demangle_short(text);
+    struct name name = {string_pool_add(options->strings, shown), EMPTY_STRING,
+                        marks_of(options, shown)};
+    /* The filters also see what has been cut from a name. */
+    if (strlen(text) > PRINTABLE_LONGEST) {
+        name.marks = marks_of(options, temp_escaped(text));
+    }
+    if (kind == NAME_OF_FUNCTION) {
+        name.symbol = string_pool_add(options->strings, temp_bounded(text));
+        name.is_dropped = options->dropped && dropped_frames_include(options->dropped, shown);
+    }
+    VECTOR_PUSH(builder->names, name);
+    return name;
+}
+
+static const char *base_name_of(struct builder *builder, const struct mapping *mapping) {
+    return text_base_name(name_of(builder, mapping->path, NAME_AS_IT_IS).shown);
+}
+
+/* Returns one for each mapping. The programs correspond whatever they are called, and the libraries
+ * by their names. The caller frees the array. */
+static struct comparable *comparable_parts(struct builder *builder) {
+    const struct profile *profile = builder->view->profile;
+    const struct profile *counterpart = builder->options->counterpart;
+    struct comparable *comparables = NEW(struct comparable, profile->mappings.count);
+    if (!counterpart) {
+        return comparables;
+    }
+    struct keyed names = {0};
+    VECTOR(const struct mapping *) others = {0};
     FOR_EACH (other, counterpart->mappings) {
-        if (index == 0 || strcmp(text_base_name(own->path), text_base_name(other->path)) == 0) {
-            return (struct comparable){own->has_inlines != other->has_inlines,
-                                       strcmp(own->build_id, other->build_id) != 0};
+        const char *name = base_name_of(builder, other);
+        if (keyed_add(&names, name, strlen(name)) == others.count) {
+            VECTOR_PUSH(others, other);
         }
     }
-    return (struct comparable){0};
-}
-
-static const char *demangled(struct builder *builder, const char *symbol) {
-    uint32_t number = keyed_add(&builder->symbol_numbers, &symbol, sizeof symbol);
-    if (number == builder->demangled.count) {
-        VECTOR_PUSH(builder->demangled,
-                    (builder->options->counterpart ? demangle_portable : demangle_short)(symbol));
+    for (size_t i = 0; i < profile->mappings.count; i++) {
+        const struct mapping *own = &profile->mappings.items[i];
+        const char *name = base_name_of(builder, own);
+        uint32_t number = i == 0 ? 0 : keyed_find(&names, name, strlen(name));
+        if (number < others.count) {
+            const struct mapping *other = others.items[number];
+            comparables[i] = (struct comparable){
+                own->has_inlines != other->has_inlines,
+                strncmp(own->build_id, other->build_id, PRINTABLE_LONGEST) != 0};
+        }
     }
-    return builder->demangled.items[number];
+    keyed_free(&names);
+    free(others.items);
+    return comparables;
 }
 
-static bool matches(const struct pattern *pattern, const struct frame *frame) {
-    return pattern &&
-           (pattern_matches(pattern, frame->function) || pattern_matches(pattern, frame->file) ||
-            pattern_matches(pattern, frame->library));
-}
-
-static void add_frame(struct builder *builder, struct span *span, struct frame frame) {
-    struct string_pool *strings = builder->options->strings;
-    frame.function = string_pool_add(strings, frame.function);
-    frame.file = string_pool_add(strings, frame.file);
-    frame.library = string_pool_add(strings, frame.library);
-    frame.symbol = string_pool_add(strings, frame.symbol);
+static void add_frame(struct builder *builder, struct span *span, struct name function,
+                      struct name file, struct name library, int64_t line) {
+    struct frame frame = {function.shown, file.shown, library.shown, line, function.symbol};
     uint32_t number = keyed_add(&builder->frame_numbers, &frame, sizeof frame);
     if (number == builder->view->frames.count) {
         VECTOR_PUSH(builder->view->frames, frame);
     }
-    if (!matches(builder->options->hide, &frame)) {
+    unsigned marks = function.marks | file.marks | library.marks;
+    if (!(marks & LEFT_OUT)) {
         VECTOR_PUSH(builder->location_frames, number);
         span->count++;
     }
-    span->marks |= (matches(builder->options->focus, &frame) ? IN_FOCUS : 0U) |
-                   (matches(builder->options->ignore, &frame) ? IGNORED : 0U);
+    span->marks |= marks;
+}
+
+/* Adds to the name that other functions have the same code, if they do. */
+static struct name with_folding(struct builder *builder, const struct location *location,
+                                struct name function) {
+    if (location->folded) {
+        const char *shown =
+            folded_code_name(&builder->folded, builder->view->profile, location, function.shown);
+        struct name whole = name_of(builder, shown, NAME_AS_IT_IS);
+        function.shown = whole.shown;
+        function.marks = whole.marks;
+    }
+    return function;
 }
 
 /* Returns the index that follows the location's outermost dropped line, or 0 if it has none. */
@@ -86,7 +153,7 @@ static uint32_t after_dropped_lines(struct builder *builder, const struct locati
     const struct dropped_frames *dropped = builder->options->dropped;
     for (uint32_t end = dropped ? location->line_count : 0; end > 0; end--) {
         const char *symbol = profile->lines.items[location->first_line + end - 1].function;
-        if (dropped_frames_include(dropped, demangled(builder, symbol))) {
+        if (name_of(builder, symbol, NAME_OF_FUNCTION).is_dropped) {
             return end;
         }
     }
@@ -98,7 +165,7 @@ static struct span expand(struct builder *builder, const struct location *locati
     const struct profile *profile = builder->view->profile;
     const struct mapping *mapping =
         location->mapping == PROFILE_NONE ? NULL : &profile->mappings.items[location->mapping];
-    const char *library = mapping ? temp_printable(mapping->path) : EMPTY_STRING;
+    struct name library = name_of(builder, mapping ? mapping->path : EMPTY_STRING, NAME_AS_IT_IS);
     struct span span = {.first = (uint32_t)builder->location_frames.count};
     uint32_t count = location->line_count > 0 ? location->line_count : 1;
     uint32_t first = after_dropped_lines(builder, location);
@@ -111,32 +178,29 @@ static struct span expand(struct builder *builder, const struct location *locati
         line = location->line_count > 0 ? profile->lines.items[location->first_line + i] : line;
         const char *symbol = *line.function ? line.function : line.system_name;
         if (!*symbol) {
-            symbol = mapping && *library
-                         ? temp_format("%s+0x%" PRIx64, text_base_name(library),
+            symbol = mapping && *library.shown
+                         ? temp_format("%s+0x%" PRIx64, text_base_name(library.shown),
                                        location->address - mapping->start + mapping->file_offset)
                          : temp_format("0x%" PRIx64, location->address);
         }
-        if (comparable.without_offsets && profile_is_offset(symbol)) {
-            symbol = temp_format(VIEW_UNNAMED_CODE "%s]",
-                                 location->mapping == 0 ? "the program" : text_base_name(library));
+        struct name function = name_of(builder, symbol, NAME_OF_FUNCTION);
+        if (comparable.without_offsets && profile_is_offset(function.symbol)) {
+            symbol =
+                temp_format(VIEW_UNNAMED_CODE "%s]",
+                            location->mapping == 0 ? "the program" : text_base_name(library.shown));
+            function = name_of(builder, symbol, NAME_OF_FUNCTION);
         }
         bool sourced = !comparable.without_source && *line.file;
-        const char *name =
-            folded_code_name(&builder->folded, profile, location, demangled(builder, symbol));
-        add_frame(builder, &span,
-                  (struct frame){name, sourced ? temp_printable(line.file) : EMPTY_STRING, library,
-                                 sourced ? line.number : 0, symbol});
+        add_frame(builder, &span, with_folding(builder, location, function),
+                  name_of(builder, sourced ? line.file : EMPTY_STRING, NAME_AS_IT_IS), library,
+                  sourced ? line.number : 0);
     }
     return span;
 }
 
 static void expand_locations(struct builder *builder) {
     const struct profile *profile = builder->view->profile;
-    const struct profile *counterpart = builder->options->counterpart;
-    struct comparable *comparables = NEW(struct comparable, profile->mappings.count);
-    for (uint32_t i = 0; counterpart && i < profile->mappings.count; i++) {
-        comparables[i] = comparable_part(profile, i, counterpart);
-    }
+    struct comparable *comparables = comparable_parts(builder);
     builder->spans = NEW(struct span, profile->locations.count + 1);
     for (size_t i = 0; i < profile->locations.count; i++) {
         const struct location *location = &profile->locations.items[i];
@@ -147,9 +211,9 @@ static void expand_locations(struct builder *builder) {
     }
     /* One more span is added, for samples that have no stack. */
     struct span *last = &builder->spans[profile->locations.count];
-    const char *name = "[no stack]";
+    struct name none = name_of(builder, EMPTY_STRING, NAME_AS_IT_IS);
     last->first = (uint32_t)builder->location_frames.count;
-    add_frame(builder, last, (struct frame){name, EMPTY_STRING, EMPTY_STRING, 0, name});
+    add_frame(builder, last, name_of(builder, "[no stack]", NAME_OF_FUNCTION), none, none, 0);
     free(comparables);
 }
 
@@ -255,8 +319,10 @@ static void give_births_their_sizes(struct view *view) {
 
 void view_build(struct view *view, const struct profile *profile,
                 const struct view_options *options) {
-    *view = (struct view){
-        .profile = profile, .strings = options->strings, .shown_depth = options->shown_depth};
+    *view = (struct view){.profile = profile,
+                          .strings = options->strings,
+                          .memo = options->memo,
+                          .shown_depth = options->shown_depth};
     struct builder builder = {.view = view, .options = options};
     /* Another build may have folded more functions or fewer, so a comparison gives no counts. */
     if (!options->counterpart) {
@@ -301,8 +367,8 @@ void view_build(struct view *view, const struct profile *profile,
         give_births_their_sizes(view);
     }
     keyed_free(&builder.frame_numbers);
-    keyed_free(&builder.symbol_numbers);
-    free(builder.demangled.items);
+    keyed_free(&builder.name_numbers);
+    free(builder.names.items);
     free(builder.location_frames.items);
     free(builder.spans);
 }
@@ -311,21 +377,4 @@ void view_free(struct view *view) {
     free(view->frames.items);
     free(view->stacks.items);
     free(view->rows.items);
-}
-
-double series_seconds(const struct series *series, size_t index) {
-    const struct profile *profile = series->dumps[index].profile;
-    int64_t uptime = profile_number_fact(profile, FACT_UPTIME);
-    /* The uptime is rounded down. */
-    return uptime >= 0
-               ? ((double)uptime + 0.5) / 1e3
-               : ((double)profile->header.time - (double)series->dumps[0].profile->header.time) /
-                     1e9;
-}
-
-void series_cover(struct time_span *span, const struct series *series, double from, double to) {
-    double started =
-        (double)profile_number_fact(series_latest(series)->profile, FACT_STARTED) / 1e9;
-    *span = (struct time_span){span->is_set ? fmin(span->from, started + from) : started + from,
-                               span->is_set ? fmax(span->to, started + to) : started + to, true};
 }

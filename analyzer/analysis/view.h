@@ -16,7 +16,7 @@ struct frame {
     const char *file;    /* may be empty */
     const char *library; /* a path; may be empty */
     int64_t line;        /* 0 if it is not known */
-    const char *symbol;  /* the function before it was demangled, not printable */
+    const char *symbol;  /* the function before it was demangled: cut, but not escaped */
 };
 
 struct row {
@@ -42,11 +42,18 @@ struct view {
     VECTOR(uint32_t) stacks;
     VECTOR(struct row) rows;
     struct string_pool *strings; /* analyses add the names that they make up */
+    struct pattern_memo *memo;   /* for the pool's strings */
     uint32_t shown_depth;        /* as in the options */
+    uint64_t visit;              /* 0, or a number of its own if it will make room for another */
 };
+
+static inline bool view_stays(const struct view *view) {
+    return view->visit == 0;
+}
 
 struct view_options {
     struct string_pool *strings; /* must outlive the view */
+    struct pattern_memo *memo;   /* must last as long */
     const struct pattern *focus, *ignore;
     /* This is a profile that the view's own is to be compared with, perhaps of another build, or
      * NULL. Names then keep only what the two can have in common. */
@@ -60,35 +67,5 @@ struct view_options {
 void view_build(struct view *view, const struct profile *profile,
                 const struct view_options *options);
 void view_free(struct view *view);
-
-/* The dumps of one process, oldest first. */
-struct series {
-    struct view *dumps;
-    size_t count;
-};
-
-typedef VECTOR(struct series) series_vector;
-
-static inline const struct view *series_latest(const struct series *series) {
-    return &series->dumps[series->count - 1];
-}
-
-/* Returns the seconds since the process began or, if the profiles do not say, since its first
- * dump. */
-double series_seconds(const struct series *series, size_t index);
-
-/* Returns that time for the latest dump. */
-static inline double series_length(const struct series *series) {
-    return series_seconds(series, series->count - 1);
-}
-
-/* Calendar time, in seconds, that some processes cover. A zeroed struct covers none. */
-struct time_span {
-    double from, to;
-    bool is_set;
-};
-
-/* Widens the span by a stretch of this process's life, in the seconds of series_seconds. */
-void series_cover(struct time_span *span, const struct series *series, double from, double to);
 
 #endif

@@ -76,9 +76,9 @@ static bool check_increase(const struct request *request, const struct dataset *
     if (sample_type_is(dataset->type.type, SAMPLE_PEAK_SPACE) && !is_exact(&dataset->processes)) {
         return false;
     }
-    struct diff diff =
-        diff_compute(dataset->processes.items[1].dumps, dataset->processes.items[0].dumps,
-                     dataset->type, &dataset->wrappers, false);
+    struct diff diff = diff_compute(series_latest(&dataset->processes.items[1]),
+                                    series_latest(&dataset->processes.items[0]), dataset->type,
+                                    &dataset->wrappers, false);
     *budget = budget_check_increase(&diff, share / 100, amount);
     budget->name = options_name(OPTION_MAX_INCREASE);
     free(diff.sites.items);

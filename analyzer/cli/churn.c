@@ -10,7 +10,11 @@ static enum status work(const struct request *request, const struct dataset *dat
         !dataset_require(dataset, sample_type_name(SAMPLE_ALLOC_OBJECTS), ", which churn needs")) {
         return STATUS_ERROR;
     }
-    struct churn churn = churn_find(&dataset->processes, &dataset->wrappers, false);
+    struct churn churn = churn_begin(&dataset->wrappers);
+    FOR_EACH (process, dataset->processes) {
+        churn_add(&churn, process, false);
+    }
+    churn_finish(&churn);
     if (options_value(request, OPTION_JSON)) {
         json_print_churn(&churn, limit);
     } else {
@@ -22,7 +26,7 @@ static enum status work(const struct request *request, const struct dataset *dat
             dataset->processes.items[0].count > 1 ? ", between the first dump and the last" : "");
         table_print(tables_of_churn(&churn, limit));
     }
-    free(churn.sites.items);
+    churn_free(&churn);
     return STATUS_DONE;
 }
 

@@ -29,9 +29,9 @@ static enum status work(const struct request *request, const struct dataset *dat
     if (!options_limit(request, 20, &limit)) {
         return STATUS_ERROR;
     }
-    struct diff diff =
-        diff_compute(dataset->processes.items[0].dumps, dataset->processes.items[1].dumps,
-                     dataset->type, &dataset->wrappers, options_value(request, OPTION_NORMALIZE));
+    struct diff diff = diff_compute(series_latest(&dataset->processes.items[0]),
+                                    series_latest(&dataset->processes.items[1]), dataset->type,
+                                    &dataset->wrappers, options_value(request, OPTION_NORMALIZE));
     (options_value(request, OPTION_JSON) ? json_print_diff : print)(&diff, limit);
     free(diff.sites.items);
     return STATUS_DONE;

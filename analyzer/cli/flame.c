@@ -8,23 +8,29 @@ static bool write_flame(const struct request *request, const struct dataset *dat
                         bool has_base) {
     bool folded = options_value(request, OPTION_FOLDED);
     const char *path = output_path(request, folded ? "-" : "flame.svg");
-    struct draft draft;
-    if (!output_spares_inputs(request, path) || !file_begin(&draft, path)) {
+    if (!output_spares_inputs(request, path)) {
         return false;
     }
     series_vector shown = {dataset->processes.items, has_base ? 1 : dataset->processes.count, 0};
-    struct flame flame =
-        flame_collect(&shown, has_base ? dataset->processes.items[1].dumps : NULL, dataset->type);
-    if (folded) {
+    struct stack_store store = {0};
+    struct flame flame = {.type = dataset->type, .store = &store};
+    for (size_t i = 0; i < dataset->processes.count; i++) {
+        flame_add(&flame, series_latest(&dataset->processes.items[i]), i >= shown.count);
+    }
+    flame_finish(&flame);
+    struct draft draft;
+    bool begun = file_begin(&draft, path);
+    if (begun && folded) {
         flame_graph_write_folded(draft.stream, &flame);
-    } else {
+    } else if (begun) {
         flame_graph_write_file(draft.stream, &flame,
                                temp_format("%s: %s%s", temp_printable(dataset->type.type),
                                            tables_describe(&shown),
                                            has_base ? ". Red has grown and blue has shrunk." : ""));
     }
     free(flame.stacks.items);
-    return file_finish(&draft) && (output_announce(path), true);
+    stack_store_free(&store);
+    return begun && file_finish(&draft) && (output_announce(path), true);
 }
 
 static enum status run(const struct request *request) {

@@ -20,15 +20,11 @@ static bool read_grain(const struct request *request, enum grain *grain) {
 }
 
 static void suggest_blame(const struct dataset *dataset, const struct top *top) {
-    if (top->entries.count == 0 || dataset->cut == DATASET_CUT_TO_SITES) {
-        return;
-    }
-    FOR_EACH (process, dataset->processes) {
-        if (blame_passes_over(series_latest(process), top->entries.items[0].where.function)) {
-            terminal_paragraph(STYLE_FAINT,
-                               "The first entry allocates for its callers; --blame shows them.");
-            return;
-        }
+    const struct top_entry *first = top->entries.items;
+    if (top->entries.count > 0 && dataset->cut != DATASET_CUT_TO_SITES && first->process &&
+        blame_passes_over(series_latest(first->process), first->where.function)) {
+        terminal_paragraph(STYLE_FAINT,
+                           "The first entry allocates for its callers; --blame shows them.");
     }
 }
 
@@ -39,7 +35,7 @@ static void print(const struct dataset *dataset, const struct top *top, bool by_
                        format_value((double)top->total.value, top->type.unit),
                        *interval ? temp_format(" (%s)", interval) : "");
     if (sample_type_is(top->type.type, SAMPLE_PEAK_SPACE) &&
-        profile_rate(dataset->profiles.items[0]) > 1) {
+        series_facts(&dataset->processes.items[0])->rate > 1) {
         terminal_paragraph(STYLE_DOUBTFUL, "A sampled peak reads high, and has no interval.");
     }
     table_print(tables_of_top(top, by_cum, limit));

@@ -1,7 +1,9 @@
 #include "render/flame_graph.h"
 
 #include "base/hash.h"
+#include "render/allowance.h"
 #include "render/markup.h"
+#include "support/error.h"
 #include "support/format.h"
 
 #include <inttypes.h>
@@ -14,10 +16,15 @@
  * graphs. */
 #define NARROWEST_IN_FILE 1e-4
 #define NARROWEST_IN_PAGE 1e-3
+/* A browser is slow to open a file with more boxes than this holds. */
+#define MOST_BYTES ((size_t)16 << 20)
+/* This is about what a box takes besides its name. */
+#define BOX_BYTES 200
 
 struct drawing {
     const struct flame *flame;
     const char *title; /* NULL in a page */
+    const char *cut;   /* says what did not fit, or is empty */
     box_vector boxes;
     uint32_t height;
 };
@@ -59,6 +66,7 @@ static void fill(FILE *out, const char *word, const void *context) {
     if (strcmp(word, "height") == 0) {
         fprintf(out, "%u", drawing->height);
     } else if (strcmp(word, "title") == 0) {
+        fputs(drawing->cut, out);
         fputs(markup_text(drawing->title         ? drawing->title
                           : drawing->boxes.count ? ""
                                                  : "Nothing of this type."),
@@ -73,8 +81,19 @@ static void fill(FILE *out, const char *word, const void *context) {
     }
 }
 
-static void draw(FILE *out, const struct flame *flame, const char *title, double narrowest) {
-    struct drawing drawing = {flame, title, flame_lay_out(flame, narrowest), TOOLBAR_HEIGHT};
+static size_t size_of_box(const char *function) {
+    return BOX_BYTES + 2 * strlen(markup_text(function));
+}
+
+static void draw(FILE *out, const struct flame *flame, const char *title, double narrowest,
+                 size_t most_bytes) {
+    struct flame_limits limits = {narrowest, PROFILE_DEEPEST_STACK, most_bytes, size_of_box};
+    struct drawing drawing = {flame, title, "", flame_lay_out(flame, &limits), TOOLBAR_HEIGHT};
+    if (limits.narrowest > narrowest) {
+        drawing.cut = temp_format("Cut to fit: calls under %.3g%% or over %u deep count only in "
+                                  "their callers. ",
+                                  100 * limits.narrowest, limits.deepest);
+    }
     FOR_EACH (box, drawing.boxes) {
         uint32_t bottom = TOOLBAR_HEIGHT + (box->level + 1) * BOX_HEIGHT;
         drawing.height = bottom > drawing.height ? bottom : drawing.height;
@@ -84,24 +103,48 @@ static void draw(FILE *out, const struct flame *flame, const char *title, double
 }
 
 void flame_graph_write_file(FILE *out, const struct flame *flame, const char *title) {
-    draw(out, flame, title, NARROWEST_IN_FILE);
+    draw(out, flame, title, NARROWEST_IN_FILE, MOST_BYTES);
 }
 
-void flame_graph_write_element(FILE *out, const struct flame *flame) {
-    draw(out, flame, NULL, NARROWEST_IN_PAGE);
+void flame_graph_write_element(FILE *out, const struct flame *flame, size_t graph_count) {
+    draw(out, flame, NULL, NARROWEST_IN_PAGE, MOST_BYTES / graph_count);
+}
+
+static size_t size_when_folded(const struct frame *frame) {
+    return strlen(frame->function) + 1;
+}
+
+static void write_folded_name(FILE *out, const char *name) {
+    for (const char *separator; (separator = strchr(name, ';')); name = separator + 1) {
+        fprintf(out, "%.*s,", (int)(separator - name), name);
+    }
+    fputs(name, out);
 }
 
 void flame_graph_write_folded(FILE *out, const struct flame *flame) {
+    struct allowance allowance = {.size_of = size_when_folded};
     FOR_EACH (stack, flame->stacks) {
-        for (uint32_t level = 0; level < stack->row->depth; level++) {
-            fputs(level > 0 ? ";" : "", out);
-            for (const char *letter = flame_function(stack, level); *letter; letter++) {
-                putc(*letter == ';' ? ',' : *letter, out);
+        allowance_add(&allowance, &stack->stack);
+    }
+    allowance_settle(&allowance);
+    size_t cut_count = 0;
+    FOR_EACH (stack, flame->stacks) {
+        struct gap gap = allowance_gap(&allowance, &stack->stack);
+        for (uint32_t depth = stack->stack.depth; depth-- > 0;) {
+            write_folded_name(out, stack_store_frame(&stack->stack, depth)->function);
+            if (depth == gap.end && gap.first < gap.end) {
+                /* The number keeps stacks apart that differ only in what is cut. */
+                fprintf(out, ";%s #%zu", allowance_describe(gap), ++cut_count);
+                depth = gap.first;
             }
+            fputs(depth > 0 ? ";" : "", out);
         }
         if (flame->has_base) {
             fprintf(out, " %" PRId64, stack->base_value);
         }
         fprintf(out, " %" PRId64 "\n", stack->value);
+    }
+    if (cut_count > 0) {
+        error_warn("stacks that were too long have lost frames from their middles: %zu", cut_count);
     }
 }

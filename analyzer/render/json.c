@@ -7,6 +7,10 @@
 
 #include <jansson.h>
 #include <math.h>
+#include <string.h>
+
+/* This is about what a frame takes besides its names. */
+#define FRAME_BYTES 96
 
 static json_t *rounded_integer(double value) {
     return json_integer(estimate_round(value));
@@ -35,13 +39,54 @@ static json_t *frame_object(const struct frame *frame) {
     return object;
 }
 
-static json_t *stack(const struct example *example) {
+/* What the stacks of one document share. Each distinct frame is one object, however often it is
+ * printed. */
+struct stacks {
+    struct allowance allowance;
+    struct keyed numbers;
+    VECTOR(json_t *) frames; /* the stacks own them */
+};
+
+static size_t size_in_json(const struct frame *frame) {
+    return FRAME_BYTES + strlen(frame->function) + strlen(frame->file) + strlen(frame->library);
+}
+
+static void expect_stack(struct stacks *stacks, const struct example *example) {
+    struct stack part = stack_for_json(example);
+    allowance_add(&stacks->allowance, &part);
+}
+
+static json_t *shared_frame(struct stacks *stacks, const struct frame *frame) {
+    uint32_t number = keyed_add(&stacks->numbers, frame, sizeof *frame);
+    if (number < stacks->frames.count) {
+        return json_incref(stacks->frames.items[number]);
+    }
+    VECTOR_PUSH(stacks->frames, frame_object(frame));
+    return stacks->frames.items[number];
+}
+
+static json_t *stack(struct stacks *stacks, const struct example *example) {
+    struct stack part = stack_for_json(example);
+    struct gap gap = allowance_gap(&stacks->allowance, &part);
     json_t *frames = json_array();
-    for (uint32_t i = 0; i < stack_json_depth(example); i++) {
-        json_array_append_new(frames,
-                              frame_object(&example->view->frames.items[example->row->frames[i]]));
+    for (uint32_t depth = 0; depth < part.depth; depth++) {
+        if (depth == gap.first && gap.first < gap.end) {
+            json_array_append_new(frames,
+                                  json_pack("{sssI}", "function", allowance_describe(gap),
+                                            "frames_cut", (json_int_t)(gap.end - gap.first)));
+            depth = gap.end;
+        }
+        if (json_array_append_new(frames, shared_frame(stacks, stack_store_frame(&part, depth))) !=
+            0) {
+            memory_exhausted();
+        }
     }
     return frames;
+}
+
+static void free_stacks(struct stacks *stacks) {
+    keyed_free(&stacks->numbers);
+    free(stacks->frames.items);
 }
 
 static void add_site(json_t *sites, const struct frame *where, json_t *figures) {
@@ -97,7 +142,7 @@ static json_t *rounded_if(bool is_known, double value) {
     return is_known ? rounded_integer(value) : json_null();
 }
 
-static json_t *leak_figures(const struct leak *leak) {
+static json_t *leak_figures(struct stacks *stacks, const struct leak *leak) {
     const struct judgement *judgement = &leak->judgement;
     bool has_grown = judgement->verdict == VERDICT_GROWING && !judgement->is_by_births;
     return json_pack(
@@ -111,14 +156,22 @@ static json_t *leak_figures(const struct leak *leak) {
         real(judgement_doubling_seconds(judgement)), "evidence", judgement->evidence,
         "settling_rate", rounded_if(judgement->settling_rate, (double)judgement->settling_rate),
         "never_freed_bytes", (json_int_t)leak->never_freed, "unreachable_bytes",
-        "unreachable_objects", "held_by", "history", history(leak), "stack", stack(&leak->example));
+        "unreachable_objects", "held_by", "history", history(leak), "stack",
+        stack(stacks, &leak->example));
 }
 
 void json_print_leaks(const struct leaks *leaks, size_t limit) {
+    struct stacks stacks = {.allowance.size_of = size_in_json};
+    for (size_t i = 0; i < leaks->sites.count && i < limit; i++) {
+        expect_stack(&stacks, &leaks->sites.items[i].example);
+    }
+    allowance_settle(&stacks.allowance);
     json_t *sites = json_array();
     for (size_t i = 0; i < leaks->sites.count && i < limit; i++) {
-        add_site(sites, &leaks->sites.items[i].where, leak_figures(&leaks->sites.items[i]));
+        add_site(sites, &leaks->sites.items[i].where,
+                 leak_figures(&stacks, &leaks->sites.items[i]));
     }
+    free_stacks(&stacks);
     json_t *doubts = json_array();
     for (const char *lines = leak_table_doubts(leaks), *line; (line = table_next_line(&lines));) {
         json_array_append_new(doubts, json_string(line));
@@ -131,6 +184,11 @@ void json_print_leaks(const struct leaks *leaks, size_t limit) {
 }
 
 void json_print_churn(const struct churn *churn, size_t limit) {
+    struct stacks stacks = {.allowance.size_of = size_in_json};
+    for (size_t i = 0; i < churn->sites.count && i < limit; i++) {
+        expect_stack(&stacks, &churn->sites.items[i].example);
+    }
+    allowance_settle(&stacks.allowance);
     json_t *sites = json_array();
     double timed = churn->seconds > 0 ? 1 : NAN;
     for (size_t i = 0; i < churn->sites.count && i < limit; i++) {
@@ -143,8 +201,9 @@ void json_print_churn(const struct churn *churn, size_t limit) {
                            real(site->bytes / site->objects), "short_lived_share",
                            real(churn->knows_lifetimes ? site->short_lived / site->objects : NAN),
                            "kind", churn_kind_name(site->kind), "advice", site->advice, "stack",
-                           stack(&site->example)));
+                           stack(&stacks, &site->example)));
     }
+    free_stacks(&stacks);
     print(json_pack("{sosososo}", "seconds", real(timed * churn->seconds), "allocations",
                     rounded_integer(churn->objects), "bytes", rounded_integer(churn->bytes),
                     "sites", sites));

@@ -85,8 +85,8 @@ static struct table_row row_of_leak(const struct leak *leak) {
                    STYLE_PLAIN},
                   curve,
                   cells_frame(&leak->where)},
-        .remark = remark};
-    stack_fill(&row, &leak->example);
+        .remark = remark,
+        .example = &leak->example};
     return row;
 }
 
@@ -125,10 +125,10 @@ struct table leak_table_of_sites(const struct leaks *leaks, size_t limit, bool s
         FOR_EACH (leak, leaks->sites) {
             if (rank_of(leak, total) == rank && table_has_room(&table, limit)) {
                 VECTOR_PUSH(table.rows, row_of_leak(leak));
-                stack_note_missing_names(&table, &leak->example);
             }
         }
     }
+    stack_fill_all(&table);
     return table;
 }
 

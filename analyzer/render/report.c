@@ -11,17 +11,30 @@
 #include <string.h>
 
 #define MOST_FINDINGS_OF_A_KIND 4
+#define MOST_NOTES 20
+
+/* What the page shows of one sample type. */
+struct panel {
+    struct top top;
+    struct flame flame;
+};
 
 struct report {
     const series_vector *processes;
     const struct report_options *options;
-    const struct profile *profile; /* the first process's latest */
+    const struct dump *first; /* the first process's latest, whose sample types the page has */
     struct leaks leaks;
     struct churn churn;
+    struct panel panels[PROFILE_MOST_TYPES];
+    struct stack_store stacks;
+    struct size_sums live_sizes, sizes;
+    struct string_pool known_notes;
+    VECTOR(const char *) notes; /* the profiles' distinct comments */
+    size_t notes_left_out;
 };
 
 static bool has_type(const struct report *report, const char *type) {
-    return profile_find_type(report->profile, type) >= 0;
+    return dump_find_type(report->first, type) >= 0;
 }
 
 static void write_title(FILE *out, const struct report *report) {
@@ -38,13 +51,12 @@ static void write_totals(FILE *out, const struct report *report) {
                   {SAMPLE_ALLOC_OBJECTS, "allocations"}};
     for (size_t i = 0; i < COUNT_OF(totals); i++) {
         struct value_type type = SAMPLE_TYPES[totals[i].type];
-        if (has_type(report, type.type)) {
-            bool reads_high =
-                totals[i].type == SAMPLE_PEAK_SPACE && profile_rate(report->profile) != 1;
-            fprintf(
-                out, "<li><b>%s</b> %s%s</li>",
-                format_value((double)estimate_total(report->processes, type.type).value, type.unit),
-                totals[i].words, reads_high ? " (sampled, so it reads high)" : "");
+        int index = dump_find_type(report->first, type.type);
+        if (index >= 0) {
+            bool reads_high = totals[i].type == SAMPLE_PEAK_SPACE && report->first->rate != 1;
+            fprintf(out, "<li><b>%s</b> %s%s</li>",
+                    format_value((double)report->panels[index].top.total.value, type.unit),
+                    totals[i].words, reads_high ? " (sampled, so it reads high)" : "");
         }
     }
 }
@@ -90,28 +102,24 @@ static void write_findings(FILE *out, const struct report *report) {
                                       site->advice));
         }
     }
-    FOR_EACH (process, *report->processes) {
-        FOR_EACH (comment, series_latest(process)->profile->comments) {
-            if (**comment != '#') {
-                write_finding(out, "faint", "Note", NULL, temp_printable(*comment));
-            }
-        }
+    FOR_EACH (note, report->notes) {
+        write_finding(out, "faint", "Note", NULL, temp_printable(*note));
+    }
+    if (report->notes_left_out > 0) {
+        write_finding(out, "faint", "Note", NULL,
+                      temp_format("%zu more notes are left out.", report->notes_left_out));
     }
 }
 
 static void write_timeline(FILE *out, const struct report *report) {
-    const struct timeline *longest = report->leaks.holdings.timelines;
-    for (size_t i = 0; i < report->processes->count; i++) {
-        const struct timeline *timeline = &report->leaks.holdings.timelines[i];
-        longest = timeline->instants.count > longest->instants.count ? timeline : longest;
-    }
+    const struct timeline *longest = report->leaks.holdings.fullest;
     if (longest->instants.count < 2 || !has_type(report, sample_type_name(SAMPLE_INUSE_SPACE))) {
         return;
     }
-    const series_vector alone = {(struct series *)longest->series, 1, 1};
+    const series_vector alone = {(struct series *)&longest->series, 1, 1};
     struct chart chart = charts_of_timeline(longest, &report->leaks);
     bool has_line =
-        longest->series->count > 1 && chart.columns.items[chart.columns.count - 1].line > 0;
+        longest->series.count > 1 && chart.columns.items[chart.columns.count - 1].line > 0;
     const char *line = has_line ? "resident memory" : NULL;
     fprintf(out, "<section id=\"timeline\"><h2>Live memory over time%s%s</h2>\n",
             report->processes->count > 1 ? ": " : "",
@@ -131,41 +139,37 @@ static bool is_shown(const struct report *report, const struct value_type *type)
 }
 
 static void write_type_buttons(FILE *out, const struct report *report) {
-    FOR_EACH (type, report->profile->types) {
+    for (uint32_t i = 0; i < report->first->type_count; i++) {
+        const struct value_type *type = &report->first->types[i];
         if (is_shown(report, type)) {
-            fprintf(out, "<button data-type=\"%td\" aria-pressed=\"%s\">%s</button>",
-                    type - report->profile->types.items, is_first(report, type) ? "true" : "false",
+            fprintf(out, "<button data-type=\"%u\" aria-pressed=\"%s\">%s</button>", i,
+                    is_first(report, type) ? "true" : "false",
                     markup_text(temp_printable(type->type)));
         }
     }
 }
 
 static void write_for_each_type(FILE *out, const struct report *report,
-                                void (*write)(FILE *, const struct report *, struct value_type)) {
-    FOR_EACH (type, report->profile->types) {
-        ptrdiff_t index = type - report->profile->types.items;
+                                void (*write)(FILE *, const struct report *,
+                                              const struct panel *)) {
+    for (uint32_t i = 0; i < report->first->type_count; i++) {
+        const struct value_type *type = &report->first->types[i];
         if (is_shown(report, type)) {
-            progress_show("Drawing", temp_printable(type->type), (size_t)index,
-                          report->profile->types.count);
-            fprintf(out, "<div data-type=\"%td\"%s>\n", index,
-                    is_first(report, type) ? "" : " hidden");
-            write(out, report, *type);
+            progress_show("Drawing", temp_printable(type->type), i, report->first->type_count);
+            fprintf(out, "<div data-type=\"%u\"%s>\n", i, is_first(report, type) ? "" : " hidden");
+            write(out, report, &report->panels[i]);
             fputs("</div>\n", out);
         }
     }
 }
 
-static void write_flame(FILE *out, const struct report *report, struct value_type type) {
-    struct flame flame = flame_collect(report->processes, NULL, type);
-    flame_graph_write_element(out, &flame);
-    free(flame.stacks.items);
+static void write_flame(FILE *out, const struct report *report, const struct panel *panel) {
+    flame_graph_write_element(out, &panel->flame, report->first->type_count);
 }
 
-static void write_top(FILE *out, const struct report *report, struct value_type type) {
-    struct top top = top_compute(report->processes, type, GRAIN_FUNCTION, false);
-    fprintf(out, "<h2>Functions by %s</h2>\n", markup_text(temp_printable(type.type)));
-    markup_table(out, tables_of_top(&top, false, report->options->limit));
-    free(top.entries.items);
+static void write_top(FILE *out, const struct report *report, const struct panel *panel) {
+    fprintf(out, "<h2>Functions by %s</h2>\n", markup_text(temp_printable(panel->top.type.type)));
+    markup_table(out, tables_of_top(&panel->top, false, report->options->limit));
 }
 
 static void write_flames(FILE *out, const struct report *report) {
@@ -207,11 +211,9 @@ static void write_bars(FILE *out, const char *id, const char *heading, struct ch
 static void write_charts(FILE *out, const struct report *report) {
     write_bars(out, "births", "Live memory by time of birth", charts_of_births(&report->leaks),
                format_seconds, "bytes");
-    write_bars(out, "live-sizes", "Live memory by block size",
-               charts_of_sizes(report->processes, sample_type_name(SAMPLE_INUSE_SPACE)),
+    write_bars(out, "live-sizes", "Live memory by block size", charts_of_sizes(&report->live_sizes),
                format_bytes, "bytes");
-    write_bars(out, "sizes", "Allocations by block size",
-               charts_of_sizes(report->processes, sample_type_name(SAMPLE_ALLOC_OBJECTS)),
+    write_bars(out, "sizes", "Allocations by block size", charts_of_sizes(&report->sizes),
                format_bytes, "count");
 }
 
@@ -241,11 +243,76 @@ static void fill(FILE *out, const char *word, const void *report) {
     }
 }
 
+static void add_notes(struct report *report, const struct profile *profile) {
+    /* A profile may repeat one long comment any number of times. */
+    struct keyed seen = {0};
+    FOR_EACH (comment, profile->comments) {
+        uint32_t count = seen.count;
+        if (**comment == '#' || !**comment || keyed_add(&seen, comment, sizeof *comment) < count ||
+            string_pool_find(&report->known_notes, *comment)) {
+            continue;
+        }
+        if (report->notes.count < MOST_NOTES) {
+            VECTOR_PUSH(report->notes, string_pool_add(&report->known_notes, *comment));
+        } else {
+            report->notes_left_out++;
+        }
+    }
+    keyed_free(&seen);
+}
+
+static void add_process(struct report *report, const struct series *process) {
+    leaks_add(&report->leaks, process);
+    churn_add(&report->churn, process, true);
+    const struct view *view = series_latest(process);
+    for (uint32_t i = 0; i < report->first->type_count; i++) {
+        if (is_shown(report, &report->first->types[i])) {
+            top_add(&report->panels[i].top, process);
+            flame_add(&report->panels[i].flame, view, false);
+        }
+    }
+    charts_add_sizes(&report->live_sizes, view);
+    charts_add_sizes(&report->sizes, view);
+    add_notes(report, view->profile);
+}
+
+/* All analyses take a process while it is in memory, so that its files are read only once more. */
+static void analyse(struct report *report, const series_vector *longest_first) {
+    for (uint32_t i = 0; i < report->first->type_count; i++) {
+        struct value_type type = report->first->types[i];
+        report->panels[i] = (struct panel){top_begin(type, GRAIN_FUNCTION),
+                                           {.type = type, .store = &report->stacks}};
+    }
+    FOR_EACH (process, *longest_first) {
+        add_process(report, process);
+    }
+    leaks_finish(&report->leaks);
+    churn_finish(&report->churn);
+    for (uint32_t i = 0; i < report->first->type_count; i++) {
+        top_finish(&report->panels[i].top, false);
+        flame_finish(&report->panels[i].flame);
+    }
+}
+
 void report_write(FILE *out, const series_vector *processes, const struct report_options *options) {
-    struct report report = {processes, options, series_latest(&processes->items[0])->profile,
-                            leaks_find(processes, options->wrappers, options->suppressions),
-                            churn_find(processes, options->wrappers, true)};
+    struct report report = {.processes = processes,
+                            .options = options,
+                            .first = series_facts(&processes->items[0]),
+                            .leaks = leaks_begin(options->wrappers, options->suppressions),
+                            .churn = churn_begin(options->wrappers),
+                            .live_sizes.type = sample_type_name(SAMPLE_INUSE_SPACE),
+                            .sizes.type = sample_type_name(SAMPLE_ALLOC_OBJECTS)};
+    series_vector sorted = series_longest_first(processes);
+    analyse(&report, &sorted);
     markup_expand(out, ASSET_REPORT_HTML, fill, &report);
+    for (uint32_t i = 0; i < report.first->type_count; i++) {
+        free(report.panels[i].top.entries.items);
+        free(report.panels[i].flame.stacks.items);
+    }
     leaks_free(&report.leaks);
-    free(report.churn.sites.items);
+    churn_free(&report.churn);
+    stack_store_free(&report.stacks);
+    string_pool_free(&report.known_notes);
+    free(report.notes.items);
+    free(sorted.items);
 }

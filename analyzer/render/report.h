@@ -3,6 +3,7 @@
 #define HEAPPROF_RENDER_REPORT_H
 
 #include "analysis/leaks.h"
+#include "formats/suppressions.h"
 
 #define REPORT_USUAL_LIMIT 30
 

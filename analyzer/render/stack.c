@@ -10,9 +10,14 @@
 /* This many frames usually tell one use of a function from another, and ten findings with them
  * still fit on two screens. */
 #define USUAL_FRAMES 6
+/* The footnotes name at most this many bytes' worth of files that lack names. */
+#define LONGEST_FOOTNOTES 4096
+#define MORE_NAMES_MISSING "Names are missing in more files."
+/* This is about what a frame takes in a table besides its names. */
+#define LINE_BYTES 32
 
 static const struct frame *frame_at(const struct example *example, uint32_t depth) {
-    return &example->view->frames.items[example->row->frames[depth]];
+    return stack_store_frame(&example->stack, depth);
 }
 
 static const char *frames_in_words(uint32_t count, const char *adjective) {
@@ -77,7 +82,8 @@ static void write_usual(FILE *out, const struct example *example) {
     write_frames(out, example, first, first + (first < example->depth));
     /* What calls main is the same in every program. */
     uint32_t end = example->depth + 1;
-    while (end < example->row->depth && strcmp(frame_at(example, end - 1)->function, "main") != 0) {
+    while (end < example->stack.depth &&
+           strcmp(frame_at(example, end - 1)->function, "main") != 0) {
         end++;
     }
     uint32_t limit = example->depth + USUAL_FRAMES - (first < example->depth);
@@ -85,24 +91,39 @@ static void write_usual(FILE *out, const struct example *example) {
     write_remainder(out, end > limit ? end - limit : 0);
 }
 
-/* The frames begin at the site. If its callers leave room, they reach further inwards. */
-static void write_asked_for(FILE *out, const struct example *example, uint32_t count) {
-    uint32_t whole = example->row->depth;
+/* Returns the frames that --depth asks for, and the depth of the first. They begin at the site. If
+ * its callers leave room, they reach further inwards. */
+static struct stack asked_for(const struct example *example, uint32_t *first) {
+    uint32_t whole = example->stack.depth;
+    uint32_t count = example->stack.view->shown_depth;
     count = count < whole ? count : whole;
-    uint32_t first = example->depth < whole - count ? example->depth : whole - count;
-    write_frames(out, example, first, first + count);
-    write_remainder(out, whole - first - count);
+    *first = example->depth < whole - count ? example->depth : whole - count;
+    return (struct stack){example->stack.view, example->stack.frames + *first, count};
 }
 
-void stack_fill(struct table_row *row, const struct example *example) {
+static void write_asked_for(FILE *out, const struct example *example,
+                            const struct allowance *allowance) {
+    uint32_t first;
+    struct stack part = asked_for(example, &first);
+    struct gap gap = allowance_gap(allowance, &part);
+    write_frames(out, example, first, first + gap.first);
+    if (gap.first < gap.end) {
+        fprintf(out, "%s\n", allowance_describe(gap));
+    }
+    write_frames(out, example, first + gap.end, first + part.depth);
+    write_remainder(out, example->stack.depth - first - part.depth);
+}
+
+static void fill(struct table_row *row, const struct allowance *allowance) {
+    const struct example *example = row->example;
     char *text = NULL;
     size_t size = 0;
     FILE *out = open_memstream(&text, &size);
     if (!out) {
         memory_exhausted();
     }
-    if (example->view->shown_depth > 0) {
-        write_asked_for(out, example, example->view->shown_depth);
+    if (example->stack.view->shown_depth > 0) {
+        write_asked_for(out, example, allowance);
     } else {
         write_usual(out, example);
     }
@@ -113,7 +134,9 @@ void stack_fill(struct table_row *row, const struct example *example) {
     free(text);
 }
 
-const char *stack_missing_names(const struct example *example) {
+/* Returns a sentence that says how to get the names that the stack lacks at or beneath its site, or
+ * an empty string if it lacks none. */
+static const char *missing_names(const struct example *example) {
     if (callable_inlined_into(frame_at(example, example->depth))) {
         return "Build with -g to see the source lines of lambdas and closures.";
     }
@@ -134,15 +157,41 @@ const char *stack_missing_names(const struct example *example) {
     return EMPTY_STRING;
 }
 
-void stack_note_missing_names(struct table *table, const struct example *example) {
-    const char *sentence = stack_missing_names(example);
+static void note_missing_names(struct table *table, const struct example *example) {
+    const char *sentence = missing_names(example);
     const char *earlier = table->footnotes ? table->footnotes : EMPTY_STRING;
+    if (strlen(earlier) > LONGEST_FOOTNOTES && !strstr(earlier, sentence)) {
+        sentence = MORE_NAMES_MISSING;
+    }
     if (!strstr(earlier, sentence)) {
         table_add_line(&table->footnotes, sentence);
     }
 }
 
-uint32_t stack_json_depth(const struct example *example) {
-    uint32_t asked = example->view->shown_depth;
-    return asked > 0 && asked < example->row->depth ? asked : example->row->depth;
+static size_t size_in_table(const struct frame *frame) {
+    return LINE_BYTES + strlen(frame->function) + strlen(text_base_name(frame->file));
+}
+
+void stack_fill_all(struct table *table) {
+    struct allowance allowance = {.size_of = size_in_table};
+    FOR_EACH (row, table->rows) {
+        if (row->example) {
+            struct stack part = asked_for(row->example, &(uint32_t){0});
+            allowance_add(&allowance, &part);
+        }
+    }
+    allowance_settle(&allowance);
+    FOR_EACH (row, table->rows) {
+        if (row->example) {
+            fill(row, &allowance);
+            note_missing_names(table, row->example);
+        }
+    }
+}
+
+struct stack stack_for_json(const struct example *example) {
+    struct stack stack = example->stack;
+    uint32_t asked = stack.view->shown_depth;
+    stack.depth = asked > 0 && asked < stack.depth ? asked : stack.depth;
+    return stack;
 }

@@ -23,7 +23,8 @@ struct cell {
 struct table_row {
     struct cell cells[TABLE_MOST_COLUMNS];
     const char *remark;
-    const char *stack; /* lines that each end in a newline, or NULL */
+    const struct example *example; /* or NULL; see stack_fill_all */
+    const char *stack;             /* lines that each end in a newline, or NULL */
 };
 
 /* The last column is the one that is cut to fit. Free `rows.items`. */

@@ -9,22 +9,21 @@
 
 const char *tables_describe(const series_vector *processes) {
     const struct series *first = &processes->items[0];
-    const struct profile *profile = series_latest(first)->profile;
-    const char *command = profile_fact(profile, FACT_COMMAND);
-    const char *text = command ? temp_printable(command) : profile->title;
+    const struct dump *facts = series_facts(first);
+    const char *command = facts->command;
+    const char *text = command ? command : facts->title;
     if (processes->count > 1) {
         return temp_format("%s and %zu more %s", text, processes->count - 1,
                            command ? processes->count > 2 ? "processes" : "process" : "files");
     }
     if (command) {
-        text = temp_format(
-            "%s, pid %" PRId64 ", after %s", text, profile_number_fact(profile, FACT_PID),
-            format_duration((double)profile_number_fact(profile, FACT_UPTIME) / 1e3));
+        text = temp_format("%s, pid %" PRId64 ", after %s", text, facts->pid,
+                           format_duration((double)facts->uptime / 1e3));
     }
     if (first->count > 1) {
         text = temp_format("%s, %zu dumps", text, first->count);
     }
-    int64_t rate = profile_rate(profile);
+    int64_t rate = facts->rate;
     return rate == 1  ? temp_format("%s, exact", text)
            : rate > 1 ? temp_format("%s, sampled every %s", text, format_bytes((double)rate))
                       : text;
@@ -80,12 +79,12 @@ struct table tables_of_churn(const struct churn *churn, size_t limit) {
         if (site->kind != CHURN_ORDINARY) {
             row.cells[5].style = STYLE_DOUBTFUL;
         }
-        if (site->kind != CHURN_ORDINARY || site->example.view->shown_depth > 0) {
-            stack_fill(&row, &site->example);
-            stack_note_missing_names(&table, &site->example);
+        if (site->kind != CHURN_ORDINARY || site->example.stack.view->shown_depth > 0) {
+            row.example = &site->example;
         }
         VECTOR_PUSH(table.rows, row);
     }
+    stack_fill_all(&table);
     return table;
 }
 

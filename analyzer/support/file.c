@@ -44,7 +44,17 @@ static mode_t usual_mode(void) {
     return 0666 & ~mask;
 }
 
+/* The command may end in the middle of a draft, as when memory runs out. */
+static _Thread_local const char *unfinished;
+
+__attribute__((destructor)) static void remove_unfinished(void) {
+    if (unfinished) {
+        unlink(unfinished);
+    }
+}
+
 static bool abandon(struct draft *draft, int error) {
+    unfinished = NULL;
     free(draft->temporary);
     free(draft->path);
     return FAIL("%s: cannot write: %s", draft->title, strerror(error));
@@ -72,6 +82,7 @@ bool file_begin(struct draft *draft, const char *path) {
     if (descriptor < 0) {
         return abandon(draft, errno);
     }
+    unfinished = draft->temporary;
     fchmod(descriptor, exists ? status.st_mode & 0777 : usual_mode());
     if (!(draft->stream = fdopen(descriptor, "w"))) {
         memory_exhausted();
@@ -94,6 +105,7 @@ bool file_finish(struct draft *draft) {
         }
         return abandon(draft, error);
     }
+    unfinished = NULL;
     free(draft->temporary);
     free(draft->path);
     return true;

@@ -10,7 +10,7 @@
 struct keyed_entry {
     UT_hash_handle hh;
     uint32_t number;
-    char key[];
+    _Alignas(uint64_t) char key[];
 };
 
 static const struct keyed_entry *intern(struct keyed *keyed, const void *key, size_t size) {

@@ -37,3 +37,18 @@ void pattern_free(struct pattern *pattern) {
     free(pattern->alternatives.items);
     *pattern = (struct pattern){0};
 }
+
+bool pattern_recall(struct pattern_memo *memo, struct pattern *pattern, const char *expression,
+                    const char *text) {
+    const void *key[] = {pattern, text};
+    uint32_t number = keyed_add(&memo->numbers, key, sizeof key);
+    if (number == memo->answers.count) {
+        VECTOR_PUSH(memo->answers, pattern_matches_constant(pattern, expression, text));
+    }
+    return memo->answers.items[number];
+}
+
+void pattern_free_memo(struct pattern_memo *memo) {
+    keyed_free(&memo->numbers);
+    free(memo->answers.items);
+}

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "support/printable.h"
 #include "support/tty.h"
 
 #include <stdio.h>
@@ -23,7 +24,7 @@ void progress_show(const char *doing, const char *subject, size_t done, size_t t
     }
     next_time = now + REFRESH;
     char name[40];
-    text_escape(name, sizeof name, text_base_name(subject));
+    printable_escape(name, sizeof name, text_base_name(subject));
     fprintf(stderr, "\r\033[K%s %s", doing, name);
     if (total > 0) {
         fprintf(stderr, ": %zu%%", 100 * done / total);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "support/memory.h"
+#include "support/printable.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -34,12 +35,31 @@ const char *temp_format(const char *format, ...) {
     return copy;
 }
 
-const char *temp_printable(const char *text) {
+const char *temp_bounded(const char *text) {
+    size_t length = strlen(text);
+    if (length <= PRINTABLE_LONGEST) {
+        return temp_copy(text);
+    }
+    char cut[PRINTABLE_LONGEST];
+    printable_cut(cut, text, length);
+    return temp_copy(cut);
+}
+
+static const char *escape_and(const char *(*copy)(const char *), const char *text) {
     size_t capacity = TEXT_ESCAPED_CAPACITY(strlen(text));
     char *escaped = NEW(char, capacity);
-    const char *copy = temp_copy_bytes(escaped, text_escape(escaped, capacity, text));
+    printable_escape(escaped, capacity, text);
+    const char *result = copy(escaped);
     free(escaped);
-    return copy;
+    return result;
+}
+
+const char *temp_escaped(const char *text) {
+    return escape_and(temp_copy, text);
+}
+
+const char *temp_printable(const char *text) {
+    return escape_and(temp_bounded, temp_bounded(text));
 }
 
 void temp_release(void) {

@@ -16,8 +16,12 @@ const char *temp_copy_bytes(const void *bytes, size_t size);
 const char *temp_format(const char *format, ...) PRINTF_LIKE(1, 2);
 const char *temp_format_list(const char *format, va_list arguments) PRINTF_LIKE(1, 0);
 
-/* Spells control characters and bytes that are not UTF-8 as \xNN. */
+/* Returns a text of any length as it can be shown: escaped, and cut if it is very long. See
+ * printable.h. Distinct texts stay distinct, unless one spells out what the other has. */
 const char *temp_printable(const char *text);
+/* These do one half of that each. */
+const char *temp_escaped(const char *text);
+const char *temp_bounded(const char *text);
 
 void temp_release(void);
 

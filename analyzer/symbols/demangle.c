@@ -129,7 +129,7 @@ const char *demangle_short(const char *symbol) {
 const char *demangle_full(const char *symbol) {
     struct output output;
     bool mangled = run_demanglers(symbol, DMGL_ANSI | DMGL_PARAMS, &output) != NOT_MANGLED;
-    return temp_printable(mangled ? output.text : symbol);
+    return temp_escaped(mangled ? output.text : symbol);
 }
 
 static bool starts_suffix(const char *dot) {

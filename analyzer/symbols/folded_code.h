@@ -8,7 +8,7 @@
 /* For each folded function of one profile, how many others have its code. A zeroed struct knows of
  * none. */
 struct folded_counts {
-    struct keyed functions;
+    struct keyed functions;       /* by the profile's pointers to their names */
     VECTOR(unsigned long) others; /* by the number of the function */
 };
 

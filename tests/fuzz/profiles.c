@@ -6,25 +6,27 @@
 #include "fuzzer.h"
 #include "render/report.h"
 
-static void analyse(const struct profile *profile, const struct profile *copy) {
+/* Takes over both profiles. */
+static void analyse(struct profile *profile, struct profile *copy) {
     static FILE *nowhere;
     nowhere = nowhere ? nowhere : fopen("/dev/null", "w");
     const struct pattern wrappers = {0};
-    struct view views[2];
-    struct string_pool strings = {0};
-    struct dropped_frames dropped;
-    dropped_frames_read(&dropped, profile);
-    view_build(&views[0], profile, &(struct view_options){&strings, .dropped = &dropped});
-    dropped_frames_free(&dropped);
-    view_build(&views[1], copy, &(struct view_options){&strings, .counterpart = profile});
-    series_vector processes = {&(struct series){views, 2}, 1, 1};
+    struct dump_loader loader = {0};
+    /* A warning for each input would drown the fuzzer's own output. */
+    struct dump dumps[] = {dump_describe(&loader, profile, NULL),
+                           dump_describe(&loader, copy, NULL)};
+    dumps[0].has_warned = dumps[1].has_warned = true;
+    struct series series = {dumps, COUNT_OF(dumps), &loader};
+    const struct view *old = series_view(&series, 0);
+    loader.options.counterpart = profile;
+    const struct view *new = series_view(&series, 1);
     struct value_type type = profile->types.items[0];
-    report_write(nowhere, &processes,
+    report_write(nowhere, &(series_vector){&series, 1, 1},
                  &(struct report_options){type, &wrappers, &(struct suppressions){0}, 5});
-    free(diff_compute(&views[0], &views[1], type, &wrappers, true).sites.items);
-    view_free(&views[0]);
-    view_free(&views[1]);
-    string_pool_free(&strings);
+    free(diff_compute(old, new, type, &wrappers, true).sites.items);
+    dump_free(&dumps[0]);
+    dump_free(&dumps[1]);
+    dump_close_loader(&loader);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
@@ -41,8 +43,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
             abort();
         }
         analyse(profile, copy);
-        profile_free(copy);
-        profile_free(profile);
     }
     temp_release();
     return 0;

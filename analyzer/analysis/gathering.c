@@ -1,0 +1,318 @@
+#include "analysis/gathering.h"
+
+#include "analysis/birth_record.h"
+#include "analysis/curve.h"
+#include "symbols/demangle.h"
+
+#include <string.h>
+
+/* Nothing is pooled until this many rows and instants are kept, which take a few MiB. */
+#define MOST_KEPT_FREELY 16384
+/* A pool takes more memory than the rows of a few processes do. */
+#define PROCESSES_KEPT_APART 4
+
+/* A distinct stack, with its blame. */
+struct known_stack {
+    const struct timeline *longest; /* of the processes that have it */
+    size_t process_count, last_process;
+    bool is_pooled;      /* from now on */
+    struct holding pool; /* zeroed until then */
+};
+
+/* A row of the process in hand that is to be added to its stack's pool. */
+struct passing_row {
+    struct holding holding;
+    uint32_t stack, position;
+};
+
+struct gathering {
+    struct holdings holdings;
+    const struct suppressions *suppressions;
+    struct keyed texts;
+    VECTOR(bool) suppressed_texts;
+    struct keyed stack_numbers;
+    VECTOR(struct known_stack) stacks;
+    size_t process_count, instants_kept;
+    bool may_pool; /* the process in hand */
+    VECTOR(struct passing_row) passing;
+    struct arena passing_rows;
+};
+
+/* The text must be from the views' pool. */
+static bool is_suppressed(struct gathering *gathering, const char *text, bool is_symbol) {
+    const uintptr_t key[] = {(uintptr_t)text, is_symbol};
+    uint32_t number = keyed_add(&gathering->texts, key, sizeof key);
+    if (number == gathering->suppressed_texts.count) {
+        VECTOR_PUSH(
+            gathering->suppressed_texts,
+            suppressions_match(gathering->suppressions, is_symbol ? demangle_full(text) : text));
+    }
+    return gathering->suppressed_texts.items[number];
+}
+
+/* The caller frees the array. */
+static bool *suppressed_rows(struct gathering *gathering, const struct view *view) {
+    bool *frames = NEW(bool, view->frames.count);
+    bool *rows = NEW(bool, view->rows.count);
+    if (gathering->suppressions->patterns.count > 0) {
+        for (size_t i = 0; i < view->frames.count; i++) {
+            const struct frame *frame = &view->frames.items[i];
+            frames[i] = is_suppressed(gathering, frame->function, false) ||
+                        is_suppressed(gathering, frame->file, false) ||
+                        is_suppressed(gathering, frame->library, false) ||
+                        is_suppressed(gathering, frame->symbol, true);
+        }
+        for (size_t i = 0; i < view->rows.count; i++) {
+            const struct row *row = &view->rows.items[i];
+            for (uint32_t depth = 0; depth < row->depth; depth++) {
+                rows[i] |= frames[row->frames[depth]];
+            }
+        }
+    }
+    free(frames);
+    return rows;
+}
+
+static struct held_dump *hold_dump(struct holdings *holdings, struct held_dump dump) {
+    struct held_dump *held = NEW(struct held_dump, 1);
+    *held = dump;
+    VECTOR_PUSH(holdings->dumps, held);
+    return held;
+}
+
+static bool has_own_marks(const struct holdings *holdings, const struct held_dump *dump) {
+    return dump->view != &holdings->stacks->view;
+}
+
+/* Of an earlier dump only the live bytes matter, and what a trend needs. */
+static bool matters(const struct held_dump *dump, const struct row *row) {
+    const struct timeline *timeline = dump->timeline;
+    bool is_of_trend =
+        dump->index == timeline->trend_dumps[0] || dump->index == timeline->trend_dumps[1];
+    return dump->is_latest || estimate_of_row(row, dump->live).value != 0 ||
+           (is_of_trend && row->born < 0);
+}
+
+static void *copy_into(struct arena *arena, const void *bytes, size_t size) {
+    return size > 0 ? memcpy(memory_from_arena(arena, size), bytes, size) : NULL;
+}
+
+/* Returns the number of the holding's stack, and decides whether this process's rows of it are
+ * pooled. */
+static uint32_t meet_stack(struct gathering *gathering, const struct holding *holding,
+                           struct stack stack) {
+    const uintptr_t key[] = {(uintptr_t)stack.frames, (uintptr_t)holding->library, holding->depth,
+                             holding->site};
+    uint32_t number = keyed_add(&gathering->stack_numbers, key, sizeof key);
+    if (number == gathering->stacks.count) {
+        VECTOR_PUSH(gathering->stacks, {.longest = holding->dump->timeline});
+    }
+    struct known_stack *known = &gathering->stacks.items[number];
+    if (known->last_process != gathering->process_count) {
+        known->last_process = gathering->process_count;
+        known->is_pooled = ++known->process_count > PROCESSES_KEPT_APART && gathering->may_pool;
+    }
+    return number;
+}
+
+/* Takes a holding that points into a view which is about to go. */
+static void add_copy(struct gathering *gathering, struct holding holding, const struct view *view,
+                     const bool *is_users) {
+    struct holdings *holdings = &gathering->holdings;
+    struct stack stack = stack_store_keep(holdings->stacks, view, holding.row, is_users);
+    uint32_t number = meet_stack(gathering, &holding, stack);
+    bool is_pooled = gathering->stacks.items[number].is_pooled;
+    struct arena *arena = is_pooled ? &gathering->passing_rows : &holdings->rows;
+    struct row *row = copy_into(arena, holding.row, sizeof *row);
+    row->frames = stack.frames;
+    row->values = copy_into(arena, row->values, view->profile->types.count * sizeof *row->values);
+    row->notes = copy_into(arena, row->notes, row->note_count * sizeof *row->notes);
+    holding.row = row;
+    if (is_pooled) {
+        VECTOR_PUSH(gathering->passing, {holding, number, (uint32_t)gathering->passing.count});
+    } else {
+        VECTOR_PUSH(holdings->all, holding);
+    }
+}
+
+static void add_rows(struct gathering *gathering, const struct held_dump *dump,
+                     const struct view *view, const bool *is_users) {
+    struct holdings *holdings = &gathering->holdings;
+    struct blame *blames = blame_rows(view, holdings->sites.wrappers);
+    uint32_t *sites = sites_of_blames(&holdings->sites, view, blames);
+    bool *suppressed = suppressed_rows(gathering, view);
+    const char **set_aside = dump->timeline->exited ? set_aside_rows(view) : NULL;
+    for (size_t i = 0; i < view->rows.count; i++) {
+        const struct row *row = &view->rows.items[i];
+        struct holding holding = {dump, row, NULL, blames[i].library, blames[i].depth, sites[i]};
+        int64_t live = dump->is_latest ? estimate_of_row(row, dump->live).value : 0;
+        if (suppressed[i]) {
+            holdings->suppressed_bytes = SUM(holdings->suppressed_bytes, live);
+        } else if (set_aside && set_aside[i]) {
+            holdings->runtime_bytes = SUM(holdings->runtime_bytes, live);
+            if (dump->is_latest) {
+                set_aside_add(&holdings->set_aside, set_aside[i], live);
+            }
+        } else if (matters(dump, row) && view_stays(view)) {
+            VECTOR_PUSH(holdings->all, holding);
+        } else if (matters(dump, row)) {
+            add_copy(gathering, holding, view, is_users);
+        }
+    }
+    free(blames);
+    free(sites);
+    free(suppressed);
+    free(set_aside);
+}
+
+static void add_dump(struct gathering *gathering, const struct timeline *timeline, uint32_t index) {
+    struct holdings *holdings = &gathering->holdings;
+    const struct view *view = series_view(&timeline->series, index);
+    bool *is_users = blame_candidates(view, holdings->sites.wrappers);
+    const struct held_dump *dump = hold_dump(
+        holdings, (struct held_dump){
+                      .timeline = timeline,
+                      .view = view_stays(view) ? view : &holdings->stacks->view,
+                      .index = index,
+                      .is_latest = index + 1 == timeline->series.count,
+                      .live = estimate_measure(view, sample_type_name(SAMPLE_INUSE_SPACE)),
+                      .objects = estimate_measure(view, sample_type_name(SAMPLE_INUSE_OBJECTS)),
+                      .allocated = estimate_measure(view, sample_type_name(SAMPLE_ALLOC_SPACE)),
+                      .born = estimate_measure(view, sample_type_name(SAMPLE_BORN_SPACE)),
+                      .is_users = view_stays(view) ? is_users : NULL});
+    add_rows(gathering, dump, view, is_users);
+    if (!view_stays(view)) {
+        free(is_users);
+    }
+}
+
+static void open_pool(struct holdings *holdings, struct known_stack *known,
+                      const struct holding *model) {
+    struct row *row = memory_from_arena(&holdings->rows, sizeof *row);
+    *row = (struct row){.frames = model->row->frames, .depth = model->row->depth, .born = -1};
+    struct pool *pool = memory_from_arena(&holdings->rows, sizeof *pool);
+    pool->curve = memory_from_arena(&holdings->rows, sizeof *pool->curve);
+    pool->births = memory_from_arena(&holdings->rows, sizeof *pool->births);
+    *pool->curve = curve_of_nothing(known->longest);
+    known->pool = (struct holding){NULL, row, pool, model->library, model->depth, model->site};
+}
+
+static int by_stack(const void *one, const void *other) {
+    const struct passing_row *first = one;
+    const struct passing_row *second = other;
+    int order = COMPARE(first->stack, second->stack);
+    return order ? order : COMPARE(first->position, second->position);
+}
+
+static void pool_passing_rows(struct gathering *gathering) {
+    VECTOR_SORT(gathering->passing, by_stack);
+    const struct passing_row *end = gathering->passing.items + gathering->passing.count;
+    holding_set set = {0};
+    FOR_EACH (passing, gathering->passing) {
+        VECTOR_PUSH(set, &passing->holding);
+        if (passing + 1 < end && passing[1].stack == passing->stack) {
+            continue;
+        }
+        struct known_stack *known = &gathering->stacks.items[passing->stack];
+        if (!known->pool.pool) {
+            open_pool(&gathering->holdings, known, &passing->holding);
+        }
+        holdings_add_up(&set, &known->pool.pool->sums);
+        curve_add_holdings(known->pool.pool->curve, &set);
+        birth_record_add_to_pool(known->pool.pool->births, &set);
+        set.count = 0;
+    }
+    free(set.items);
+    gathering->passing.count = 0;
+    arena_release(&gathering->passing_rows);
+}
+
+static void drop_dumps(struct holdings *holdings, size_t first) {
+    while (holdings->dumps.count > first) {
+        struct held_dump *dump = holdings->dumps.items[--holdings->dumps.count];
+        free(has_own_marks(holdings, dump) ? dump->is_users : NULL);
+        free(dump);
+    }
+}
+
+struct gathering *gathering_begin(const struct pattern *wrappers,
+                                  const struct suppressions *suppressions) {
+    struct gathering *gathering = NEW(struct gathering, 1);
+    gathering->holdings.sites = (struct sites){.grouping.grain = GRAIN_LINE, .wrappers = wrappers};
+    gathering->holdings.stacks = NEW(struct stack_store, 1);
+    gathering->suppressions = suppressions;
+    return gathering;
+}
+
+void gathering_add(struct gathering *gathering, const struct series *process) {
+    struct holdings *holdings = &gathering->holdings;
+    size_t rows_before = holdings->all.count;
+    size_t dumps_before = holdings->dumps.count;
+    gathering->process_count++;
+    gathering->may_pool = rows_before + gathering->instants_kept > MOST_KEPT_FREELY;
+    struct timeline *timeline = timeline_of_series(process);
+    FOR_EACH (instant, timeline->instants) {
+        if (instant->moment == TIMELINE_NO_MOMENT) {
+            add_dump(gathering, timeline, instant->dump);
+        }
+    }
+    bool is_fullest =
+        gathering->passing.count == 0 &&
+        (!holdings->fullest || timeline->instants.count > holdings->fullest->instants.count);
+    holdings->fullest = is_fullest ? timeline : holdings->fullest;
+    if (gathering->passing.count > 0) {
+        pool_passing_rows(gathering);
+    }
+    if (is_fullest || holdings->all.count > rows_before) {
+        VECTOR_PUSH(holdings->timelines, timeline);
+        gathering->instants_kept += timeline->instants.count;
+    } else {
+        drop_dumps(holdings, dumps_before);
+        timeline_free(timeline);
+    }
+}
+
+struct holdings gathering_finish(struct gathering *gathering) {
+    struct holdings holdings = gathering->holdings;
+    const struct held_dump *of_pools =
+        hold_dump(&holdings, (struct held_dump){.view = &holdings.stacks->view, .is_latest = true});
+    FOR_EACH (known, gathering->stacks) {
+        if (known->pool.pool) {
+            known->pool.dump = of_pools;
+            VECTOR_PUSH(holdings.all, known->pool);
+        }
+    }
+    FOR_EACH (dump, holdings.dumps) {
+        if (!has_own_marks(&holdings, *dump)) {
+            (*dump)->is_users = holdings.stacks->marks.items;
+        }
+    }
+    keyed_free(&gathering->texts);
+    keyed_free(&gathering->stack_numbers);
+    free(gathering->suppressed_texts.items);
+    free(gathering->stacks.items);
+    free(gathering->passing.items);
+    free(gathering);
+    return holdings;
+}
+
+void gathering_free_holdings(struct holdings *holdings) {
+    FOR_EACH (holding, holdings->all) {
+        if (holding->pool) {
+            free(holding->pool->curve->points.items);
+            free(holding->pool->births->cohorts.items);
+        }
+    }
+    drop_dumps(holdings, 0);
+    FOR_EACH (timeline, holdings->timelines) {
+        timeline_free(*timeline);
+    }
+    free(holdings->all.items);
+    free(holdings->dumps.items);
+    free(holdings->timelines.items);
+    free(holdings->set_aside.items);
+    grouping_free(&holdings->sites.grouping);
+    stack_store_free(holdings->stacks);
+    free(holdings->stacks);
+    arena_release(&holdings->rows);
+}

@@ -1,0 +1,17 @@
+/* Collects holdings from one process after another. With many processes, the later rows of a stack
+ * that keeps coming back are added to a pool, so that memory follows the number of stacks. */
+#ifndef HEAPPROF_ANALYSIS_GATHERING_H
+#define HEAPPROF_ANALYSIS_GATHERING_H
+
+#include "analysis/holdings.h"
+#include "formats/suppressions.h"
+
+struct gathering *gathering_begin(const struct pattern *wrappers,
+                                  const struct suppressions *suppressions);
+/* The process that lived longest must come first, since it gives a pool's curve its times. */
+void gathering_add(struct gathering *gathering, const struct series *process);
+/* Frees the gathering. The result points into the dataset. */
+struct holdings gathering_finish(struct gathering *gathering);
+void gathering_free_holdings(struct holdings *holdings);
+
+#endif
