@@ -1,7 +1,6 @@
 #include "cli/inputs.h"
 
 #include "base/quantity.h"
-#include "formats/read.h"
 
 #include <errno.h>
 #include <string.h>
@@ -69,12 +68,9 @@ static bool read_options(struct dataset *dataset, const struct request *request)
 
 bool inputs_load(struct dataset *dataset, const struct request *request, const char *const *paths,
                  size_t count, enum dataset_use use) {
-    for (size_t i = 0; i < count || i == 0; i++) {
-        struct profile *profile = read_profile(count > 0 ? paths[i] : DUMP_FILES_DEFAULT);
-        if (!profile) {
-            return false;
-        }
-        VECTOR_PUSH(dataset->profiles, profile);
+    static const char *const usual[] = {DUMP_FILES_DEFAULT};
+    if (!dataset_add_files(dataset, count > 0 ? paths : usual, count > 0 ? count : 1)) {
+        return false;
     }
     struct debug_search search;
     return inputs_debug_search(request, &search) && read_options(dataset, request) &&
