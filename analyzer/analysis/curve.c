@@ -1,7 +1,6 @@
 #include "analysis/curve.h"
 
 #include <math.h>
-#include <string.h>
 
 static void add_amount(struct amount *sum, struct amount part, double factor) {
     sum->bytes += factor * part.bytes;
@@ -91,30 +90,33 @@ static struct curve curve_of_process(const struct timeline *timeline,
     return curve;
 }
 
-/* Adds a curve to one that lasts at least as long, and frees it. */
-static void add_curve(struct curve *sum, struct curve part) {
+/* Adds a curve to one that lasts at least as long. */
+static void add_curve(struct curve *sum, const struct curve *part) {
     double end = curve_last(sum)->seconds;
-    double scale = end > 0 ? curve_last(&part)->seconds / end : 1;
+    double scale = end > 0 ? curve_last(part)->seconds / end : 1;
     FOR_EACH (point, sum->points) {
         struct curve_point more =
-            point == curve_last(sum) ? *curve_last(&part) : curve_at(&part, point->seconds * scale);
+            point == curve_last(sum) ? *curve_last(part) : curve_at(part, point->seconds * scale);
         add_amount(&point->live, more.live, 1);
         add_amount(&point->kept, more.kept, 1);
     }
-    add_amount(&sum->allocated, part.allocated, 1);
-    add_amount(&sum->freed, part.freed, 1);
-    sum->exited |= part.exited;
-    sum->busy_until = scale > 0 ? fmax(sum->busy_until, part.busy_until / scale) : sum->busy_until;
-    series_join_spans(&sum->span, part.span);
-    free(part.points.items);
+    add_amount(&sum->allocated, part->allocated, 1);
+    add_amount(&sum->freed, part->freed, 1);
+    sum->exited |= part->exited;
+    sum->busy_until = scale > 0 ? fmax(sum->busy_until, part->busy_until / scale) : sum->busy_until;
+    series_join_spans(&sum->span, part->span);
 }
 
 struct curve curve_of_nothing(const struct timeline *timeline) {
     return curve_of_process(timeline, NULL, 0);
 }
 
-void curve_add_holdings(struct curve *sum, const holding_set *set) {
-    add_curve(sum, curve_of_process(set->items[0]->dump->timeline, set->items, set->count));
+void curve_add_to_pool(struct pool *pool, const holding_set *set) {
+    struct curve part = curve_of_process(set->items[0]->dump->timeline, set->items, set->count);
+    for (size_t i = 0; i < pool->curve_count; i++) {
+        add_curve(&pool->curves[i], &part);
+    }
+    free(part.points.items);
 }
 
 /* A part of a set is a pool, or the rows of one process. Returns the size of the one that begins
@@ -128,17 +130,18 @@ static size_t count_of_part(const holding_set *set, size_t first) {
     return end - first;
 }
 
-static struct curve curve_of_part(const holding_set *set, size_t first) {
-    const struct holding *holding = set->items[first];
-    if (!holding->pool) {
-        return curve_of_process(holding->dump->timeline, set->items + first,
-                                count_of_part(set, first));
+static struct curve curve_of_rows(const holding_set *set, size_t first) {
+    return curve_of_process(set->items[first]->dump->timeline, set->items + first,
+                            count_of_part(set, first));
+}
+
+/* A curve at other times than the sum's is interpolated once more, which smooths it a little. */
+static const struct curve *curve_of_pool(const struct pool *pool, const struct timeline *wanted) {
+    size_t index = pool->curve_count - 1;
+    while (index > 0 && pool->timelines[index] != wanted) {
+        index--;
     }
-    struct curve copy = *holding->pool->curve;
-    copy.points.capacity = copy.points.count;
-    copy.points.items = memcpy(NEW(struct curve_point, copy.points.count), copy.points.items,
-                               copy.points.count * sizeof *copy.points.items);
-    return copy;
+    return &pool->curves[index];
 }
 
 double curve_longest_life(const holding_set *set, size_t *index) {
@@ -157,10 +160,15 @@ double curve_longest_life(const holding_set *set, size_t *index) {
 struct curve curve_of_holdings(const holding_set *set) {
     size_t longest = 0;
     double longest_life = curve_longest_life(set, &longest);
-    struct curve sum = curve_of_part(set, longest);
+    struct curve sum = curve_of_rows(set, longest);
     for (size_t first = 0; first < set->count; first += count_of_part(set, first)) {
-        if (first != longest) {
-            add_curve(&sum, curve_of_part(set, first));
+        const struct pool *pool = set->items[first]->pool;
+        if (pool) {
+            add_curve(&sum, curve_of_pool(pool, set->items[longest]->dump->timeline));
+        } else if (first != longest) {
+            struct curve part = curve_of_rows(set, first);
+            add_curve(&sum, &part);
+            free(part.points.items);
         }
     }
     sum.calendar_seconds = fmax(sum.span.to - sum.span.from, longest_life);

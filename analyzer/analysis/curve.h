@@ -34,9 +34,9 @@ struct curve {
 struct curve curve_of_holdings(const holding_set *set);
 /* Returns the seconds that the set's longest process lived, and the index of its first holding. */
 double curve_longest_life(const holding_set *set, size_t *index);
-/* These make a pool's curve. The set must be rows of one process that lived no longer. */
+/* These make a pool's curves. The set must be rows of one process that lived no longer. */
 struct curve curve_of_nothing(const struct timeline *timeline);
-void curve_add_holdings(struct curve *sum, const holding_set *set);
+void curve_add_to_pool(struct pool *pool, const holding_set *set);
 
 static inline const struct curve_point *curve_last(const struct curve *curve) {
     return &curve->points.items[curve->points.count - 1];

@@ -14,9 +14,16 @@
 /* A distinct stack, with its blame. */
 struct known_stack {
     const struct timeline *longest; /* of the processes that have it */
+    size_t founder_count;           /* of its site, before that one */
     size_t process_count, last_process;
     bool is_pooled;      /* from now on */
     struct holding pool; /* zeroed until then */
+};
+
+/* The longest processes that were each the first to have some stack of one site. */
+struct founders {
+    const struct timeline *timelines[POOL_MOST_CURVES - 1];
+    size_t count;
 };
 
 /* A row of the process in hand that is to be added to its stack's pool. */
@@ -32,6 +39,7 @@ struct gathering {
     VECTOR(bool) suppressed_texts;
     struct keyed stack_numbers;
     VECTOR(struct known_stack) stacks;
+    VECTOR(struct founders) founders; /* by site */
     size_t process_count, instants_kept;
     bool may_pool; /* the process in hand */
     VECTOR(struct passing_row) passing;
@@ -97,6 +105,18 @@ static void *copy_into(struct arena *arena, const void *bytes, size_t size) {
     return size > 0 ? memcpy(memory_from_arena(arena, size), bytes, size) : NULL;
 }
 
+static struct known_stack new_stack(struct gathering *gathering, const struct holding *holding) {
+    const struct timeline *timeline = holding->dump->timeline;
+    VECTOR_EXTEND(gathering->founders, holding->site + 1);
+    struct founders *founders = &gathering->founders.items[holding->site];
+    bool is_listed = founders->count > 0 && founders->timelines[founders->count - 1] == timeline;
+    struct known_stack known = {timeline, founders->count - is_listed};
+    if (!is_listed && founders->count < COUNT_OF(founders->timelines)) {
+        founders->timelines[founders->count++] = timeline;
+    }
+    return known;
+}
+
 /* Returns the number of the holding's stack, and decides whether this process's rows of it are
  * pooled. */
 static uint32_t meet_stack(struct gathering *gathering, const struct holding *holding,
@@ -105,7 +125,7 @@ static uint32_t meet_stack(struct gathering *gathering, const struct holding *ho
                              holding->site};
     uint32_t number = keyed_add(&gathering->stack_numbers, key, sizeof key);
     if (number == gathering->stacks.count) {
-        VECTOR_PUSH(gathering->stacks, {.longest = holding->dump->timeline});
+        VECTOR_PUSH(gathering->stacks, new_stack(gathering, holding));
     }
     struct known_stack *known = &gathering->stacks.items[number];
     if (known->last_process != gathering->process_count) {
@@ -186,14 +206,20 @@ static void add_dump(struct gathering *gathering, const struct timeline *timelin
     }
 }
 
-static void open_pool(struct holdings *holdings, struct known_stack *known,
+static void open_pool(struct gathering *gathering, struct known_stack *known,
                       const struct holding *model) {
+    struct holdings *holdings = &gathering->holdings;
     struct row *row = memory_from_arena(&holdings->rows, sizeof *row);
     *row = (struct row){.frames = model->row->frames, .depth = model->row->depth, .born = -1};
     struct pool *pool = memory_from_arena(&holdings->rows, sizeof *pool);
-    pool->curve = memory_from_arena(&holdings->rows, sizeof *pool->curve);
     pool->births = memory_from_arena(&holdings->rows, sizeof *pool->births);
-    *pool->curve = curve_of_nothing(known->longest);
+    pool->curve_count = 1 + known->founder_count;
+    pool->curves = memory_from_arena(&holdings->rows, pool->curve_count * sizeof *pool->curves);
+    for (size_t i = 0; i < pool->curve_count; i++) {
+        pool->timelines[i] =
+            i == 0 ? known->longest : gathering->founders.items[model->site].timelines[i - 1];
+        pool->curves[i] = curve_of_nothing(pool->timelines[i]);
+    }
     known->pool = (struct holding){NULL, row, pool, model->library, model->depth, model->site};
 }
 
@@ -215,10 +241,10 @@ static void pool_passing_rows(struct gathering *gathering) {
         }
         struct known_stack *known = &gathering->stacks.items[passing->stack];
         if (!known->pool.pool) {
-            open_pool(&gathering->holdings, known, &passing->holding);
+            open_pool(gathering, known, &passing->holding);
         }
         holdings_add_up(&set, &known->pool.pool->sums);
-        curve_add_holdings(known->pool.pool->curve, &set);
+        curve_add_to_pool(known->pool.pool, &set);
         birth_record_add_to_pool(known->pool.pool->births, &set);
         set.count = 0;
     }
@@ -291,6 +317,7 @@ struct holdings gathering_finish(struct gathering *gathering) {
     keyed_free(&gathering->stack_numbers);
     free(gathering->suppressed_texts.items);
     free(gathering->stacks.items);
+    free(gathering->founders.items);
     free(gathering->passing.items);
     free(gathering);
     return holdings;
@@ -299,7 +326,9 @@ struct holdings gathering_finish(struct gathering *gathering) {
 void gathering_free_holdings(struct holdings *holdings) {
     FOR_EACH (holding, holdings->all) {
         if (holding->pool) {
-            free(holding->pool->curve->points.items);
+            for (size_t i = 0; i < holding->pool->curve_count; i++) {
+                free(holding->pool->curves[i].points.items);
+            }
             free(holding->pool->births->cohorts.items);
         }
     }

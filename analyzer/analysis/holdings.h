@@ -23,10 +23,16 @@ struct holding_sums {
     bool lacks_history, ever_held;
 };
 
+/* A set's curve has the times of its longest process. A pool is added up at the times of the
+ * longest that has its stack, and of those that can be the longest of a larger part of its site. */
+#define POOL_MOST_CURVES 4
+
 /* All that the analyses ask of one stack's rows in any number of processes. */
 struct pool {
     struct holding_sums sums;
-    struct curve *curve;
+    size_t curve_count;
+    const struct timeline *timelines[POOL_MOST_CURVES]; /* the stack's own comes first */
+    struct curve *curves;
     struct birth_record *births;
 };
 

@@ -26,7 +26,7 @@ static double held_at(const struct holding *holding, double share) {
     if (!holding->pool) {
         return holding_live_at(holding, share);
     }
-    const struct curve *curve = holding->pool->curve;
+    const struct curve *curve = &holding->pool->curves[0];
     return curve_at(curve, share * curve_last(curve)->seconds).live.bytes;
 }
 

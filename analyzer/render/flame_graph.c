@@ -16,8 +16,10 @@
  * graphs. */
 #define NARROWEST_IN_FILE 1e-4
 #define NARROWEST_IN_PAGE 1e-3
-/* A browser is slow to open a file with more boxes than this holds. */
-#define MOST_BYTES ((size_t)16 << 20)
+/* A browser is slow to draw more boxes than these hold. The graphs of a page share its bytes, and
+ * none takes more than it would among a heap profile's. */
+#define MOST_BYTES_IN_FILE ((size_t)16 << 20)
+#define MOST_BYTES_IN_PAGE ((size_t)48 << 20)
 /* This is about what a box takes besides its name. */
 #define BOX_BYTES 200
 
@@ -103,11 +105,12 @@ static void draw(FILE *out, const struct flame *flame, const char *title, double
 }
 
 void flame_graph_write_file(FILE *out, const struct flame *flame, const char *title) {
-    draw(out, flame, title, NARROWEST_IN_FILE, MOST_BYTES);
+    draw(out, flame, title, NARROWEST_IN_FILE, MOST_BYTES_IN_FILE);
 }
 
 void flame_graph_write_element(FILE *out, const struct flame *flame, size_t graph_count) {
-    draw(out, flame, NULL, NARROWEST_IN_PAGE, MOST_BYTES / graph_count);
+    size_t shares = graph_count > SAMPLE_TYPE_COUNT ? graph_count : SAMPLE_TYPE_COUNT;
+    draw(out, flame, NULL, NARROWEST_IN_PAGE, MOST_BYTES_IN_PAGE / shares);
 }
 
 static size_t size_when_folded(const struct frame *frame) {
