@@ -18,7 +18,7 @@ struct lookup {
 };
 
 void debug_file_close(struct debug_file *file) {
-    elf_end(file->elf);
+    elf_guard_close(file->elf);
     free(file->path);
     *file = (struct debug_file){0};
 }
@@ -77,7 +77,7 @@ static bool try_path(struct lookup *lookup, const char *path) {
         }
     }
     VECTOR_PUSH(lookup->tried, path);
-    Elf *elf = debug_search_open(path);
+    Elf *elf = elf_guard_open(path);
     /* A server may give a .dwp file, which describes nothing by itself. */
     if (elf && !sections_find(elf, ".debug_cu_index", NULL) && is_same_build(lookup, elf, path)) {
         GElf_Word checksum;
@@ -90,7 +90,7 @@ static bool try_path(struct lookup *lookup, const char *path) {
             return has_dwarf;
         }
     }
-    elf_end(elf);
+    elf_guard_close(elf);
     return false;
 }
 

@@ -3,6 +3,7 @@
 #define HEAPPROF_SYMBOLS_DEBUG_FILE_H
 
 #include "symbols/debug_search.h"
+#include "symbols/elf_guard.h"
 
 struct debug_file {
     Elf *elf; /* NULL if there is none */

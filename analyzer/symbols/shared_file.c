@@ -47,7 +47,7 @@ static Dwarf *begin_dwarf(struct shared_file *file) {
 static Dwarf *try_path(struct shared_file *file, const char *path, const char *id,
                        const char **trouble) {
     Dwarf *dwarf = NULL;
-    if (!(file->elf = debug_search_open(path))) {
+    if (!(file->elf = elf_guard_open(path))) {
         return NULL;
     }
     if (!has_id(file->elf, id)) {
@@ -106,6 +106,6 @@ bool shared_file_attach(struct shared_file *file, Dwarf *dwarf, const struct deb
 void shared_file_close(struct shared_file *file) {
     sections_free_assembled(&file->strings);
     dwarf_end(file->dwarf);
-    elf_end(file->elf);
+    elf_guard_close(file->elf);
     *file = (struct shared_file){0};
 }

@@ -106,6 +106,19 @@ void source_map_close(struct source_map *map) {
     free(map);
 }
 
+struct elf_state source_map_inspect(const struct source_map *map) {
+    struct elf_state state = {0};
+    elf_guard_inspect(map->elf, &state);
+    elf_guard_inspect(map->shared.elf, &state);
+    FOR_EACH (package, map->packages.files) {
+        elf_guard_inspect(package->elf, &state);
+    }
+    FOR_EACH (unit, map->units) {
+        elf_guard_inspect(unit->split.own_file, &state);
+    }
+    return state;
+}
+
 bool source_map_shift(const struct source_map *map, const struct mapping *mapping,
                       uint64_t *shift) {
     /* A split debug file keeps its segments' addresses and sizes, but not their offsets. */

@@ -19,6 +19,8 @@ struct source_place {
 struct source_map *source_map_open(const struct debug_file *file,
                                    const struct debug_origin *origin);
 void source_map_close(struct source_map *map);
+/* Returns the state of all the files that the map has read so far. */
+struct elf_state source_map_inspect(const struct source_map *map);
 
 /* Sets `shift` to what turns an address in the mapping into an address in the file. Returns false
  * if the file has no such segment. */

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "support/error.h"
+#include "symbols/elf_guard.h"
 #include "symbols/split_parts.h"
 
 #include <dwarf.h>
@@ -96,13 +97,13 @@ static bool read_unit(struct split_unit *unit, Dwarf_Die *skeleton, Elf *file) {
 }
 
 static void add_package(struct split_packages *packages, const char *path) {
-    Elf *elf = debug_search_open(path);
+    Elf *elf = elf_guard_open(path);
     if (elf && sections_find(elf, ".debug_info.dwo", NULL)) {
         VECTOR_PUSH(packages->files,
                     {elf, memory_copy_text(path),
                      sections_inflate(elf) ? NULL : memory_copy_text(error_text())});
     } else {
-        elf_end(elf);
+        elf_guard_close(elf);
     }
 }
 
@@ -144,14 +145,14 @@ static bool read_from_packages(struct split_unit *unit, Dwarf_Die *skeleton,
 static bool read_from_own_file(struct split_unit *unit, Dwarf_Die *skeleton,
                                const path_vector *places, const char **trouble) {
     FOR_EACH (place, *places) {
-        Elf *file = debug_search_open(*place);
+        Elf *file = elf_guard_open(*place);
         bool inflated = file && sections_inflate(file);
         if (inflated && read_unit(unit, skeleton, file)) {
             unit->own_file = file;
             return true;
         }
         *trouble = file ? trouble_with(*place, inflated ? NULL : error_text()) : *trouble;
-        elf_end(file);
+        elf_guard_close(file);
     }
     return false;
 }
@@ -197,14 +198,14 @@ bool split_unit_open(struct split_unit *unit, Dwarf_Die *skeleton, struct split_
 
 void split_unit_close(struct split_unit *unit) {
     sections_free_assembled(&unit->assembled);
-    elf_end(unit->own_file);
+    elf_guard_close(unit->own_file);
     free(unit->addresses);
     *unit = (struct split_unit){0};
 }
 
 void split_unit_close_packages(struct split_packages *packages) {
     FOR_EACH (package, packages->files) {
-        elf_end(package->elf);
+        elf_guard_close(package->elf);
         free(package->path);
         free(package->trouble);
     }
