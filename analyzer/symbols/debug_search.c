@@ -5,14 +5,13 @@
 #include "support/progress.h"
 
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define LONGEST_BUILD_ID 64
+#define MOST_REMEMBERED_WARNINGS 4096
 
 const char *debug_search_spell_id(struct slice id) {
     char text[2 * LONGEST_BUILD_ID + 1] = "";
@@ -105,25 +104,6 @@ const char *debug_search_download(const char *id, const char *subject) {
     return path;
 }
 
-Elf *debug_search_open(const char *path) {
-    /* The file is opened non-blocking, in case a pipe has taken the name. */
-    int descriptor = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    if (descriptor < 0) {
-        return NULL;
-    }
-    elf_version(EV_CURRENT);
-    struct stat status;
-    Elf *elf = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode)
-                   ? elf_begin(descriptor, ELF_C_READ_MMAP, NULL)
-                   : NULL;
-    if (elf && (elf_kind(elf) != ELF_K_ELF || elf_cntl(elf, ELF_C_FDREAD) != 0)) {
-        elf_end(elf);
-        elf = NULL;
-    }
-    close(descriptor);
-    return elf;
-}
-
 void debug_search_warn(const char *format, ...) {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static struct string_pool printed;
@@ -133,6 +113,9 @@ void debug_search_warn(const char *format, ...) {
     va_end(arguments);
     pthread_mutex_lock(&lock);
     if (!string_pool_find(&printed, text)) {
+        if (printed.strings.count == MOST_REMEMBERED_WARNINGS) {
+            string_pool_free(&printed);
+        }
         error_warn("%s", string_pool_add(&printed, text));
     }
     pthread_mutex_unlock(&lock);

@@ -1,5 +1,4 @@
-/* Where debug files may be, and opening them. What is opened is not yet known to be the right file.
- */
+/* Where debug files may be. What is found there is not yet known to be the right file. */
 #ifndef HEAPPROF_SYMBOLS_DEBUG_SEARCH_H
 #define HEAPPROF_SYMBOLS_DEBUG_SEARCH_H
 
@@ -37,11 +36,7 @@ const char *debug_search_directory_of(const char *path);
  * what the user is told that we wait for. */
 const char *debug_search_download(const char *id, const char *subject);
 
-/* Returns the ELF file at the path, or NULL. It holds no descriptor, since a program may have
- * thousands of .dwo files. */
-Elf *debug_search_open(const char *path);
-
-/* Prints a warning, unless this process has printed the same one before. */
+/* Prints a warning, unless this process has lately printed the same one. */
 void debug_search_warn(const char *format, ...) PRINTF_LIKE(1, 2);
 
 #endif

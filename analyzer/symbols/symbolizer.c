@@ -5,13 +5,8 @@
 #include "symbols/folded_code.h"
 #include "symbols/source_map.h"
 
+#include <limits.h>
 #include <string.h>
-
-struct symbolized_file {
-    char *key; /* its build id and path */
-    struct debug_file file;
-    struct source_map *map;
-};
 
 /* A mapping's file, looked for when its first location needs it. */
 struct mapping_source {
@@ -34,33 +29,26 @@ bool symbolizer_is_runtime(const char *path) {
     return false;
 }
 
-static const struct symbolized_file *file_for(struct symbolizer *symbolizer,
-                                              const struct profile *profile,
-                                              const struct mapping *mapping) {
-    const char *key = temp_format("%s %s", mapping->build_id, mapping->path);
-    FOR_EACH (known, symbolizer->files) {
-        if (strcmp(known->key, key) == 0) {
-            return known;
-        }
-    }
+static const struct cached_file *file_for(struct symbolizer *symbolizer,
+                                          const struct profile *profile,
+                                          const struct mapping *mapping) {
     int64_t started = profile_number_fact(profile, FACT_STARTED);
-    struct debug_file file =
-        debug_file_find(symbolizer->search, mapping, started >= 0 ? started : profile->header.time);
-    progress_show("Reading debug information for", mapping->path, 0, 0);
-    const struct debug_origin origin = {symbolizer->search, mapping, file.path};
-    VECTOR_PUSH(symbolizer->files,
-                {memory_copy_text(key), file, file.elf ? source_map_open(&file, &origin) : NULL});
-    return &symbolizer->files.items[symbolizer->files.count - 1];
+    return file_cache_find(&symbolizer->files, symbolizer->search, mapping,
+                           started >= 0 ? started : profile->header.time);
 }
 
 static struct mapping_source find_source(struct symbolizer *symbolizer,
                                          const struct profile *profile,
                                          const struct mapping *mapping) {
     struct mapping_source source = {.sought = true};
+    if (strnlen(mapping->path, PATH_MAX) == PATH_MAX ||
+        strnlen(mapping->build_id, PATH_MAX) == PATH_MAX) {
+        return source;
+    }
     if (!mapping->has_lines && (*mapping->path || *mapping->build_id) &&
         !(symbolizer->skips_runtimes && mapping->has_functions &&
           symbolizer_is_runtime(mapping->path))) {
-        const struct symbolized_file *file = file_for(symbolizer, profile, mapping);
+        const struct cached_file *file = file_for(symbolizer, profile, mapping);
         if (file->map && source_map_shift(file->map, mapping, &source.shift)) {
             source.map = file->map;
             source.origin = (struct debug_origin){symbolizer->search, mapping, file->file.path};
@@ -79,6 +67,9 @@ static void symbolize(struct profile *profile, struct location *location,
     if (count == 0) {
         return;
     }
+    for (size_t i = 0; i < count; i++) {
+        place.lines[i] = profile_own_line(profile, place.lines[i]);
+    }
     /* The name that the profile has stays, so that it matches dumps that were not symbolized. */
     struct line *outermost = &place.lines[count - 1];
     bool had_name = false;
@@ -94,7 +85,7 @@ static void symbolize(struct profile *profile, struct location *location,
     location->first_line = (uint32_t)profile->lines.count;
     location->line_count = (uint32_t)count;
     for (size_t i = 0; i < count; i++) {
-        VECTOR_PUSH(profile->lines, profile_own_line(profile, place.lines[i]));
+        VECTOR_PUSH(profile->lines, place.lines[i]);
     }
     /* Without DWARF, we know no more of folding than whoever gave the name. */
     if (place.has_symbol && (*outermost->file || !had_name)) {
@@ -106,9 +97,9 @@ static bool has_line(const struct profile *profile, const struct location *locat
     return location->line_count > 0 && *profile->lines.items[location->first_line].file;
 }
 
-struct symbolizer_result symbolizer_run(struct symbolizer *symbolizer, struct profile *profile) {
+static struct symbolizer_result look_up_all(struct symbolizer *symbolizer, struct profile *profile,
+                                            struct mapping_source *sources) {
     struct symbolizer_result result = {0};
-    struct mapping_source *sources = NEW(struct mapping_source, profile->mappings.count);
     FOR_EACH (location, profile->locations) {
         if (location->mapping != PROFILE_NONE && !has_line(profile, location)) {
             struct mapping_source *source = &sources[location->mapping];
@@ -126,6 +117,38 @@ struct symbolizer_result symbolizer_run(struct symbolizer *symbolizer, struct pr
         result.with_lines += has_line(profile, location);
         result.wanting_lines += location->mapping != PROFILE_NONE && !has_line(profile, location);
     }
+    return result;
+}
+
+/* If a file turns out to have changed, all that was added is taken back and looked up again. */
+static struct symbolizer_result look_up_surely(struct symbolizer *symbolizer,
+                                               struct profile *profile,
+                                               struct mapping_source *sources) {
+    size_t line_count = profile->lines.count;
+    size_t comment_count = profile->comments.count;
+    struct location *before = NEW(struct location, profile->locations.count);
+    FOR_EACH (location, profile->locations) {
+        before[location - profile->locations.items] = *location;
+    }
+    struct symbolizer_result result = look_up_all(symbolizer, profile, sources);
+    while (!file_cache_confirm(&symbolizer->files)) {
+        FOR_EACH (location, profile->locations) {
+            *location = before[location - profile->locations.items];
+        }
+        profile->lines.count = line_count;
+        profile->comments.count = comment_count;
+        memset(sources, 0, profile->mappings.count * sizeof *sources);
+        result = look_up_all(symbolizer, profile, sources);
+    }
+    free(before);
+    return result;
+}
+
+struct symbolizer_result symbolizer_run(struct symbolizer *symbolizer, struct profile *profile) {
+    struct mapping_source *sources = NEW(struct mapping_source, profile->mappings.count);
+    file_cache_begin_turn(&symbolizer->files);
+    struct symbolizer_result result = look_up_surely(symbolizer, profile, sources);
+    file_cache_end_turn(&symbolizer->files);
     for (size_t i = 0; i < profile->mappings.count; i++) {
         struct mapping *mapping = &profile->mappings.items[i];
         mapping->has_functions |= sources[i].map != NULL;
@@ -138,12 +161,5 @@ struct symbolizer_result symbolizer_run(struct symbolizer *symbolizer, struct pr
 }
 
 void symbolizer_close(struct symbolizer *symbolizer) {
-    FOR_EACH (known, symbolizer->files) {
-        if (known->map) {
-            source_map_close(known->map);
-        }
-        debug_file_close(&known->file);
-        free(known->key);
-    }
-    free(symbolizer->files.items);
+    file_cache_free(&symbolizer->files);
 }

@@ -2,7 +2,7 @@
 #ifndef HEAPPROF_SYMBOLS_SYMBOLIZER_H
 #define HEAPPROF_SYMBOLS_SYMBOLIZER_H
 
-#include "symbols/debug_file.h"
+#include "symbols/file_cache.h"
 
 /* Set `search` and `skips_runtimes`, and leave the rest zeroed. */
 struct symbolizer {
@@ -10,7 +10,7 @@ struct symbolizer {
     /* The debug files of the C and C++ runtimes take longer to open than all else together, and
      * their lines are seldom of interest. */
     bool skips_runtimes;
-    VECTOR(struct symbolized_file) files;
+    struct file_cache files;
 };
 
 struct symbolizer_result {
