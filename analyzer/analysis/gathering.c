@@ -135,6 +135,25 @@ static uint32_t meet_stack(struct gathering *gathering, const struct holding *ho
     return number;
 }
 
+/* Of an earlier dump's notes, it matters only which kinds there are. */
+static void copy_notes(struct arena *arena, struct row *row, bool is_latest) {
+    const struct note *notes = row->notes;
+    struct note one_of_each[1 << NOTE_KIND_BITS];
+    if (!is_latest) {
+        uint32_t count = 0;
+        uint32_t kinds = 0;
+        for (uint32_t i = 0; i < row->note_count; i++) {
+            if (!(kinds & 1U << notes[i].kind)) {
+                kinds |= 1U << notes[i].kind;
+                one_of_each[count++] = notes[i];
+            }
+        }
+        notes = one_of_each;
+        row->note_count = count;
+    }
+    row->notes = copy_into(arena, notes, row->note_count * sizeof *notes);
+}
+
 /* Takes a holding that points into a view which is about to go. */
 static void add_copy(struct gathering *gathering, struct holding holding, const struct view *view,
                      const bool *is_users) {
@@ -146,7 +165,7 @@ static void add_copy(struct gathering *gathering, struct holding holding, const 
     struct row *row = copy_into(arena, holding.row, sizeof *row);
     row->frames = stack.frames;
     row->values = copy_into(arena, row->values, view->profile->types.count * sizeof *row->values);
-    row->notes = copy_into(arena, row->notes, row->note_count * sizeof *row->notes);
+    copy_notes(arena, row, holding.dump->is_latest);
     holding.row = row;
     if (is_pooled) {
         VECTOR_PUSH(gathering->passing, {holding, number, (uint32_t)gathering->passing.count});
