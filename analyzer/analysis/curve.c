@@ -51,14 +51,15 @@ static void add_holding(struct curve *curve, struct sums *sums, const struct hol
     }
 }
 
-static struct curve curve_of_process(const struct holding *const *holdings, size_t count) {
-    const struct timeline *timeline = holdings[0]->dump->timeline;
-    const struct series *series = timeline->series;
+static struct curve curve_of_process(const struct timeline *timeline,
+                                     const struct holding *const *holdings, size_t count) {
+    const struct series *series = &timeline->series;
     struct curve curve = {.exited = timeline->exited,
                           .busy_until = timeline->busy_until,
                           .previous_dump =
                               series->count > 1 ? series_seconds(series, series->count - 2) : 0};
-    size_t moment_count = series_latest(series)->profile->moments.count;
+    series_cover(&curve.span, series, 0, series_length(series));
+    size_t moment_count = timeline->moments.count;
     struct sums sums = {moment_count, NEW(struct curve_point, moment_count),
                         NEW(struct amount, series->count)};
     for (size_t i = 0; i < count; i++) {
@@ -89,51 +90,88 @@ static struct curve curve_of_process(const struct holding *const *holdings, size
     return curve;
 }
 
-/* Adds a curve to one that lasts at least as long, and frees it. */
-static void add_curve(struct curve *sum, struct curve part) {
+/* Adds a curve to one that lasts at least as long. */
+static void add_curve(struct curve *sum, const struct curve *part) {
     double end = curve_last(sum)->seconds;
-    double scale = end > 0 ? curve_last(&part)->seconds / end : 1;
+    double scale = end > 0 ? curve_last(part)->seconds / end : 1;
     FOR_EACH (point, sum->points) {
         struct curve_point more =
-            point == curve_last(sum) ? *curve_last(&part) : curve_at(&part, point->seconds * scale);
+            point == curve_last(sum) ? *curve_last(part) : curve_at(part, point->seconds * scale);
         add_amount(&point->live, more.live, 1);
         add_amount(&point->kept, more.kept, 1);
     }
-    add_amount(&sum->allocated, part.allocated, 1);
-    add_amount(&sum->freed, part.freed, 1);
-    sum->exited |= part.exited;
-    sum->busy_until = scale > 0 ? fmax(sum->busy_until, part.busy_until / scale) : sum->busy_until;
+    add_amount(&sum->allocated, part->allocated, 1);
+    add_amount(&sum->freed, part->freed, 1);
+    sum->exited |= part->exited;
+    sum->busy_until = scale > 0 ? fmax(sum->busy_until, part->busy_until / scale) : sum->busy_until;
+    series_join_spans(&sum->span, part->span);
+}
+
+struct curve curve_of_nothing(const struct timeline *timeline) {
+    return curve_of_process(timeline, NULL, 0);
+}
+
+void curve_add_to_pool(struct pool *pool, const holding_set *set) {
+    struct curve part = curve_of_process(set->items[0]->dump->timeline, set->items, set->count);
+    for (size_t i = 0; i < pool->curve_count; i++) {
+        add_curve(&pool->curves[i], &part);
+    }
     free(part.points.items);
 }
 
-/* Returns how many of the holdings, from this one on, are of the same process. */
-static size_t count_of_process(const holding_set *set, size_t first) {
+/* A part of a set is a pool, or the rows of one process. Returns the size of the one that begins
+ * with this holding. */
+static size_t count_of_part(const holding_set *set, size_t first) {
     size_t end = first + 1;
-    while (end < set->count &&
+    while (!set->items[first]->pool && end < set->count &&
            set->items[end]->dump->timeline == set->items[first]->dump->timeline) {
         end++;
     }
     return end - first;
 }
 
-struct curve curve_of_holdings(const holding_set *set) {
-    struct time_span span = {0};
-    size_t longest = 0;
-    double longest_life = -INFINITY;
-    for (size_t first = 0; first < set->count; first += count_of_process(set, first)) {
-        const struct series *series = set->items[first]->dump->timeline->series;
-        double life = series_length(series);
-        series_cover(&span, series, 0, life);
-        longest = life > longest_life ? first : longest;
-        longest_life = fmax(longest_life, life);
+static struct curve curve_of_rows(const holding_set *set, size_t first) {
+    return curve_of_process(set->items[first]->dump->timeline, set->items + first,
+                            count_of_part(set, first));
+}
+
+/* A curve at other times than the sum's is interpolated once more, which smooths it a little. */
+static const struct curve *curve_of_pool(const struct pool *pool, const struct timeline *wanted) {
+    size_t index = pool->curve_count - 1;
+    while (index > 0 && pool->timelines[index] != wanted) {
+        index--;
     }
-    struct curve sum = curve_of_process(set->items + longest, count_of_process(set, longest));
-    for (size_t first = 0; first < set->count; first += count_of_process(set, first)) {
-        if (first != longest) {
-            add_curve(&sum, curve_of_process(set->items + first, count_of_process(set, first)));
+    return &pool->curves[index];
+}
+
+double curve_longest_life(const holding_set *set, size_t *index) {
+    double longest = -INFINITY;
+    for (size_t i = 0; i < set->count; i += count_of_part(set, i)) {
+        /* Wherever a pool is, so are the rows of the process that gave it its times. */
+        const struct timeline *timeline = set->items[i]->dump->timeline;
+        if (timeline && series_length(&timeline->series) > longest) {
+            longest = series_length(&timeline->series);
+            *index = i;
         }
     }
-    sum.calendar_seconds = fmax(span.to - span.from, longest_life);
+    return longest;
+}
+
+struct curve curve_of_holdings(const holding_set *set) {
+    size_t longest = 0;
+    double longest_life = curve_longest_life(set, &longest);
+    struct curve sum = curve_of_rows(set, longest);
+    for (size_t first = 0; first < set->count; first += count_of_part(set, first)) {
+        const struct pool *pool = set->items[first]->pool;
+        if (pool) {
+            add_curve(&sum, curve_of_pool(pool, set->items[longest]->dump->timeline));
+        } else if (first != longest) {
+            struct curve part = curve_of_rows(set, first);
+            add_curve(&sum, &part);
+            free(part.points.items);
+        }
+    }
+    sum.calendar_seconds = fmax(sum.span.to - sum.span.from, longest_life);
     return sum;
 }
 

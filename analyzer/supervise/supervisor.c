@@ -4,6 +4,7 @@
 #include "supervise/streams.h"
 #include "supervise/summary.h"
 #include "support/error.h"
+#include "support/progress.h"
 #include "symbols/download.h"
 
 #include <string.h>
@@ -21,6 +22,8 @@ bool supervisor_open(struct supervisor *supervisor, const struct supervisor_opti
     sem_init(&supervisor->program_has_ended, 0, 0);
     streams_reserve();
     child_prepare(&supervisor->child);
+    /* The terminal is the program's. */
+    progress_silence();
     download_stop_waiting();
     struct collector *collector = &supervisor->collector;
     bool opened = roster_open(&collector->roster) &&

@@ -9,6 +9,7 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <unistd.h>
@@ -71,6 +72,10 @@ static char *fetch(const char *id) {
 }
 
 static void *fetch_wishes(void *unused) {
+    /* The thread starts during a look-up, when SIGBUS is not blocked. See elf_guard.h. */
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
     pthread_mutex_lock(&downloads.lock);
     while (downloads.answered < downloads.wishes.count) {
         const char *id = downloads.wishes.items[downloads.answered].id;
