@@ -138,7 +138,9 @@ const struct verb VERB_RUN = {
                "and 2 if a process could not be checked. "
                "--json writes the findings to " USUAL_JSON_PATH ", or where -o says.",
     .example = "--every 10s --keep 30 -- ./server --port 8080",
-    .options = WITH(RATE) | WITH(OUT) | WITH(EVERY) | WITH(KEEP) | WITH(HTTP) | WITH(LEAK_CHECK) | WITH(ERROR_EXITCODE) | WITH(SUPPRESSIONS) | WITH(WRITE_SUPPRESSIONS) | WITH(JSON) | WITH(OUTPUT) | WITH_SYMBOLS,
+    .options = WITH(RATE) | WITH(OUT) | WITH(EVERY) | WITH(KEEP) | WITH(HTTP) | WITH(LEAK_CHECK) |
+               WITH(ERROR_EXITCODE) | WITH(SUPPRESSIONS) | WITH(WRITE_SUPPRESSIONS) | WITH(JSON) |
+               WITH(OUTPUT) | WITH_SYMBOLS,
     .takes_command = true,
     .fewest_operands = 1,
     .most_operands = SIZE_MAX,

@@ -49,8 +49,8 @@ static void print_leak(const struct listed_leak *leak, FILE *out) {
     }
     fputs("allocated from:\n", out);
     /* What calls main is the same in every program. */
-    for (uint32_t depth = 0;
-         depth < leak->depth && (depth == 0 || strcmp(leak->frames[depth - 1].function, "main") != 0);
+    for (uint32_t depth = 0; depth < leak->depth &&
+                             (depth == 0 || strcmp(leak->frames[depth - 1].function, "main") != 0);
          depth++) {
         print_frame(&leak->frames[depth], depth, out);
     }
@@ -60,7 +60,8 @@ static void print_verdict(const struct leak_list *list, FILE *out) {
     size_t total = list->checked_count + list->unchecked_count;
     fputs("heapprof: ", out);
     if (list->leaks.count > 0) {
-        fprintf(out, "%s leaked, in %s%s.", describe_amount(list->lost), count_processes(list->leaking_count),
+        fprintf(out, "%s leaked, in %s%s.", describe_amount(list->lost),
+                count_processes(list->leaking_count),
                 total > list->leaking_count ? temp_format(" of %zu", total) : "");
     } else if (list->checked_count > 0) {
         fprintf(out, "no leaks in the %s checked.", count_processes(list->checked_count));
@@ -108,18 +109,17 @@ static json_t *required(json_t *value) {
 
 /* Adds the group's fields to the object. */
 static json_t *with_group(const struct process_group *group, json_t *object) {
-    json_object_update_new(required(object),
-                           required(json_pack("{ss sI sI}", "command", group->command, "pid",
-                                              (json_int_t)group->first_pid, "processes",
-                                              (json_int_t)group->count)));
+    json_object_update_new(
+        required(object),
+        required(json_pack("{ss sI sI}", "command", group->command, "pid",
+                           (json_int_t)group->first_pid, "processes", (json_int_t)group->count)));
     return object;
 }
 
 static json_t *frame_as_json(const struct frame *frame) {
-    return required(json_pack("{ss ss* so* ss*}", "function", frame->function, "file",
-                              unless_empty(frame->file), "line",
-                              frame->line ? json_integer(frame->line) : NULL, "library",
-                              unless_empty(frame->library)));
+    return required(json_pack(
+        "{ss ss* so* ss*}", "function", frame->function, "file", unless_empty(frame->file), "line",
+        frame->line ? json_integer(frame->line) : NULL, "library", unless_empty(frame->library)));
 }
 
 static json_t *leak_as_json(const struct listed_leak *leak) {
@@ -129,15 +129,14 @@ static json_t *leak_as_json(const struct listed_leak *leak) {
     }
     json_t *site = frame_as_json(&leak->frames[leak->blamed]);
     json_object_update_new(
-        site, required(json_pack("{ss sI sI so}", "kind", MANNERS[leak->manner].name,
-                                 "unreachable_bytes", (json_int_t)leak->amount.bytes,
-                                 "unreachable_objects", (json_int_t)leak->amount.objects, "stack",
-                                 stack)));
+        site,
+        required(json_pack("{ss sI sI so}", "kind", MANNERS[leak->manner].name, "unreachable_bytes",
+                           (json_int_t)leak->amount.bytes, "unreachable_objects",
+                           (json_int_t)leak->amount.objects, "stack", stack)));
     return with_group(&leak->processes, site);
 }
 
-void leak_report_json(const struct leak_list *list, int program_status, int status,
-                          FILE *out) {
+void leak_report_json(const struct leak_list *list, int program_status, int status, FILE *out) {
     json_t *sites = json_array();
     FOR_EACH (leak, list->leaks) {
         json_array_append_new(sites, leak_as_json(leak));
@@ -149,11 +148,10 @@ void leak_report_json(const struct leak_list *list, int program_status, int stat
     }
     json_t *document = required(json_pack(
         "{sb si si sI sI sI sI sI so so}", "passed",
-        list->leaks.count == 0 && list->unchecked_count == 0, "status", status,
-        "program_status", program_status, "checked", (json_int_t)list->checked_count,
-        "unreachable_bytes", (json_int_t)list->lost.bytes, "unreachable_objects",
-        (json_int_t)list->lost.objects, "suppressed_bytes",
-        (json_int_t)list->suppressed.bytes, "suppressed_objects",
+        list->leaks.count == 0 && list->unchecked_count == 0, "status", status, "program_status",
+        program_status, "checked", (json_int_t)list->checked_count, "unreachable_bytes",
+        (json_int_t)list->lost.bytes, "unreachable_objects", (json_int_t)list->lost.objects,
+        "suppressed_bytes", (json_int_t)list->suppressed.bytes, "suppressed_objects",
         (json_int_t)list->suppressed.objects, "unchecked", unchecked, "sites", sites));
     json_dumpf(document, out, JSON_INDENT(1));
     fputc('\n', out);

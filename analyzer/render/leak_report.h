@@ -6,8 +6,7 @@
 
 void leak_report_text(const struct leak_list *list, FILE *out);
 /* The statuses are the program's and our own. */
-void leak_report_json(const struct leak_list *list, int program_status, int status,
-                          FILE *out);
+void leak_report_json(const struct leak_list *list, int program_status, int status, FILE *out);
 /* Writes a suppression file that covers every leak. */
 void leak_report_suppressions(const struct leak_list *list, FILE *out);
 

@@ -63,8 +63,8 @@ struct heap_walk other_allocator_walk(const struct still *still, struct heap_vis
     if (walk.trouble) {
         other_allocator_visit_blocks(still, allocator.note, visitor);
     } else if (!other_allocator_visit_heap(still, allocator.note, visitor)) {
-        walk.trouble = temp_format("some blocks do not lie within one of %s's own mappings",
-                                   allocator.name);
+        walk.trouble =
+            temp_format("some blocks do not lie within one of %s's own mappings", allocator.name);
     }
     walk.coverage = walk.trouble ? HEAP_IN_PART : HEAP_WHOLE;
     return walk;

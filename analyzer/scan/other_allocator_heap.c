@@ -175,7 +175,8 @@ static size_t visit_runs(const range_vector *runs, const range_vector *blocks,
             next++;
         }
         uint64_t start = reached > run->low ? reached : run->low;
-        uint64_t end = next < blocks->count ? lesser(blocks->items[next].low, run->high) : run->high;
+        uint64_t end =
+            next < blocks->count ? lesser(blocks->items[next].low, run->high) : run->high;
         if (start < end) {
             visitor->segment(visitor, start, end);
         }

@@ -15,6 +15,7 @@ struct child {
     pid_t witness;
     int witness_socket;
     struct tracer *tracer; /* set it before the start to have the program traced */
+    bool has_continued_witness;
 };
 
 /* Blocks all signals, so that none that is meant for the program ends us. */

@@ -31,7 +31,8 @@ static bool can_write(const char *path) {
 }
 
 bool gate_open(struct gate *gate, const struct roster *roster) {
-    bool prints = is_standard_output(gate->json_path) || is_standard_output(gate->suppressions_path);
+    bool prints =
+        is_standard_output(gate->json_path) || is_standard_output(gate->suppressions_path);
     gate->standard_output = prints ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0) : -1;
     gate->is_open = true;
     return tracer_open(&gate->tracer) && can_write(gate->json_path) &&
@@ -40,7 +41,8 @@ bool gate_open(struct gate *gate, const struct roster *roster) {
             FAIL("--leak-check needs a /proc that shows this pid namespace. Mount one."));
 }
 
-void gate_check(struct gate *gate, const struct traced_process *process, struct collector *collector) {
+void gate_check(struct gate *gate, const struct traced_process *process,
+                struct collector *collector) {
     inspection_run(process, collector, &gate->list);
     tracer_give_back(&gate->tracer, process->pid);
 }
@@ -48,14 +50,14 @@ void gate_check(struct gate *gate, const struct traced_process *process, struct 
 static void add_those_never_held(struct gate *gate) {
     FOR_EACH (process, gate->tracer.missed) {
         leak_list_add_unchecked(&gate->list, process->name, process->pid,
-                               "it could not be held at its end. "
-"It is a 32-bit program, or a SIGKILL came at the wrong instant.");
+                                "it could not be held at its end. "
+                                "It is a 32-bit program, or a SIGKILL came at the wrong instant.");
     }
     FOR_EACH (process, gate->tracer.processes) {
         if (!process->is_offered) {
             leak_list_add_unchecked(&gate->list, process->name, process->pid,
-                                   "it was still running after the program had ended. "
-                                   "Have the program end it, or wait for it.");
+                                    "it was still running after the program had ended. "
+                                    "Have the program end it, or wait for it.");
         }
     }
 }
@@ -89,10 +91,10 @@ int gate_conclude(struct gate *gate, int program_status) {
     if (gate->standard_output >= 0) {
         dup2(gate->standard_output, STDOUT_FILENO);
     }
-    int status = program_status != 0             ? program_status
+    int status = program_status != 0         ? program_status
                  : list->unchecked_count > 0 ? STATUS_ERROR
                  : list->leaks.count > 0     ? gate->leak_status
-                                                 : 0;
+                                             : 0;
     if ((gate->suppressions_path && !write_suppressions(gate)) ||
         (gate->json_path && !write_json(gate, program_status, status))) {
         error_warn("%s", error_text());

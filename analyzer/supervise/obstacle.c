@@ -51,10 +51,10 @@ const char *obstacle_find(pid_t held) {
     if (is_sanitized) {
         return "it is built with a sanitizer, which has a heap of its own. Build it without.";
     }
-    return link_map_auxiliary_value(held, AT_SECURE)
-               ? "it is " PRIVILEGED ", so the loader ignores LD_PRELOAD. "
-                 "Run a copy of it, which has none of those."
-               : NULL;
+    return link_map_auxiliary_value(held, AT_SECURE) ? "it is " PRIVILEGED
+                                                       ", so the loader ignores LD_PRELOAD. "
+                                                       "Run a copy of it, which has none of those."
+                                                     : NULL;
 }
 
 /* The loader may have been run as the program. */
@@ -80,8 +80,8 @@ const char *obstacle_explain_absence(pid_t held) {
 /* The loader maps the library before libc, and the library makes its ledger before main. */
 bool obstacle_has_ended_in_loader(pid_t held) {
     const char *map = read_text(held, "maps");
-    bool has_begun = strstr(map, "[heap]") || strstr(map, "memfd:" HANDOVER_LABEL) ||
-                     strstr(map, "/SYSV");
+    bool has_begun =
+        strstr(map, "[heap]") || strstr(map, "memfd:" HANDOVER_LABEL) || strstr(map, "/SYSV");
     bool has_skipped_library =
         (strstr(map, "/libc.so") || strstr(map, "/libc-")) && !strstr(map, "/libheapprof");
     return !has_begun && !has_skipped_library && !is_static(held) && was_told_to_preload(held);

@@ -143,10 +143,10 @@ static const char *find(const struct finder *finder, uint32_t index) {
             i < search->directories.count
                 ? temp_format("%s/%s", search->directories.items[i], text_base_name(mapping->path))
                 : own;
-        Elf *elf = fits(finder, index, path, &trouble) ? debug_search_open(path) : NULL;
+        Elf *elf = fits(finder, index, path, &trouble) ? elf_guard_open(path) : NULL;
         if (elf) {
             mapping->build_id = profile_own_string(finder->profile, debug_file_build_id(elf));
-            elf_end(elf);
+            elf_guard_close(elf);
             return path;
         }
     }

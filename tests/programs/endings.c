@@ -190,12 +190,26 @@ static void take_steps(char **steps) {
     static const struct {
         const char *name;
         void (*take)(void);
-    } known[] = {{"one", lose_one},           {"list", lose_list},        {"node", lose_node},
-                 {"many", lose_many},         {"keep", keep_one},         {"holders", start_holders},
-                 {"leavers", start_leavers},  {"thread", move_to_thread}, {"leave", leave_to_thread},
-                 {"fork", move_to_child},     {"spawn", spawn_nothing},   {"exec", run_again},
-                 {"hide", hide}, {"hoard", hoard}, {"damage", damage},              {"_exit", end_at_once},     {"raw-exit", end_thread_only},
-                 {"fail", fail},              {"term", be_terminated},    {"kill", be_killed}};
+    } known[] = {{"one", lose_one},
+                 {"list", lose_list},
+                 {"node", lose_node},
+                 {"many", lose_many},
+                 {"keep", keep_one},
+                 {"holders", start_holders},
+                 {"leavers", start_leavers},
+                 {"thread", move_to_thread},
+                 {"leave", leave_to_thread},
+                 {"fork", move_to_child},
+                 {"spawn", spawn_nothing},
+                 {"exec", run_again},
+                 {"hide", hide},
+                 {"hoard", hoard},
+                 {"damage", damage},
+                 {"_exit", end_at_once},
+                 {"raw-exit", end_thread_only},
+                 {"fail", fail},
+                 {"term", be_terminated},
+                 {"kill", be_killed}};
     for (; *steps; steps++) {
         size_t i = 0;
         while (strcmp(known[i].name, *steps) != 0) {
