@@ -43,6 +43,24 @@ struct budget budget_check_total(const series_vector *processes, struct value_ty
     return budget;
 }
 
+struct budget budget_check_unreachable(const struct leaks *leaks, double limit) {
+    const struct scan_totals *totals = &leaks->holdings.scan;
+    struct budget budget = {
+        .type = {SAMPLE_UNREACHABLE_SPACE, SAMPLE_TYPES[SAMPLE_INUSE_SPACE].unit},
+        .limit = limit,
+        .actual = (double)totals->bytes};
+    struct estimate listed = {0};
+    FOR_EACH (leak, leaks->sites) {
+        estimate_add(&listed, &leak->reach.bytes);
+        offer_culprit(&budget, leak->where, (double)leak->reach.bytes.value);
+    }
+    double doubt =
+        estimate_interval(&totals->left_out, Z_999).high - (double)totals->left_out.value;
+    budget.outcome = outcome_of(&budget, budget.actual - doubt > limit ||
+                                             estimate_interval(&listed, Z_999).low > limit);
+    return budget;
+}
+
 struct budget budget_check_increase(const struct diff *diff, double share, double amount) {
     double old = (double)diff->old_total.value;
     struct budget budget = {.type = diff->type,

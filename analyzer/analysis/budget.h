@@ -3,6 +3,7 @@
 #define HEAPPROF_ANALYSIS_BUDGET_H
 
 #include "analysis/diff.h"
+#include "analysis/leaks.h"
 
 #define BUDGET_MOST_CULPRITS 5
 
@@ -23,6 +24,8 @@ struct budget {
 
 struct budget budget_check_total(const series_vector *processes, struct value_type type,
                                  double limit, const struct pattern *wrappers);
+/* The total is that of the whole heap, so only what is suppressed brings noise into it. */
+struct budget budget_check_unreachable(const struct leaks *leaks, double limit);
 /* The total may rise by `share` of the old one plus `amount`. */
 struct budget budget_check_increase(const struct diff *diff, double share, double amount);
 

@@ -178,6 +178,7 @@ bool dataset_prepare(struct dataset *dataset, enum dataset_use use,
                                             .ignore = &dataset->ignore,
                                             .hide = &dataset->hide,
                                             .shown_depth = dataset->shown_depth};
+    loader->suppressor.suppressions = dataset->drops_suppressed ? &dataset->suppressions : NULL;
     loader->cut = dataset->cut;
     loader->wrappers = &dataset->wrappers;
     if (search) {

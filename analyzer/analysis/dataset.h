@@ -21,6 +21,7 @@ struct dataset {
     enum dataset_cut cut;
     uint32_t shown_depth; /* see struct view_options */
     struct suppressions suppressions;
+    bool drops_suppressed; /* from the views; otherwise that is left to the analysis */
     bool wants_runtime_lines;
 
     /* dataset_prepare fills these in. */

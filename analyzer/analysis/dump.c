@@ -111,6 +111,9 @@ static void build_view(struct dump_loader *loader, struct dump *dump) {
     view_build(dump->view, dump->profile, &options);
     dump->view->visit = dump->path ? ++loader->loads : 0;
     dropped_frames_free(&dropped);
+    if (loader->suppressor.suppressions) {
+        suppressor_drop_rows(&loader->suppressor, dump->view);
+    }
     if (loader->cut == DATASET_CUT_TO_SITES) {
         blame_cut_to_sites(dump->view, loader->wrappers);
     } else if (loader->cut == DATASET_CUT_WRAPPERS && loader->wrappers->alternatives.count > 0) {
@@ -146,6 +149,7 @@ const struct view *dump_view(struct dump_loader *loader, struct dump *dump, bool
 
 void dump_close_loader(struct dump_loader *loader) {
     symbolizer_close(&loader->symbolizer);
+    suppressor_free(&loader->suppressor);
     keyed_free(&loader->type_lists);
     pattern_free_memo(&loader->memo);
     string_pool_free(&loader->strings);

@@ -3,7 +3,7 @@
 #ifndef HEAPPROF_ANALYSIS_DUMP_H
 #define HEAPPROF_ANALYSIS_DUMP_H
 
-#include "analysis/view.h"
+#include "analysis/suppressor.h"
 #include "symbols/symbolizer.h"
 
 struct dump {
@@ -30,6 +30,7 @@ struct dump_loader {
     struct view_options options; /* the loader sets `strings`, `memo` and `dropped` */
     enum dataset_cut cut;
     const struct pattern *wrappers;
+    struct suppressor suppressor; /* takes rows out of every view, if it has suppressions */
     struct debug_search search;
     struct symbolizer symbolizer; /* not used if its `search` is NULL */
     struct string_pool strings;

@@ -2,7 +2,7 @@
 
 #include "analysis/birth_record.h"
 #include "analysis/curve.h"
-#include "symbols/demangle.h"
+#include "analysis/suppressor.h"
 
 #include <string.h>
 
@@ -34,9 +34,7 @@ struct passing_row {
 
 struct gathering {
     struct holdings holdings;
-    const struct suppressions *suppressions;
-    struct keyed texts;
-    VECTOR(bool) suppressed_texts;
+    struct suppressor suppressor;
     struct keyed stack_numbers;
     VECTOR(struct known_stack) stacks;
     VECTOR(struct founders) founders; /* by site */
@@ -45,41 +43,6 @@ struct gathering {
     VECTOR(struct passing_row) passing;
     struct arena passing_rows;
 };
-
-/* The text must be from the views' pool. */
-static bool is_suppressed(struct gathering *gathering, const char *text, bool is_symbol) {
-    const uintptr_t key[] = {(uintptr_t)text, is_symbol};
-    uint32_t number = keyed_add(&gathering->texts, key, sizeof key);
-    if (number == gathering->suppressed_texts.count) {
-        VECTOR_PUSH(
-            gathering->suppressed_texts,
-            suppressions_match(gathering->suppressions, is_symbol ? demangle_full(text) : text));
-    }
-    return gathering->suppressed_texts.items[number];
-}
-
-/* The caller frees the array. */
-static bool *suppressed_rows(struct gathering *gathering, const struct view *view) {
-    bool *frames = NEW(bool, view->frames.count);
-    bool *rows = NEW(bool, view->rows.count);
-    if (gathering->suppressions->patterns.count > 0) {
-        for (size_t i = 0; i < view->frames.count; i++) {
-            const struct frame *frame = &view->frames.items[i];
-            frames[i] = is_suppressed(gathering, frame->function, false) ||
-                        is_suppressed(gathering, frame->file, false) ||
-                        is_suppressed(gathering, frame->library, false) ||
-                        is_suppressed(gathering, frame->symbol, true);
-        }
-        for (size_t i = 0; i < view->rows.count; i++) {
-            const struct row *row = &view->rows.items[i];
-            for (uint32_t depth = 0; depth < row->depth; depth++) {
-                rows[i] |= frames[row->frames[depth]];
-            }
-        }
-    }
-    free(frames);
-    return rows;
-}
 
 static struct held_dump *hold_dump(struct holdings *holdings, struct held_dump dump) {
     struct held_dump *held = NEW(struct held_dump, 1);
@@ -167,6 +130,7 @@ static void add_copy(struct gathering *gathering, struct holding holding, const 
     row->values = copy_into(arena, row->values, view->profile->types.count * sizeof *row->values);
     copy_notes(arena, row, holding.dump->is_latest);
     holding.row = row;
+    holding.reach = holding.reach ? copy_into(arena, holding.reach, sizeof *holding.reach) : NULL;
     if (is_pooled) {
         VECTOR_PUSH(gathering->passing, {holding, number, (uint32_t)gathering->passing.count});
     } else {
@@ -179,15 +143,22 @@ static void add_rows(struct gathering *gathering, const struct held_dump *dump,
     struct holdings *holdings = &gathering->holdings;
     struct blame *blames = blame_rows(view, holdings->sites.wrappers);
     uint32_t *sites = sites_of_blames(&holdings->sites, view, blames);
-    bool *suppressed = suppressed_rows(gathering, view);
+    bool *suppressed = suppressor_rows(&gathering->suppressor, view);
     const char **set_aside = dump->timeline->exited ? set_aside_rows(view) : NULL;
+    struct reach *reaches =
+        dump->is_latest ? reach_of_rows(view, blames, suppressed, &holdings->scan) : NULL;
     for (size_t i = 0; i < view->rows.count; i++) {
         const struct row *row = &view->rows.items[i];
         struct holding holding = {dump, row, NULL, blames[i].library, blames[i].depth, sites[i]};
+        if (reaches && !suppressed[i] && row->born < 0) {
+            holding.reach = view_stays(view)
+                                ? copy_into(&holdings->rows, &reaches[i], sizeof *reaches)
+                                : &reaches[i];
+        }
         int64_t live = dump->is_latest ? estimate_of_row(row, dump->live).value : 0;
         if (suppressed[i]) {
             holdings->suppressed_bytes = SUM(holdings->suppressed_bytes, live);
-        } else if (set_aside && set_aside[i]) {
+        } else if (set_aside && set_aside[i] && !(reaches && reaches[i].objects.value > 0)) {
             holdings->runtime_bytes = SUM(holdings->runtime_bytes, live);
             if (dump->is_latest) {
                 set_aside_add(&holdings->set_aside, set_aside[i], live);
@@ -198,6 +169,7 @@ static void add_rows(struct gathering *gathering, const struct held_dump *dump,
             add_copy(gathering, holding, view, is_users);
         }
     }
+    free(reaches);
     free(blames);
     free(sites);
     free(suppressed);
@@ -239,7 +211,8 @@ static void open_pool(struct gathering *gathering, struct known_stack *known,
             i == 0 ? known->longest : gathering->founders.items[model->site].timelines[i - 1];
         pool->curves[i] = curve_of_nothing(pool->timelines[i]);
     }
-    known->pool = (struct holding){NULL, row, pool, model->library, model->depth, model->site};
+    known->pool =
+        (struct holding){NULL, row, pool, model->library, model->depth, model->site, &pool->reach};
 }
 
 static int by_stack(const void *one, const void *other) {
@@ -263,6 +236,7 @@ static void pool_passing_rows(struct gathering *gathering) {
             open_pool(gathering, known, &passing->holding);
         }
         holdings_add_up(&set, &known->pool.pool->sums);
+        holdings_add_reach(&set, &known->pool.pool->reach);
         curve_add_to_pool(known->pool.pool, &set);
         birth_record_add_to_pool(known->pool.pool->births, &set);
         set.count = 0;
@@ -285,7 +259,7 @@ struct gathering *gathering_begin(const struct pattern *wrappers,
     struct gathering *gathering = NEW(struct gathering, 1);
     gathering->holdings.sites = (struct sites){.grouping.grain = GRAIN_LINE, .wrappers = wrappers};
     gathering->holdings.stacks = NEW(struct stack_store, 1);
-    gathering->suppressions = suppressions;
+    gathering->suppressor.suppressions = suppressions;
     return gathering;
 }
 
@@ -332,9 +306,8 @@ struct holdings gathering_finish(struct gathering *gathering) {
             (*dump)->is_users = holdings.stacks->marks.items;
         }
     }
-    keyed_free(&gathering->texts);
+    suppressor_free(&gathering->suppressor);
     keyed_free(&gathering->stack_numbers);
-    free(gathering->suppressed_texts.items);
     free(gathering->stacks.items);
     free(gathering->founders.items);
     free(gathering->passing.items);

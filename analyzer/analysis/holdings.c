@@ -45,6 +45,14 @@ void holdings_add_up(const holding_set *set, struct holding_sums *sums) {
     }
 }
 
+void holdings_add_reach(const holding_set *set, struct reach *sum) {
+    FOR_EACH (holding, *set) {
+        if ((*holding)->reach) {
+            reach_add(sum, (*holding)->reach);
+        }
+    }
+}
+
 void holdings_move(holding_set *set, holding_set *more) {
     FOR_EACH (holding, *more) {
         VECTOR_PUSH(*set, *holding);

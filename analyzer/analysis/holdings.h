@@ -3,6 +3,7 @@
 #ifndef HEAPPROF_ANALYSIS_HOLDINGS_H
 #define HEAPPROF_ANALYSIS_HOLDINGS_H
 
+#include "analysis/reach.h"
 #include "analysis/set_aside.h"
 #include "analysis/sites.h"
 #include "analysis/timeline.h"
@@ -30,6 +31,7 @@ struct holding_sums {
 /* All that the analyses ask of one stack's rows in any number of processes. */
 struct pool {
     struct holding_sums sums;
+    struct reach reach;
     size_t curve_count;
     const struct timeline *timelines[POOL_MOST_CURVES]; /* the stack's own comes first */
     struct curve *curves;
@@ -44,6 +46,7 @@ struct holding {
     const char *library; /* as in struct blame */
     uint32_t depth;      /* of the blamed frame */
     uint32_t site;
+    const struct reach *reach; /* NULL unless it is of a latest dump that a scan made */
 };
 
 /* Its items are in the order of their addresses, which keeps each process's together. */
@@ -61,6 +64,7 @@ struct holdings {
     /* These bytes of the latest dumps are left out. */
     int64_t suppressed_bytes, runtime_bytes;
     set_aside_totals set_aside;
+    struct scan_totals scan;
 };
 
 /* The holding must not be a pool. */
@@ -72,6 +76,7 @@ static inline struct estimate holding_value(const struct holding *holding, struc
 double holding_live_at(const struct holding *holding, double share);
 
 void holdings_add_up(const holding_set *set, struct holding_sums *sums);
+void holdings_add_reach(const holding_set *set, struct reach *sum);
 /* Moves all of `more` to the end of the set, which is then out of order until it is sorted. */
 void holdings_move(holding_set *set, holding_set *more);
 void holdings_sort(holding_set *set);

@@ -78,22 +78,45 @@ static void name_path(struct leak *leak, const struct call_path *path,
     }
 }
 
+static struct example example_of(const struct holding *holding) {
+    return (struct example){{holding->dump->view, holding->row->frames, holding->row->depth},
+                            0,
+                            holding->depth,
+                            holding->library};
+}
+
+/* A stack that has lost blocks directly shows where the fault is. */
+static bool has_lost_more(const struct reach *one, const struct reach *other) {
+    return reach_is_lost_directly(one) != reach_is_lost_directly(other)
+               ? reach_is_lost_directly(one)
+               : one->bytes.value > other->bytes.value;
+}
+
+static void add_reach(struct leak *leak) {
+    holdings_add_reach(&leak->holdings, &leak->reach);
+    const struct reach *most = &(struct reach){0};
+    leak->lost_example = leak->example;
+    FOR_EACH (holding, leak->holdings) {
+        if ((*holding)->reach && has_lost_more((*holding)->reach, most)) {
+            most = (*holding)->reach;
+            leak->lost_example = example_of(*holding);
+        }
+    }
+}
+
 /* Takes over the path's rows. */
 static struct leak leak_of_path(const struct holdings *holdings, const struct call_path *path) {
     const struct holding *holding = heaviest(&path->holdings, &path->judgement);
     struct holding_sums sums = {0};
     holdings_add_up(&path->holdings, &sums);
-    struct leak leak = {
-        .where = holdings->sites.grouping.groups.items[holding->site],
-        .example = {{holding->dump->view, holding->row->frames, holding->row->depth},
-                    0,
-                    holding->depth,
-                    holding->library},
-        .holdings = path->holdings,
-        .live = sums.live,
-        .judgement = path->judgement,
-        .never_freed = sums.never_freed};
+    struct leak leak = {.where = holdings->sites.grouping.groups.items[holding->site],
+                        .example = example_of(holding),
+                        .holdings = path->holdings,
+                        .live = sums.live,
+                        .judgement = path->judgement,
+                        .never_freed = sums.never_freed};
     name_path(&leak, path, holding);
+    add_reach(&leak);
     return leak;
 }
 
@@ -107,7 +130,10 @@ static call_path_vector judge_sites(const struct holdings *holdings) {
     for (size_t i = 0; i < count; i++) {
         struct holding_sums sums = {0};
         holdings_add_up(&sets[i], &sums);
-        if (!sums.ever_held) {
+        struct reach reach = {0};
+        holdings_add_reach(&sets[i], &reach);
+        /* A block of no bytes can be lost too. */
+        if (!sums.ever_held && reach.objects.value <= 0) {
             free(sets[i].items);
         } else if (!sums.lacks_history) {
             call_paths_divide(sets[i], &paths);
@@ -222,7 +248,8 @@ static void tidy(struct leaks *leaks, bool drops_empty) {
     size_t kept = 0;
     leaks->growing = leaks->unclear = 0;
     FOR_EACH (leak, leaks->sites) {
-        if (leak->holdings.count == 0 || (drops_empty && leaks_size(leak) <= 0)) {
+        if (leak->holdings.count == 0 ||
+            (drops_empty && leaks_size(leak) <= 0 && leak->reach.objects.value <= 0)) {
             free(leak->holdings.items);
             continue;
         }
@@ -243,6 +270,28 @@ void leaks_add(struct leaks *leaks, const struct series *process) {
     gathering_add(leaks->gathering, process);
     blind_spots_add(&leaks->blind_spots, series_latest(process));
     leaks->after_exit |= profile_was_dumped_for(series_latest(process)->profile, DUMP_EXIT);
+    const struct profile *profile = series_latest(process)->profile;
+    if (leaks->running_pid == 0 && !leaks->after_exit &&
+        !profile_was_dumped_for(profile, DUMP_KILLED) && !profile_fact(profile, FACT_SCAN)) {
+        leaks->running_pid = series_facts(process)->pid;
+    }
+}
+
+static int lost_first(const void *one, const void *other) {
+    const struct leak *first = *(const struct leak *const *)one;
+    const struct leak *second = *(const struct leak *const *)other;
+    int order =
+        has_lost_more(&second->reach, &first->reach) - has_lost_more(&first->reach, &second->reach);
+    return order ? order : COMPARE(first, second);
+}
+
+leak_order leaks_lost_first(const struct leaks *leaks) {
+    leak_order order = {0};
+    FOR_EACH (leak, leaks->sites) {
+        VECTOR_PUSH(order, leak);
+    }
+    VECTOR_SORT(order, lost_first);
+    return order;
 }
 
 void leaks_finish(struct leaks *leaks) {

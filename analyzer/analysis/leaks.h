@@ -14,13 +14,16 @@ struct leak {
     struct estimate live;
     struct judgement judgement;
     int64_t never_freed; /* bytes that were live when a process exited */
+    struct reach reach;
+    struct example lost_example; /* the stack that has lost the most, if any has */
 };
 
 struct leaks {
     VECTOR(struct leak) sites; /* largest first */
     size_t growing, unclear;
     bool after_exit;
-    bool is_by_births; /* some verdict had no history to go by */
+    int64_t running_pid; /* of the first process, if it was running and has not been scanned */
+    bool is_by_births;   /* some verdict had no history to go by */
     struct blind_spots blind_spots;
     struct holdings holdings;
     struct gathering *gathering; /* until it is finished */
@@ -34,6 +37,12 @@ struct leaks leaks_begin(const struct pattern *wrappers, const struct suppressio
 void leaks_add(struct leaks *leaks, const struct series *process);
 void leaks_finish(struct leaks *leaks);
 void leaks_free(struct leaks *leaks);
+
+typedef VECTOR(const struct leak *) leak_order;
+
+/* Returns the sites that have lost blocks directly, then those that have lost them only indirectly,
+ * and then the rest. The caller frees the items. */
+leak_order leaks_lost_first(const struct leaks *leaks);
 
 /* Returns what the finding holds or, if a shutdown has freed it, what it held before. */
 double leaks_size(const struct leak *leak);

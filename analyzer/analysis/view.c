@@ -377,6 +377,7 @@ void view_build(struct view *view, const struct profile *profile,
 }
 
 void view_free(struct view *view) {
+    free(view->suppressed_samples);
     free(view->frames.items);
     free(view->stacks.items);
     free(view->rows.items);

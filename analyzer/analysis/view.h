@@ -45,7 +45,13 @@ struct view {
     struct pattern_memo *memo;   /* for the pool's strings */
     uint32_t shown_depth;        /* as in the options */
     uint64_t visit;              /* 0, or a number of its own if it will make room for another */
+    bool *suppressed_samples; /* those of the profile that suppressor_drop_rows took out, or NULL */
 };
+
+/* Returns the index of the profile's sample that one of the view's own rows is. */
+static inline size_t view_sample_of(const struct view *view, const struct row *row) {
+    return (size_t)(row->values - view->profile->values.items) / view->profile->types.count;
+}
 
 static inline bool view_stays(const struct view *view) {
     return view->visit == 0;

@@ -85,6 +85,25 @@ static bool check_increase(const struct request *request, const struct dataset *
     return true;
 }
 
+static bool check_unreachable(const struct request *request, const struct dataset *dataset,
+                              const series_vector *checked, struct budget *budget) {
+    double limit;
+    if (!parse_amount(request, OPTION_MAX_UNREACHABLE, "bytes", &limit)) {
+        return false;
+    }
+    struct leaks leaks = leaks_find(checked, &dataset->wrappers, &(struct suppressions){0});
+    *budget = budget_check_unreachable(&leaks, limit);
+    budget->name = options_name(OPTION_MAX_UNREACHABLE);
+    struct scan_totals totals = leaks.holdings.scan;
+    leaks_free(&leaks);
+    if (totals.unscanned > 0) {
+        return FAIL(
+            "--max-unreachable needs profiles that heapprof scan or run --leak-check wrote");
+    }
+    return budget->outcome == BUDGET_EXCEEDED || reach_is_all(&totals) ||
+           FAIL("--max-unreachable cannot pass, since the scan could not judge the whole heap");
+}
+
 static bool check_all(const struct request *request, const struct dataset *dataset,
                       struct budget *budgets, size_t *count) {
     bool has_base = options_value(request, OPTION_BASE);
@@ -102,6 +121,10 @@ static bool check_all(const struct request *request, const struct dataset *datas
         }
         budgets[*count] = budget_check_total(&checked, type, limit, &dataset->wrappers);
         budgets[(*count)++].name = options_name(TOTALS[i].option);
+    }
+    if (options_value(request, OPTION_MAX_UNREACHABLE) &&
+        !check_unreachable(request, dataset, &checked, &budgets[(*count)++])) {
+        return false;
     }
     return !has_base || check_increase(request, dataset, &budgets[(*count)++]);
 }
@@ -131,6 +154,7 @@ static bool has_budget(const struct request *request) {
     }
     return options_value(request, OPTION_BASE) || options_value(request, OPTION_MAX_INUSE) ||
            options_value(request, OPTION_MAX_PEAK) || options_value(request, OPTION_MAX_ALLOCS) ||
+           options_value(request, OPTION_MAX_UNREACHABLE) ||
            FAIL("check needs a budget, such as --max-inuse 200M. See heapprof check --help.");
 }
 
@@ -150,8 +174,8 @@ static enum status announce(const struct request *request, const struct budget *
 }
 
 static enum status run(const struct request *request) {
-    struct dataset dataset = {0};
-    struct budget budgets[COUNT_OF(TOTALS) + 1];
+    struct dataset dataset = {.drops_suppressed = true};
+    struct budget budgets[COUNT_OF(TOTALS) + 2];
     size_t count = 0;
     bool checked = has_budget(request) && inputs_load_with_base(&dataset, request) &&
                    check_all(request, &dataset, budgets, &count);
@@ -169,8 +193,9 @@ const struct verb VERB_CHECK = {
                "and names the sites that are responsible. "
                "--max-increase applies to the sample type that --sample-index picks.",
     .example = "--max-inuse 200M --base main.pb.gz --max-increase 10% new.pb.gz",
-    .options = WITH(MAX_INUSE) | WITH(MAX_PEAK) | WITH(MAX_ALLOCS) | WITH(BASE) |
-               WITH(MAX_INCREASE) | WITH(WRAPPER) | WITH(SAMPLE_INDEX) | WITH(JSON) | WITH_READING,
+    .options = WITH(MAX_INUSE) | WITH(MAX_PEAK) | WITH(MAX_ALLOCS) | WITH(MAX_UNREACHABLE) |
+               WITH(SUPPRESSIONS) | WITH(BASE) | WITH(MAX_INCREASE) | WITH(WRAPPER) |
+               WITH(SAMPLE_INDEX) | WITH(JSON) | WITH_READING,
     .most_operands = SIZE_MAX,
     .run = run,
 };

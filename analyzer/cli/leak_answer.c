@@ -2,7 +2,10 @@
 
 #include "render/json.h"
 #include "render/leak_table.h"
+#include "render/reach_table.h"
 #include "render/tables.h"
+
+#include <inttypes.h>
 
 static void print_summary(const struct leaks *leaks, bool has_doubts) {
     enum style style = leaks->growing > 0 ? STYLE_BAD : has_doubts ? STYLE_DOUBTFUL : STYLE_HEADING;
@@ -21,7 +24,7 @@ static void print_summary(const struct leaks *leaks, bool has_doubts) {
 static void print_sites(const struct leaks *leaks, size_t limit, bool sums_up_small) {
     putchar('\n');
     table_print(leak_table_of_sites(leaks, limit, sums_up_small));
-    if (leaks->after_exit) {
+    if (leaks->after_exit && leaks->holdings.scan.scanned == 0) {
         struct table table = leak_table_of_never_freed(leaks, limit);
         putchar('\n');
         terminal_paragraph(STYLE_HEADING, table.rows.count > 0
@@ -32,10 +35,52 @@ static void print_sites(const struct leaks *leaks, size_t limit, bool sums_up_sm
     putchar('\n');
 }
 
+static void print_lost(const struct leaks *leaks, size_t limit) {
+    const struct scan_totals *totals = &leaks->holdings.scan;
+    const char *summary = reach_table_summary(totals);
+    if (!summary) {
+        return;
+    }
+    terminal_paragraph(totals->objects > 0    ? STYLE_BAD
+                       : reach_is_all(totals) ? STYLE_GOOD
+                                              : STYLE_DOUBTFUL,
+                       "%s", summary);
+    if (totals->objects > 0) {
+        putchar('\n');
+        table_print(reach_table_of_lost(leaks, limit));
+    }
+    putchar('\n');
+}
+
+static void suggest_scan(const struct leaks *leaks) {
+    if (leaks->holdings.scan.unscanned == 0) {
+        return;
+    }
+    const char *caution = leaks->growing > 0 ? LEAK_TABLE_NOT_PROOF " " : "";
+    bool has_never_freed = false;
+    FOR_EACH (leak, leaks->sites) {
+        has_never_freed |= leak->never_freed > 0;
+    }
+    if (leaks->running_pid > 0 && leaks->growing + leaks->unclear > 0) {
+        terminal_paragraph(STYLE_FAINT,
+                           "%sWhile the process runs, heapprof scan %" PRId64
+                           " tells which blocks are lost, and who holds the rest.",
+                           caution, leaks->running_pid);
+    } else if (leaks->growing > 0 || has_never_freed) {
+        terminal_paragraph(STYLE_FAINT, "%sheapprof run --leak-check tells which blocks are lost.",
+                           caution);
+    }
+}
+
 static void print(const struct dataset *dataset, const struct leaks *leaks, size_t limit,
                   bool sums_up_small) {
     const char *doubts = leak_table_doubts(leaks);
     terminal_paragraph(STYLE_FAINT, "%s", tables_describe(&dataset->processes));
+    print_lost(leaks, limit);
+    if (leaks->holdings.scan.lacks_stacks) {
+        table_print(reach_table_of_held(leaks, limit));
+        return;
+    }
     print_summary(leaks, doubts != NULL);
     if (leaks->sites.count > 0) {
         print_sites(leaks, limit, sums_up_small);
@@ -46,9 +91,7 @@ static void print(const struct dataset *dataset, const struct leaks *leaks, size
     if (leaks->holdings.set_aside.count > 0) {
         terminal_paragraph(STYLE_FAINT, "%s", set_aside_describe(&leaks->holdings.set_aside));
     }
-    if (leaks->growing > 0) {
-        terminal_paragraph(STYLE_FAINT, LEAK_TABLE_NOT_PROOF);
-    }
+    suggest_scan(leaks);
 }
 
 enum status leak_answer_print(const struct request *request, const struct dataset *dataset) {
@@ -64,7 +107,8 @@ enum status leak_answer_print(const struct request *request, const struct datase
     } else {
         print(dataset, &leaks, limit, !options_value(request, OPTION_LIMIT));
     }
-    bool fails = leaks.growing > 0 && options_value(request, OPTION_FAIL);
+    bool fails = (leaks.growing > 0 || leaks.holdings.scan.objects > 0) &&
+                 options_value(request, OPTION_FAIL);
     leaks_free(&leaks);
     return fails ? STATUS_FOUND : STATUS_DONE;
 }

@@ -26,7 +26,7 @@ static const struct {
     [OPTION_SOURCE_DIR] = {"source-dir", "DIR", "look for source files here"},
     [OPTION_SUPPRESSIONS] = {"suppressions", "FILE",
                              "leave out stacks that match its leak:PATTERN lines"},
-    [OPTION_FAIL] = {"fail", NULL, "exit with 1 if a site is growing"},
+    [OPTION_FAIL] = {"fail", NULL, "exit with 1 if a site grows, or a block is lost"},
     [OPTION_NORMALIZE] = {"normalize", NULL, "compare shares, not amounts"},
     [OPTION_BASE] = {"base", "OLD", "the profile to compare with"},
     [OPTION_FOLDED] = {"folded", NULL, "write folded stacks, not SVG"},

@@ -3,9 +3,6 @@
 #ifndef HEAPPROF_MODEL_ROOT_H
 #define HEAPPROF_MODEL_ROOT_H
 
-/* A scan of a process that lacks the library gives every block this frame. */
-#define FRAME_UNKNOWN_CODE "[unknown code]"
-
 /* Returns the words that follow "reachable through", such as "the global `orders`". */
 const char *root_describe(const char *root);
 /* Returns the name of a variable, or else the same words. */

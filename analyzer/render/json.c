@@ -1,6 +1,7 @@
 #include "render/json.h"
 
 #include "analysis/curve.h"
+#include "model/root.h"
 #include "render/leak_table.h"
 #include "render/stack.h"
 #include "support/progress.h"
@@ -142,11 +143,57 @@ static json_t *rounded_if(bool is_known, double value) {
     return is_known ? rounded_integer(value) : json_null();
 }
 
+static json_t *integer_if(bool is_known, int64_t value) {
+    return is_known ? json_integer(value) : json_null();
+}
+
+static json_t *reach_figures(const struct reach *reach) {
+    json_t *names = reach->is_known ? json_array() : json_null();
+    json_t *holders = reach->is_known ? json_array() : json_null();
+    for (size_t i = 0; i < REACH_MOST_HOLDERS && reach->holders[i].root; i++) {
+        const struct holder *holder = &reach->holders[i];
+        json_array_append_new(names, json_string(root_name(holder->root)));
+        json_array_append_new(holders, json_pack("{ss ss? sI}", "root", root_describe(holder->root),
+                                                 "by_way_of", holder->by_way_of, "bytes",
+                                                 (json_int_t)holder->bytes));
+    }
+    return json_pack("{so so so so so so so}", "unreachable_bytes",
+                     integer_if(reach->is_known, reach->bytes.value), "unreachable_objects",
+                     integer_if(reach->is_known, reach->objects.value), "unreachable_interval",
+                     reach->is_known ? interval(&reach->bytes) : json_null(), "indirect_bytes",
+                     integer_if(reach->is_known, reach->lost_holder.bytes), "indirect_objects",
+                     integer_if(reach->is_known, reach->indirect_objects), "held_by", names,
+                     "holders", holders);
+}
+
+static json_t *scan_figures(const struct scan_totals *totals) {
+    bool is_known = totals->scanned > 0;
+    const char *coverage = !is_known              ? totals->is_unknown ? SCAN_UNKNOWN : NULL
+                           : reach_is_all(totals) ? SCAN_COMPLETE
+                                                  : SCAN_AT_LEAST;
+    return json_pack("{ss? so so so so}", "scan", coverage, "unreachable_bytes",
+                     integer_if(is_known, totals->bytes), "unreachable_objects",
+                     integer_if(is_known, totals->objects), "heap_bytes",
+                     integer_if(is_known, totals->heap_bytes), "heap_objects",
+                     integer_if(is_known, totals->heap_objects));
+}
+
+static json_t *joined(json_t *object, json_t *more) {
+    if (json_object_update_new(object, more) != 0) {
+        memory_exhausted();
+    }
+    return object;
+}
+
+static const struct example *example_of(const struct leak *leak) {
+    return leak->reach.objects.value > 0 ? &leak->lost_example : &leak->example;
+}
+
 static json_t *leak_figures(struct stacks *stacks, const struct leak *leak) {
     const struct judgement *judgement = &leak->judgement;
     bool has_grown = judgement->verdict == VERDICT_GROWING && !judgement->is_by_births;
     return json_pack(
-        "{ss sb sI so so so so so so ss so sI sn sn sn so so}", "verdict",
+        "{ss sb sI so so so so so so ss so sI so so}", "verdict",
         judgement_verdict_name(judgement->verdict), "until_shutdown", judgement->until_shutdown,
         "live_bytes", (json_int_t)leak->live.value, "live_interval", interval(&leak->live),
         "samples", rounded_integer(leak->live.samples), "bytes_per_minute",
@@ -155,32 +202,35 @@ static json_t *leak_figures(struct stacks *stacks, const struct leak *leak) {
         rounded_if(has_grown, 1e3 * judgement->began), "doubling_seconds",
         real(judgement_doubling_seconds(judgement)), "evidence", judgement->evidence,
         "settling_rate", rounded_if(judgement->settling_rate, (double)judgement->settling_rate),
-        "never_freed_bytes", (json_int_t)leak->never_freed, "unreachable_bytes",
-        "unreachable_objects", "held_by", "history", history(leak), "stack",
-        stack(stacks, &leak->example));
+        "never_freed_bytes", (json_int_t)leak->never_freed, "history", history(leak), "stack",
+        stack(stacks, example_of(leak)));
 }
 
 void json_print_leaks(const struct leaks *leaks, size_t limit) {
     struct stacks stacks = {.allowance.size_of = size_in_json};
-    for (size_t i = 0; i < leaks->sites.count && i < limit; i++) {
-        expect_stack(&stacks, &leaks->sites.items[i].example);
+    leak_order order = leaks_lost_first(leaks);
+    order.count = order.count < limit ? order.count : limit;
+    FOR_EACH (leak, order) {
+        expect_stack(&stacks, example_of(*leak));
     }
     allowance_settle(&stacks.allowance);
     json_t *sites = json_array();
-    for (size_t i = 0; i < leaks->sites.count && i < limit; i++) {
-        add_site(sites, &leaks->sites.items[i].where,
-                 leak_figures(&stacks, &leaks->sites.items[i]));
+    FOR_EACH (leak, order) {
+        add_site(sites, &(*leak)->where,
+                 joined(leak_figures(&stacks, *leak), reach_figures(&(*leak)->reach)));
     }
+    free(order.items);
     free_stacks(&stacks);
     json_t *doubts = json_array();
     for (const char *lines = leak_table_doubts(leaks), *line; (line = table_next_line(&lines));) {
         json_array_append_new(doubts, json_string(line));
     }
-    print(json_pack("{sI sI sb sI sI sn sn so so}", "growing", (json_int_t)leaks->growing,
-                    "unclear", (json_int_t)leaks->unclear, "after_exit", leaks->after_exit,
-                    "suppressed_bytes", (json_int_t)leaks->holdings.suppressed_bytes,
-                    "runtime_bytes", (json_int_t)leaks->holdings.runtime_bytes, "unreachable_bytes",
-                    "unreachable_objects", "doubts", doubts, "sites", sites));
+    print(joined(scan_figures(&leaks->holdings.scan),
+                 json_pack("{sI sI sb sI sI so so}", "growing", (json_int_t)leaks->growing,
+                           "unclear", (json_int_t)leaks->unclear, "after_exit", leaks->after_exit,
+                           "suppressed_bytes", (json_int_t)leaks->holdings.suppressed_bytes,
+                           "runtime_bytes", (json_int_t)leaks->holdings.runtime_bytes, "doubts",
+                           doubts, "sites", sites)));
 }
 
 void json_print_churn(const struct churn *churn, size_t limit) {

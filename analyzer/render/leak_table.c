@@ -1,6 +1,7 @@
 #include "render/leak_table.h"
 
 #include "render/cells.h"
+#include "render/reach_table.h"
 #include "render/sparkline.h"
 #include "render/stack.h"
 #include "support/format.h"
@@ -74,6 +75,8 @@ static struct table_row row_of_leak(const struct leak *leak) {
         remark = temp_format("%s; doubles in %s at this pace", remark, doubling(judgement));
     }
     struct cell curve = draw_curve(leak, &remark);
+    const char *holders = reach_table_describe(leak);
+    remark = holders ? temp_format("%s; %s", remark, holders) : remark;
     double pace = judgement->bytes_per_minute;
     struct table_row row = {
         .cells = {{judgement->until_shutdown ? "growing, until shutdown"

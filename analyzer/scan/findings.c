@@ -3,6 +3,7 @@
 #include "model/parts.h"
 #include "model/root.h"
 #include "support/error.h"
+#include "support/format.h"
 
 #include <string.h>
 
@@ -194,8 +195,8 @@ static struct sample *add_row(struct profile_sink *sink, struct profile *profile
                                           [SAMPLE_INUSE_SPACE] = (int64_t)tally.bytes};
     const struct value_type *size = &LABELS[LABEL_SIZE_CLASS];
     const struct label label = {size->type, "", size->unit, INT64_C(1) << size_class};
-    sink->add_sample(
-        sink, &(struct sink_sample){(const uint32_t[]){0, caller}, values, &label, NULL, 2, 1});
+    sink->add_sample(sink, &(struct sink_sample){(const uint32_t[]){size_class, caller}, values,
+                                                 &label, NULL, 2, 1});
     return &profile->samples.items[profile->samples.count - 1];
 }
 
@@ -204,7 +205,10 @@ void findings_add_without_stacks(struct profile *profile, const struct marker *m
     add_unreachable_types(profile);
     struct profile_filler filler = parts_filler(profile);
     struct profile_sink *sink = &filler.sink;
-    add_frame(sink, profile, FRAME_UNKNOWN_CODE);
+    for (unsigned i = 0; i < MARKER_SIZE_CLASSES; i++) {
+        add_frame(sink, profile,
+                  temp_format("[blocks of up to %s]", format_bytes((double)(UINT64_C(1) << i))));
+    }
     uint32_t lost = add_frame(sink, profile, "[unreachable]");
     for (unsigned i = 0; i < MARKER_SIZE_CLASSES; i++) {
         struct block_tally direct = marker->lost_directly.classes[i];
