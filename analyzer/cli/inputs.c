@@ -53,7 +53,7 @@ static enum dataset_cut choose_cut(const struct request *request) {
     return options_value(request, OPTION_BLAME) ? DATASET_CUT_TO_SITES : DATASET_CUT_WRAPPERS;
 }
 
-static bool read_options(struct dataset *dataset, const struct request *request) {
+bool inputs_read_options(struct dataset *dataset, const struct request *request) {
     dataset->wanted_type = options_value(request, OPTION_SAMPLE_INDEX);
     dataset->cut = choose_cut(request);
     bool valid = read_depth(request, &dataset->shown_depth) &&
@@ -82,7 +82,7 @@ bool inputs_load(struct dataset *dataset, const struct request *request, const c
         return false;
     }
     struct debug_search search;
-    return inputs_debug_search(request, &search) && read_options(dataset, request) &&
+    return inputs_debug_search(request, &search) && inputs_read_options(dataset, request) &&
            arrange_text_dumps(dataset, use) &&
            dataset_prepare(dataset, use,
                            options_value(request, OPTION_NO_SYMBOLIZE) ? NULL : &search);

@@ -16,6 +16,9 @@ bool inputs_load_with_base(struct dataset *dataset, const struct request *reques
 enum status inputs_run(const struct request *request, enum dataset_use use,
                        enum status (*work)(const struct request *, const struct dataset *));
 
+/* Does only the part of inputs_load that reads the options. */
+bool inputs_read_options(struct dataset *dataset, const struct request *request);
+
 /* Reads --debug-dir and --sysroot. The result points into the request. */
 bool inputs_debug_search(const struct request *request, struct debug_search *search);
 

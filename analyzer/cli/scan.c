@@ -1,5 +1,6 @@
 #include "scan/scan.h"
 #include "base/quantity.h"
+#include "base/text.h"
 #include "cli/inputs.h"
 #include "cli/leak_answer.h"
 #include "cli/output.h"
@@ -7,7 +8,9 @@
 #include "formats/pprof_writer.h"
 #include "target/proc.h"
 
+#include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 #define USUAL_FILE "scan.pb.gz"
 /* One copy in twenty of a busy program catches a thread in the middle of malloc. */
@@ -37,27 +40,39 @@ static struct profile *scan_process(pid_t pid, const struct still_limits *limits
     return result.profile;
 }
 
+/* Nothing should be found wrong only after the process has been paused for it. */
+static bool check_options(const struct request *request, const char *out) {
+    struct dataset trial = {0};
+    size_t limit;
+    bool valid = inputs_read_options(&trial, request) && options_limit(request, 0, &limit);
+    dataset_free(&trial);
+    const char *directory = temp_format("%.*s.", text_directory_length(out), out);
+    return valid && (strcmp(out, "-") != 0 || FAIL("scan prints its findings, so -o needs a file")) &&
+           (access(out, W_OK) == 0 || access(directory, W_OK) == 0 || FAIL("%s: cannot write: %s", out, strerror(errno)));
+}
+
 static enum status run(const struct request *request) {
     const char *out = options_value(request, OPTION_OUTPUT);
     out = out ? out : USUAL_FILE;
     pid_t pid;
     struct still_limits limits;
-    struct debug_search search;
     struct dataset dataset = {0};
+    struct debug_search search;
     bool ready = (proc_parse_pid(request->operands.items[0], &pid) ||
                   FAIL("scan takes a process id, not '%s'", request->operands.items[0])) &&
-                 (strcmp(out, "-") != 0 || FAIL("scan prints its findings, so -o needs a file")) &&
-                 read_limits(request, &limits) && inputs_debug_search(request, &search);
-    struct profile *profile =
-        ready ? scan_process(proc_look_through_run(pid), &limits, &search) : NULL;
-    enum status status = profile && pprof_write_file(profile, out) &&
-                                 inputs_load(&dataset, request, &out, 1, DATASET_SERIES)
+                 check_options(request, out) && read_limits(request, &limits) && inputs_debug_search(request, &search);
+    struct profile *profile = ready ? scan_process(proc_look_through_run(pid), &limits, &search) : NULL;
+    if (profile) {
+        profile->title = profile_own_string(profile, file_title(out));
+        VECTOR_PUSH(dataset.profiles, profile);
+    }
+    enum status status = profile && pprof_write_file(profile, out) && inputs_read_options(&dataset, request) &&
+                                 dataset_prepare(&dataset, DATASET_SERIES, NULL)
                              ? leak_answer_print(request, &dataset)
                              : STATUS_ERROR;
     if (status != STATUS_ERROR) {
         output_announce(out);
     }
-    profile_free(profile);
     dataset_free(&dataset);
     return status;
 }

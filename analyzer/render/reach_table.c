@@ -5,11 +5,13 @@
 #include "render/stack.h"
 #include "support/format.h"
 
+#include <inttypes.h>
+
 /* A root that holds less than this share of a site's bytes is not worth the words. */
 #define SMALLEST_NAMED_SHARE 0.1
 
 static const char *blocks(int64_t count) {
-    return temp_format("%s block%s", format_count((double)count), count == 1 ? "" : "s");
+    return temp_format("%" PRId64 " block%s", count, count == 1 ? "" : "s");
 }
 
 const char *reach_table_summary(const struct scan_totals *totals) {

@@ -17,8 +17,10 @@ const char *tables_describe(const series_vector *processes) {
                            command ? processes->count > 2 ? "processes" : "process" : "files");
     }
     if (command) {
-        text = temp_format("%s, pid %" PRId64 ", after %s", text, facts->pid,
-                           format_duration((double)facts->uptime / 1e3));
+        text = temp_format("%s, pid %" PRId64, text, facts->pid);
+    }
+    if (command && facts->uptime >= 0) {
+        text = temp_format("%s, after %s", text, format_duration((double)facts->uptime / 1e3));
     }
     if (first->count > 1) {
         text = temp_format("%s, %zu dumps", text, first->count);
