@@ -45,13 +45,13 @@ static void add_block(struct heap_visitor *visitor, uint64_t address, uint64_t s
     const struct block_area *area =
         is_in(map->recent, address) ? map->recent : area_for_adding(map, address);
     size = size == 0 ? GRAIN : (size + GRAIN - 1) / GRAIN * GRAIN;
-    if (!area || address % GRAIN != 0 || size > area->region->end - address) {
+    if (!area || address % GRAIN != 0) {
         return;
     }
     uint64_t first = (address - area->region->start) / GRAIN;
     uint64_t last = first + size / GRAIN - 1;
     area->cells[first / 64].starts |= UINT64_C(1) << first % 64;
-    if (size > LARGEST_SMALL_BLOCK) {
+    if (size > LARGEST_SMALL_BLOCK || size > area->region->end - address) {
         VECTOR_PUSH(map->large, {address, address + size});
     } else {
         area->cells[last / 64].ends |= UINT64_C(1) << last % 64;
@@ -130,21 +130,20 @@ static uint64_t small_size(const struct block_area *area, uint64_t first) {
     return size <= LARGEST_SMALL_BLOCK ? size : 0;
 }
 
-static bool find_large(const struct block_map *map, const struct block_area *area, uint64_t address,
-                       struct heap_block *block) {
+static bool find_large(struct block_map *map, uint64_t address, struct heap_block *block) {
     const struct range *range = ranges_find(&map->large, address);
     range = range ? range : ranges_find(&map->large, address - 1);
-    if (!range || !is_in(area, range->low)) {
+    if (!range) {
         return false;
     }
-    *block = block_at(area, range->low, range->high - range->low);
+    *block = block_at(area_at(map, range->low), range->low, range->high - range->low);
     return true;
 }
 
 bool block_map_find(struct block_map *map, uint64_t address, struct heap_block *block) {
     const struct block_area *area = area_at(map, address);
     if (!area) {
-        return false;
+        return find_large(map, address, block);
     }
     uint64_t grain = (address - area->region->start) / GRAIN;
     uint64_t index = grain / 64;
@@ -155,7 +154,7 @@ bool block_map_find(struct block_map *map, uint64_t address, struct heap_block *
     uint64_t first = starts ? 64 * index + 63 - (uint64_t)__builtin_clzll(starts) : 0;
     uint64_t size = starts ? small_size(area, first) : 0;
     if (size == 0) {
-        return find_large(map, area, address, block);
+        return find_large(map, address, block);
     }
     *block = block_at(area, area->region->start + first * GRAIN, size);
     return address <= block->address + size;

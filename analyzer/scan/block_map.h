@@ -23,7 +23,7 @@ struct block_map {
     struct heap_visitor visitor; /* a walk fills the map through this */
     const struct still *still;
     range_vector segments;
-    range_vector large;              /* blocks, whose ends would take long to search for */
+    range_vector large;              /* blocks that end far on, or in another region */
     VECTOR(struct block_area) areas; /* the regions that have blocks */
     const struct block_area *recent;
     uint64_t lowest, highest;

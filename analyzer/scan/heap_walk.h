@@ -7,8 +7,11 @@
 
 struct heap_visitor {
     /* This memory is the allocator's, and all that the program has there is in the blocks that
-     * follow. It lies within one region that has bytes, and overlaps no other segment. One without
-     * blocks is the allocator's bookkeeping. Both addresses are multiples of 8. */
+     * follow. It overlaps no other segment. One without blocks is the allocator's bookkeeping. Both
+     * addresses are multiples of 8.
+     *
+     * A fork, mprotect, madvise or mlock splits a heap's region anywhere. So a segment or a block
+     * may go on through adjacent regions, and some of those may have no bytes. */
     void (*segment)(struct heap_visitor *visitor, uint64_t start, uint64_t end);
     /* A block of the last segment that the program has not freed, in the order of addresses.
      * `size` is what the program may use of it. */

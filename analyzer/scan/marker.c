@@ -167,6 +167,10 @@ static const struct region *region_of(const struct marker *marker, uint64_t addr
 
 static void look_through(struct marker *marker, struct marker_range range) {
     const struct region *region = region_of(marker, range.start);
+    if (region && range.end > region->end) {
+        VECTOR_PUSH(marker->frontier, {region->end, range.end, range.path});
+        range.end = region->end;
+    }
     if (!region || !region->bytes) {
         return;
     }
