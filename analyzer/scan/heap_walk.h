@@ -7,7 +7,7 @@
 
 struct heap_visitor {
     /* This memory is the allocator's, and all that the program has there is in the blocks that
-     * follow. It lies within one region that has bytes, and overlaps no other segment. One without
+     * follow. It lies within one region, and overlaps no other segment. One without
      * blocks is the allocator's bookkeeping. Both addresses are multiples of 8. */
     void (*segment)(struct heap_visitor *visitor, uint64_t start, uint64_t end);
     /* A block of the last segment that the program has not freed, in the order of addresses.

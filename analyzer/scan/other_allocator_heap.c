@@ -14,7 +14,12 @@ static uint64_t lesser(uint64_t one, uint64_t other) {
     return one < other ? one : other;
 }
 
-/* An allocator may take blocks for itself through malloc or new, as tcmalloc does. */
+static uint64_t greater(uint64_t one, uint64_t other) {
+    return one > other ? one : other;
+}
+
+/* tcmalloc takes blocks for itself through new, holds some only by its own variables and drops one.
+ * Such blocks are left out of the segments, so that they get no verdict. */
 struct listing {
     const struct allocator_note *note;
     uint32_t module; /* the allocator's, or FRAME_NO_MODULE if no stack has it */
@@ -44,34 +49,13 @@ static void list_block(void *context, const struct ledger_block *block) {
     if (range.low % WORD != 0 || range.high <= range.low) {
         return;
     }
-    VECTOR_PUSH(listing->blocks, range);
-    if (keyed_find(&listing->own_sites, &block->site, sizeof block->site) != KEYED_ABSENT) {
-        VECTOR_PUSH(listing->own_blocks, range);
-    }
+    bool is_own = keyed_find(&listing->own_sites, &block->site, sizeof block->site) != KEYED_ABSENT;
+    range_vector *list = is_own ? &listing->own_blocks : &listing->blocks;
+    VECTOR_PUSH(*list, range);
 }
 
-/* The allocator's variables are bookkeeping, but for those that hold its own blocks. */
-static void visit_variables(const struct still *still, const struct listing *listing,
-                            struct heap_visitor *visitor) {
-    uint64_t first = round_to_word(listing->note->data_start);
-    uint64_t last = listing->note->end / WORD * WORD;
-    FOR_EACH (region, still->regions) {
-        uint64_t start = first > region->start ? first : region->start;
-        uint64_t end = lesser(last, region->end);
-        for (uint64_t at = start; region->bytes && at <= end; at += WORD) {
-            if (at == end || ranges_find(&listing->own_blocks, still_word_at(still, at))) {
-                if (start < at) {
-                    visitor->segment(visitor, start, at);
-                }
-                start = at + WORD;
-            }
-        }
-    }
-}
-
-/* Visits the allocator's variables, and returns the ledger's blocks in the order of addresses. */
-static range_vector begin_visit(const struct still *still, const struct allocator_note *note,
-                                struct heap_visitor *visitor) {
+/* The blocks are in the order of their addresses. */
+static struct listing list_blocks(const struct still *still, const struct allocator_note *note) {
     const struct ledger *ledger = &still->ledger.ledger;
     struct listing listing = {note, FRAME_NO_MODULE};
     reader_visit_modules(ledger, find_module, &listing);
@@ -81,24 +65,40 @@ static range_vector begin_visit(const struct still *still, const struct allocato
     reader_visit_blocks(ledger, list_block, &listing);
     ranges_sort(&listing.blocks);
     ranges_sort(&listing.own_blocks);
-    visit_variables(still, &listing, visitor);
-    keyed_free(&listing.own_sites);
-    free(listing.own_blocks.items);
-    return listing.blocks;
+    return listing;
+}
+
+static void free_listing(struct listing *listing) {
+    keyed_free(&listing->own_sites);
+    free(listing->blocks.items);
+    free(listing->own_blocks.items);
+}
+
+static void visit_variables(const struct still *still, const struct allocator_note *note,
+                            struct heap_visitor *visitor) {
+    FOR_EACH (region, still->regions) {
+        uint64_t start = greater(round_to_word(note->data_start), region->start);
+        uint64_t end = lesser(note->end / WORD * WORD, region->end);
+        if (region->bytes && start < end) {
+            visitor->segment(visitor, start, end);
+        }
+    }
 }
 
 void other_allocator_visit_blocks(const struct still *still, const struct allocator_note *note,
                                   struct heap_visitor *visitor) {
-    range_vector blocks = begin_visit(still, note, visitor);
+    visit_variables(still, note, visitor);
+    struct listing listing = list_blocks(still, note);
     uint64_t reached = 0;
-    FOR_EACH (block, blocks) {
-        if (block->low >= reached && still_bytes_at(still, block->low, block->high - block->low)) {
+    FOR_EACH (block, listing.blocks) {
+        const struct region *region = still_region_at(still, block->low);
+        if (block->low >= reached && region && block->high <= region->end) {
             visitor->segment(visitor, block->low, block->high);
             visitor->block(visitor, block->low, block->high - block->low);
             reached = block->high;
         }
     }
-    free(blocks.items);
+    free_listing(&listing);
 }
 
 /* Each range is what a chart covers, and its value is the chart's address. */
@@ -125,14 +125,13 @@ static uint64_t usable_size_at(const range_vector *charts, uint64_t address) {
                  : 0;
 }
 
-/* Returns the allocator's memory as runs of pages, each within one region that has bytes. */
+/* Returns the allocator's memory as runs of pages, each within one region. */
 static range_vector list_runs(const struct still *still, const range_vector *charts) {
     range_vector runs = {0};
     FOR_EACH (region, still->regions) {
         FOR_EACH (chart, *charts) {
-            uint64_t page = chart->low > region->start ? chart->low : region->start;
-            for (; region->bytes && page < lesser(chart->high, region->end);
-                 page += PAGE_CHART_PAGE) {
+            uint64_t end = lesser(chart->high, region->end);
+            for (uint64_t page = greater(chart->low, region->start); page < end; page += PAGE_CHART_PAGE) {
                 if (usable_size_at(charts, page) == 0) {
                     continue;
                 }
@@ -147,6 +146,25 @@ static range_vector list_runs(const struct still *still, const range_vector *cha
     return runs;
 }
 
+static void cut_out(range_vector *runs, const range_vector *holes) {
+    range_vector parts = {0};
+    FOR_EACH (run, *runs) {
+        FOR_EACH (hole, *holes) {
+            if (hole->low < run->high && hole->high > run->low) {
+                if (run->low < hole->low) {
+                    VECTOR_PUSH(parts, {run->low, hole->low});
+                }
+                run->low = hole->high;
+            }
+        }
+        if (run->low < run->high) {
+            VECTOR_PUSH(parts, *run);
+        }
+    }
+    free(runs->items);
+    *runs = parts;
+}
+
 /* A program may use all of a block, and so keep pointers beyond the size that it asked for. */
 static void extend_to_usable_sizes(range_vector *blocks, const range_vector *charts,
                                    const range_vector *runs) {
@@ -155,7 +173,7 @@ static void extend_to_usable_sizes(range_vector *blocks, const range_vector *cha
         const struct range *run = ranges_find(runs, block->low);
         uint64_t end = lesser(block->low + usable_size_at(charts, block->low), run ? run->high : 0);
         end = i + 1 < blocks->count ? lesser(end, block[1].low) : end;
-        block->high = end > block->high ? end : block->high;
+        block->high = greater(block->high, end);
     }
 }
 
@@ -168,13 +186,13 @@ static size_t visit_runs(const range_vector *runs, const range_vector *blocks,
     uint64_t reached = 0;
     FOR_EACH (run, *runs) {
         for (; next < blocks->count && blocks->items[next].low < run->low; next++) {
-            reached = blocks->items[next].high > reached ? blocks->items[next].high : reached;
+            reached = greater(reached, blocks->items[next].high);
         }
         size_t first = next;
         while (next < blocks->count && blocks->items[next].high <= run->high) {
             next++;
         }
-        uint64_t start = reached > run->low ? reached : run->low;
+        uint64_t start = greater(reached, run->low);
         uint64_t end = next < blocks->count ? lesser(blocks->items[next].low, run->high) : run->high;
         if (start < end) {
             visitor->segment(visitor, start, end);
@@ -193,12 +211,14 @@ static size_t visit_runs(const range_vector *runs, const range_vector *blocks,
 
 bool other_allocator_visit_heap(const struct still *still, const struct allocator_note *note,
                                 struct heap_visitor *visitor) {
-    range_vector blocks = begin_visit(still, note, visitor);
+    visit_variables(still, note, visitor);
+    struct listing listing = list_blocks(still, note);
     range_vector charts = list_charts(still, note);
     range_vector runs = list_runs(still, &charts);
-    extend_to_usable_sizes(&blocks, &charts, &runs);
-    bool is_whole = visit_runs(&runs, &blocks, visitor) == blocks.count;
-    free(blocks.items);
+    cut_out(&runs, &listing.own_blocks);
+    extend_to_usable_sizes(&listing.blocks, &charts, &runs);
+    bool is_whole = visit_runs(&runs, &listing.blocks, visitor) == listing.blocks.count;
+    free_listing(&listing);
     free(charts.items);
     free(runs.items);
     return is_whole;

@@ -12,7 +12,7 @@ void other_allocator_visit_blocks(const struct still *still, const struct alloca
                                   struct heap_visitor *visitor);
 
 /* Gives all the allocator's memory, so the ledger must have every block. Returns false if some of
- * them had to be left out of the segments, or some of the allocator's memory. */
+ * them had to be left out of the segments. */
 bool other_allocator_visit_heap(const struct still *still, const struct allocator_note *note,
                                 struct heap_visitor *visitor);
 

@@ -53,6 +53,7 @@ void next_resolve(struct next_functions *next) {
     look_up(&next->execv, "execv");
     look_up(&next->execvp, "execvp");
     look_up(&next->mmap, "mmap");
+    look_up(&next->mmap64, "mmap64");
     look_up(&next->munmap, "munmap");
     look_up(&next->sbrk, "sbrk");
     look_up(&next->pipe2, "pipe2");

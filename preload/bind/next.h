@@ -4,6 +4,8 @@
 
 #include <stddef.h>
 
+typedef void *mmap_function(void *hint, size_t size, int protection, int flags, int descriptor, long offset);
+
 struct next_functions {
     void *(*malloc)(size_t size);
     void (*free)(void *block);
@@ -20,7 +22,7 @@ struct next_functions {
     int (*fexecve)(int descriptor, char *const arguments[], char *const environment[]);
     int (*execv)(const char *path, char *const arguments[]);
     int (*execvp)(const char *name, char *const arguments[]);
-    void *(*mmap)(void *hint, size_t size, int protection, int flags, int descriptor, long offset);
+    mmap_function *mmap, *mmap64;
     int (*munmap)(void *memory, size_t size);
     void *(*sbrk)(ptrdiff_t change);
     int (*pipe2)(int descriptors[2], int flags);

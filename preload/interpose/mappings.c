@@ -12,26 +12,27 @@
 extern void *__sbrk(intptr_t change); /* NOLINT(bugprone-reserved-identifier): glibc's */
 
 static NOINLINE void *watched_mmap(void *hint, size_t size, int protection, int flags,
-                                   int descriptor, off_t offset, const void *caller) {
-    void *memory = next.mmap ? next.mmap(hint, size, protection, flags, descriptor, offset)
-                             : (void *)syscall(SYS_mmap, hint, size, (long)protection, (long)flags,
-                                               (long)descriptor, offset);
+                                   int descriptor, off_t offset, mmap_function *map,
+                                   const void *caller) {
+    void *memory = map ? map(hint, size, protection, flags, descriptor, offset)
+                       : (void *)syscall(SYS_mmap, hint, size, (long)protection, (long)flags,
+                                         (long)descriptor, offset);
     if (memory != MAP_FAILED) {
         allocator_watch_report(caller, MEMORY_MAPPED, (uintptr_t)memory, size);
     }
     return memory;
 }
 
-EXPORT void *mmap(void *hint, size_t size, int protection, int flags, int descriptor,
-                  off_t offset) {
-    if (allocator_watch_wants(CALLER)) {
-        return watched_mmap(hint, size, protection, flags, descriptor, offset, CALLER);
+#define DEFINE_MMAP(name) \
+    EXPORT void *name(void *hint, size_t size, int protection, int flags, int descriptor, off_t offset) { \
+        if (allocator_watch_wants(CALLER) || UNLIKELY(!next.name)) { \
+            return watched_mmap(hint, size, protection, flags, descriptor, offset, next.name, CALLER); \
+        } \
+        return next.name(hint, size, protection, flags, descriptor, offset); \
     }
-    return next.mmap(hint, size, protection, flags, descriptor, offset);
-}
 
-/* This is the name that code built with _FILE_OFFSET_BITS=64 calls. */
-EXPORT __typeof__(mmap) mmap64 __attribute__((alias("mmap")));
+DEFINE_MMAP(mmap)
+DEFINE_MMAP(mmap64)
 
 EXPORT int munmap(void *memory, size_t size) {
     if (allocator_watch_wants(CALLER)) {

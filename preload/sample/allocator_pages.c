@@ -6,6 +6,8 @@
 __attribute__((used)) struct allocator_note allocator_note = {ALLOCATOR_NOTE_MAGIC};
 
 static struct allocator_sizes sizes;
+/* tcmalloc allocates when it is first asked for a size. */
+static THREAD_LOCAL volatile bool is_measuring;
 
 void allocator_pages_start(uint64_t clock_origin, struct allocator_sizes chosen) {
     sizes = chosen;
@@ -78,10 +80,12 @@ void allocator_pages_measure(void *block) {
     uintptr_t address = (uintptr_t)block;
     _Atomic uint32_t *entry = find_entry(address, false);
     uint64_t before = entry ? atomic_load_explicit(entry, memory_order_relaxed) : 0;
-    if (before == 0) {
+    if (before == 0 || is_measuring) {
         return;
     }
+    is_measuring = true;
     uint64_t units = sizes.usable_size(block) / PAGE_CHART_SIZE_UNIT;
+    is_measuring = false;
     units = units < UINT32_MAX ? units : UINT32_MAX;
     /* An offset is less than the alignment that it brings about. */
     bool may_be_offset = sizes.aligns_by_offset && units < before &&
