@@ -120,12 +120,6 @@ bool profile_was_dumped_for(const struct profile *profile, enum dump_reason reas
     return text && strcmp(text, DUMP_REASONS[reason]) == 0;
 }
 
-bool profile_same_process(const struct profile *one, const struct profile *other) {
-    int64_t started = profile_number_fact(one, FACT_STARTED);
-    return started >= 0 && started == profile_number_fact(other, FACT_STARTED) &&
-           profile_number_fact(one, FACT_PID) == profile_number_fact(other, FACT_PID);
-}
-
 bool profile_is_offset(const char *function) {
     const char *plus = strrchr(function, '+');
     return plus && strncmp(plus, "+0x", 3) == 0 &&

@@ -75,8 +75,6 @@ int64_t profile_rate(const struct profile *profile);
 
 bool profile_was_dumped_for(const struct profile *profile, enum dump_reason reason);
 
-/* Returns whether heapprof wrote both profiles, and both are of the same process. */
-bool profile_same_process(const struct profile *one, const struct profile *other);
 /* Returns whether the name stands for an address that no symbol covers, as in "app+0x1a2b". */
 bool profile_is_offset(const char *function);
 

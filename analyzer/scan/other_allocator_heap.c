@@ -131,7 +131,8 @@ static range_vector list_runs(const struct still *still, const range_vector *cha
     FOR_EACH (region, still->regions) {
         FOR_EACH (chart, *charts) {
             uint64_t end = lesser(chart->high, region->end);
-            for (uint64_t page = greater(chart->low, region->start); page < end; page += PAGE_CHART_PAGE) {
+            for (uint64_t page = greater(chart->low, region->start); page < end;
+                 page += PAGE_CHART_PAGE) {
                 if (usable_size_at(charts, page) == 0) {
                     continue;
                 }
@@ -193,7 +194,8 @@ static size_t visit_runs(const range_vector *runs, const range_vector *blocks,
             next++;
         }
         uint64_t start = greater(reached, run->low);
-        uint64_t end = next < blocks->count ? lesser(blocks->items[next].low, run->high) : run->high;
+        uint64_t end =
+            next < blocks->count ? lesser(blocks->items[next].low, run->high) : run->high;
         if (start < end) {
             visitor->segment(visitor, start, end);
         }

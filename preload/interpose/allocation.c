@@ -1,5 +1,7 @@
 #include "interpose/allocation.h"
 
+#include "dump/bypass.h"
+#include "runtime/allocator_watch.h"
 #include "runtime/startup.h"
 #include "runtime/triggers.h"
 #include "sample/allocator_pages.h"
@@ -10,12 +12,20 @@ struct sampler_ticket allocation_begin(size_t size) {
         countdown_bytes = startup_progress() == STARTUP_DECLINED ? UINT64_MAX : 0;
         return (struct sampler_ticket){0};
     }
-    return sampler_take_ticket(size);
+    struct sampler_ticket ticket = sampler_take_ticket(size);
+    if (bypass_is_suspected()) {
+        /* So the first malloc, if one comes, takes the slow path. A fresh gap is as good as what is
+         * left of an old one. */
+        countdown_reset();
+    }
+    return ticket;
 }
 
 void allocation_record(struct sampler_ticket ticket, struct sampler_block block, size_t size,
                        const struct unwind_registers *caller) {
-    if (allocator_pages_are_charted() && block.key == block.address) {
+    /* An allocator that takes a block for itself may hold a lock that asking for a size needs. */
+    if (allocator_pages_are_charted() && block.key == block.address &&
+        !allocator_watch_wants((const void *)caller->ip)) {
         allocator_pages_measure((void *)block.address);
     }
     uint64_t now = sampler_record(ticket, block, size, caller);

@@ -23,12 +23,14 @@ static NOINLINE void *watched_mmap(void *hint, size_t size, int protection, int 
     return memory;
 }
 
-#define DEFINE_MMAP(name) \
-    EXPORT void *name(void *hint, size_t size, int protection, int flags, int descriptor, off_t offset) { \
-        if (allocator_watch_wants(CALLER) || UNLIKELY(!next.name)) { \
-            return watched_mmap(hint, size, protection, flags, descriptor, offset, next.name, CALLER); \
-        } \
-        return next.name(hint, size, protection, flags, descriptor, offset); \
+#define DEFINE_MMAP(name)                                                                          \
+    EXPORT void *name(void *hint, size_t size, int protection, int flags, int descriptor,          \
+                      off_t offset) {                                                              \
+        if (allocator_watch_wants(CALLER) || UNLIKELY(!next.name)) {                               \
+            return watched_mmap(hint, size, protection, flags, descriptor, offset, next.name,      \
+                                CALLER);                                                           \
+        }                                                                                          \
+        return next.name(hint, size, protection, flags, descriptor, offset);                       \
     }
 
 DEFINE_MMAP(mmap)

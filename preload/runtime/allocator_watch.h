@@ -13,9 +13,7 @@
 
 /* The code whose calls matter. Until start-up that is all code. It changes only once, and a thread
  * that sees half of the change makes a needless report at worst. */
-extern HIDDEN struct watched_code {
-    _Atomic uintptr_t start, size;
-} allocator_watch_code;
+extern HIDDEN struct watched_code { _Atomic uintptr_t start, size; } allocator_watch_code;
 
 /* Call this once the process has begun and its rate is set. */
 void allocator_watch_start(uintptr_t next_malloc);

@@ -166,7 +166,8 @@ static void *keep_busy(void *seed) {
     struct node **own = calloc(SLOTS, sizeof *own);
     for (unsigned round = 0;; round++) {
         struct node **slot = &own[rand_r(&state) % SLOTS];
-        struct node *list = __atomic_exchange_n(&shared[rand_r(&state) % SLOTS], *slot, __ATOMIC_SEQ_CST);
+        struct node *list =
+            __atomic_exchange_n(&shared[rand_r(&state) % SLOTS], *slot, __ATOMIC_SEQ_CST);
         *slot = keep_list(1 + rand_r(&state) % 4);
         while (list) {
             struct node *next = list->next;
