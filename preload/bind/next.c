@@ -47,6 +47,7 @@ static const struct entry OTHER_ENTRIES[] = {
     {"execv", FIELD(execv)},
     {"execvp", FIELD(execvp)},
     {"mmap", FIELD(mmap)},
+    {"mmap64", FIELD(mmap64)},
     {"munmap", FIELD(munmap)},
     {"sbrk", FIELD(sbrk)},
     {"pipe2", FIELD(pipe2)},

@@ -1,6 +1,7 @@
 #include "interpose/allocation.h"
 
 #include "dump/bypass.h"
+#include "runtime/allocator_watch.h"
 #include "runtime/startup.h"
 #include "runtime/triggers.h"
 #include "sample/allocator_pages.h"
@@ -22,7 +23,9 @@ struct sampler_ticket allocation_begin(size_t size) {
 
 void allocation_record(struct sampler_ticket ticket, struct sampler_block block, size_t size,
                        const struct unwind_registers *caller) {
-    if (allocator_pages_are_charted() && block.key == block.address) {
+    /* An allocator that takes a block for itself may hold a lock that asking for a size needs. */
+    if (allocator_pages_are_charted() && block.key == block.address &&
+        !allocator_watch_wants((const void *)caller->ip)) {
         allocator_pages_measure((void *)block.address);
     }
     uint64_t now = sampler_record(ticket, block, size, caller);
