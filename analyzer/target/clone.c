@@ -37,6 +37,8 @@ void clone_await_end(const struct clone *clone, pid_t process) {
 #define AT_SYSTEM_CALL (SIGTRAP | 0x80)
 #define AT_CLONE (SIGTRAP | PTRACE_EVENT_CLONE << 8)
 #define SYSTEM_CALL_SIZE 2
+/* Even at the deadline, it is better to give a thread back than to leave that to the stub. */
+#define SHORTEST_STEP (2 * CLOCK_MILLISECOND)
 /* libc puts a thread's descriptor within this many bytes of the top of its stack. */
 #define DESCRIPTOR_ROOM 16384
 
@@ -132,9 +134,11 @@ static struct clone_stub_frame frame_for(const struct loan *loan) {
 }
 
 static bool await_stop(struct paused_thread *thread, const struct pause *pause) {
-    uint64_t patience = clock_monotonic() + LONGEST_STEP;
-    thread->stop =
-        pause_await_stop(thread->id, patience < pause->deadline ? patience : pause->deadline);
+    uint64_t now = clock_monotonic();
+    uint64_t deadline = pause->deadline < now + SHORTEST_STEP  ? now + SHORTEST_STEP
+                        : pause->deadline > now + LONGEST_STEP ? now + LONGEST_STEP
+                                                               : pause->deadline;
+    thread->stop = pause_await_stop(thread->id, deadline);
     return thread->stop != 0;
 }
 

@@ -99,9 +99,10 @@ static bool trace(void *context) {
     bool taken =
         pause_begin(pause) && read_threads(taking) && pause_work(pause, copy_while_still, taking);
     if (taken && taking->wants_clone) {
-        taken = still->was_cloned =
-            !taking->plan.forbids_clone && clone_make(&taking->clone, pause, still);
-        taking->clone_has_failed = !taken && pause_is_in_time(pause);
+        bool is_made = !taking->plan.forbids_clone && clone_make(&taking->clone, pause, still);
+        bool is_in_time = pause_is_in_time(pause);
+        taken = still->was_cloned = is_made && is_in_time;
+        taking->clone_has_failed = !is_made && is_in_time;
     }
     pause_end(pause);
     still->pause = pause->length;
