@@ -1,8 +1,7 @@
 #include "cli/inputs.h"
 
+#include "analysis/text_series.h"
 #include "base/quantity.h"
-#include "formats/read.h"
-#include "formats/text_series.h"
 
 #include <errno.h>
 #include <string.h>
@@ -54,7 +53,7 @@ static enum dataset_cut choose_cut(const struct request *request) {
     return options_value(request, OPTION_BLAME) ? DATASET_CUT_TO_SITES : DATASET_CUT_WRAPPERS;
 }
 
-static bool read_options(struct dataset *dataset, const struct request *request) {
+bool inputs_read_options(struct dataset *dataset, const struct request *request) {
     dataset->wanted_type = options_value(request, OPTION_SAMPLE_INDEX);
     dataset->cut = choose_cut(request);
     bool valid = read_depth(request, &dataset->shown_depth) &&
@@ -69,24 +68,21 @@ static bool read_options(struct dataset *dataset, const struct request *request)
 }
 
 static bool arrange_text_dumps(struct dataset *dataset, enum dataset_use use) {
-    struct profile **profiles = dataset->profiles.items;
+    struct dump *dumps = dataset->dumps.items;
     if (use == DATASET_LATEST) {
-        dataset->profiles.count = text_series_keep_latest(profiles, dataset->profiles.count);
+        dataset->dumps.count = text_series_keep_latest(dumps, dataset->dumps.count);
     }
-    return use != DATASET_SERIES || text_series_check(profiles, dataset->profiles.count);
+    return use != DATASET_SERIES || text_series_check(dumps, dataset->dumps.count);
 }
 
 bool inputs_load(struct dataset *dataset, const struct request *request, const char *const *paths,
                  size_t count, enum dataset_use use) {
-    for (size_t i = 0; i < count || i == 0; i++) {
-        struct profile *profile = read_profile(count > 0 ? paths[i] : DUMP_FILES_DEFAULT);
-        if (!profile) {
-            return false;
-        }
-        VECTOR_PUSH(dataset->profiles, profile);
+    static const char *const usual[] = {DUMP_FILES_DEFAULT};
+    if (!dataset_add_files(dataset, count > 0 ? paths : usual, count > 0 ? count : 1)) {
+        return false;
     }
     struct debug_search search;
-    return inputs_debug_search(request, &search) && read_options(dataset, request) &&
+    return inputs_debug_search(request, &search) && inputs_read_options(dataset, request) &&
            arrange_text_dumps(dataset, use) &&
            dataset_prepare(dataset, use,
                            options_value(request, OPTION_NO_SYMBOLIZE) ? NULL : &search);

@@ -1,12 +1,17 @@
 #include "render/json.h"
 
 #include "analysis/curve.h"
+#include "model/root.h"
 #include "render/leak_table.h"
 #include "render/stack.h"
 #include "support/progress.h"
 
 #include <jansson.h>
 #include <math.h>
+#include <string.h>
+
+/* This is about what a frame takes besides its names. */
+#define FRAME_BYTES 96
 
 static json_t *rounded_integer(double value) {
     return json_integer(estimate_round(value));
@@ -35,13 +40,54 @@ static json_t *frame_object(const struct frame *frame) {
     return object;
 }
 
-static json_t *stack(const struct example *example) {
+/* What the stacks of one document share. Each distinct frame is one object, however often it is
+ * printed. */
+struct stacks {
+    struct allowance allowance;
+    struct keyed numbers;
+    VECTOR(json_t *) frames; /* the stacks own them */
+};
+
+static size_t size_in_json(const struct frame *frame) {
+    return FRAME_BYTES + strlen(frame->function) + strlen(frame->file) + strlen(frame->library);
+}
+
+static void expect_stack(struct stacks *stacks, const struct example *example) {
+    struct stack part = stack_for_json(example);
+    allowance_add(&stacks->allowance, &part);
+}
+
+static json_t *shared_frame(struct stacks *stacks, const struct frame *frame) {
+    uint32_t number = keyed_add(&stacks->numbers, frame, sizeof *frame);
+    if (number < stacks->frames.count) {
+        return json_incref(stacks->frames.items[number]);
+    }
+    VECTOR_PUSH(stacks->frames, frame_object(frame));
+    return stacks->frames.items[number];
+}
+
+static json_t *stack(struct stacks *stacks, const struct example *example) {
+    struct stack part = stack_for_json(example);
+    struct gap gap = allowance_gap(&stacks->allowance, &part);
     json_t *frames = json_array();
-    for (uint32_t i = 0; i < stack_json_depth(example); i++) {
-        json_array_append_new(frames,
-                              frame_object(&example->view->frames.items[example->row->frames[i]]));
+    for (uint32_t depth = 0; depth < part.depth; depth++) {
+        if (depth == gap.first && gap.first < gap.end) {
+            json_array_append_new(frames,
+                                  json_pack("{sssI}", "function", allowance_describe(gap),
+                                            "frames_cut", (json_int_t)(gap.end - gap.first)));
+            depth = gap.end;
+        }
+        if (json_array_append_new(frames, shared_frame(stacks, stack_store_frame(&part, depth))) !=
+            0) {
+            memory_exhausted();
+        }
     }
     return frames;
+}
+
+static void free_stacks(struct stacks *stacks) {
+    keyed_free(&stacks->numbers);
+    free(stacks->frames.items);
 }
 
 static void add_site(json_t *sites, const struct frame *where, json_t *figures) {
@@ -97,11 +143,57 @@ static json_t *rounded_if(bool is_known, double value) {
     return is_known ? rounded_integer(value) : json_null();
 }
 
-static json_t *leak_figures(const struct leak *leak) {
+static json_t *integer_if(bool is_known, int64_t value) {
+    return is_known ? json_integer(value) : json_null();
+}
+
+static json_t *reach_figures(const struct reach *reach) {
+    json_t *names = reach->is_known ? json_array() : json_null();
+    json_t *holders = reach->is_known ? json_array() : json_null();
+    for (size_t i = 0; i < REACH_MOST_HOLDERS && reach->holders[i].root; i++) {
+        const struct holder *holder = &reach->holders[i];
+        json_array_append_new(names, json_string(root_name(holder->root)));
+        json_array_append_new(holders, json_pack("{ss ss? sI}", "root", root_describe(holder->root),
+                                                 "by_way_of", holder->by_way_of, "bytes",
+                                                 (json_int_t)holder->bytes));
+    }
+    return json_pack("{so so so so so so so}", "unreachable_bytes",
+                     integer_if(reach->is_known, reach->bytes.value), "unreachable_objects",
+                     integer_if(reach->is_known, reach->objects.value), "unreachable_interval",
+                     reach->is_known ? interval(&reach->bytes) : json_null(), "indirect_bytes",
+                     integer_if(reach->is_known, reach->lost_holder.bytes), "indirect_objects",
+                     integer_if(reach->is_known, reach->indirect_objects), "held_by", names,
+                     "holders", holders);
+}
+
+static json_t *scan_figures(const struct scan_totals *totals) {
+    bool is_known = totals->scanned > 0;
+    const char *coverage = !is_known              ? totals->is_unknown ? SCAN_UNKNOWN : NULL
+                           : reach_is_all(totals) ? SCAN_COMPLETE
+                                                  : SCAN_AT_LEAST;
+    return json_pack("{ss? so so so so}", "scan", coverage, "unreachable_bytes",
+                     integer_if(is_known, totals->bytes), "unreachable_objects",
+                     integer_if(is_known, totals->objects), "heap_bytes",
+                     integer_if(is_known, totals->heap_bytes), "heap_objects",
+                     integer_if(is_known, totals->heap_objects));
+}
+
+static json_t *joined(json_t *object, json_t *more) {
+    if (json_object_update_new(object, more) != 0) {
+        memory_exhausted();
+    }
+    return object;
+}
+
+static const struct example *example_of(const struct leak *leak) {
+    return leak->reach.objects.value > 0 ? &leak->lost_example : &leak->example;
+}
+
+static json_t *leak_figures(struct stacks *stacks, const struct leak *leak) {
     const struct judgement *judgement = &leak->judgement;
     bool has_grown = judgement->verdict == VERDICT_GROWING && !judgement->is_by_births;
     return json_pack(
-        "{ss sb sI so so so so so so ss so sI sn sn sn so so}", "verdict",
+        "{ss sb sI so so so so so so ss so sI so so}", "verdict",
         judgement_verdict_name(judgement->verdict), "until_shutdown", judgement->until_shutdown,
         "live_bytes", (json_int_t)leak->live.value, "live_interval", interval(&leak->live),
         "samples", rounded_integer(leak->live.samples), "bytes_per_minute",
@@ -110,27 +202,43 @@ static json_t *leak_figures(const struct leak *leak) {
         rounded_if(has_grown, 1e3 * judgement->began), "doubling_seconds",
         real(judgement_doubling_seconds(judgement)), "evidence", judgement->evidence,
         "settling_rate", rounded_if(judgement->settling_rate, (double)judgement->settling_rate),
-        "never_freed_bytes", (json_int_t)leak->never_freed, "unreachable_bytes",
-        "unreachable_objects", "held_by", "history", history(leak), "stack", stack(&leak->example));
+        "never_freed_bytes", (json_int_t)leak->never_freed, "history", history(leak), "stack",
+        stack(stacks, example_of(leak)));
 }
 
 void json_print_leaks(const struct leaks *leaks, size_t limit) {
-    json_t *sites = json_array();
-    for (size_t i = 0; i < leaks->sites.count && i < limit; i++) {
-        add_site(sites, &leaks->sites.items[i].where, leak_figures(&leaks->sites.items[i]));
+    struct stacks stacks = {.allowance.size_of = size_in_json};
+    leak_order order = leaks_lost_first(leaks);
+    order.count = order.count < limit ? order.count : limit;
+    FOR_EACH (leak, order) {
+        expect_stack(&stacks, example_of(*leak));
     }
+    allowance_settle(&stacks.allowance);
+    json_t *sites = json_array();
+    FOR_EACH (leak, order) {
+        add_site(sites, &(*leak)->where,
+                 joined(leak_figures(&stacks, *leak), reach_figures(&(*leak)->reach)));
+    }
+    free(order.items);
+    free_stacks(&stacks);
     json_t *doubts = json_array();
     for (const char *lines = leak_table_doubts(leaks), *line; (line = table_next_line(&lines));) {
         json_array_append_new(doubts, json_string(line));
     }
-    print(json_pack("{sI sI sb sI sI sn sn so so}", "growing", (json_int_t)leaks->growing,
-                    "unclear", (json_int_t)leaks->unclear, "after_exit", leaks->after_exit,
-                    "suppressed_bytes", (json_int_t)leaks->holdings.suppressed_bytes,
-                    "runtime_bytes", (json_int_t)leaks->holdings.runtime_bytes, "unreachable_bytes",
-                    "unreachable_objects", "doubts", doubts, "sites", sites));
+    print(joined(scan_figures(&leaks->holdings.scan),
+                 json_pack("{sI sI sb sI sI so so}", "growing", (json_int_t)leaks->growing,
+                           "unclear", (json_int_t)leaks->unclear, "after_exit", leaks->after_exit,
+                           "suppressed_bytes", (json_int_t)leaks->holdings.suppressed_bytes,
+                           "runtime_bytes", (json_int_t)leaks->holdings.runtime_bytes, "doubts",
+                           doubts, "sites", sites)));
 }
 
 void json_print_churn(const struct churn *churn, size_t limit) {
+    struct stacks stacks = {.allowance.size_of = size_in_json};
+    for (size_t i = 0; i < churn->sites.count && i < limit; i++) {
+        expect_stack(&stacks, &churn->sites.items[i].example);
+    }
+    allowance_settle(&stacks.allowance);
     json_t *sites = json_array();
     double timed = churn->seconds > 0 ? 1 : NAN;
     for (size_t i = 0; i < churn->sites.count && i < limit; i++) {
@@ -143,8 +251,9 @@ void json_print_churn(const struct churn *churn, size_t limit) {
                            real(site->bytes / site->objects), "short_lived_share",
                            real(churn->knows_lifetimes ? site->short_lived / site->objects : NAN),
                            "kind", churn_kind_name(site->kind), "advice", site->advice, "stack",
-                           stack(&site->example)));
+                           stack(&stacks, &site->example)));
     }
+    free_stacks(&stacks);
     print(json_pack("{sosososo}", "seconds", real(timed * churn->seconds), "allocations",
                     rounded_integer(churn->objects), "bytes", rounded_integer(churn->bytes),
                     "sites", sites));

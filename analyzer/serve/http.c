@@ -4,6 +4,7 @@
 #include "base/quantity.h"
 #include "base/text.h"
 #include "support/error.h"
+#include "support/printable.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -110,7 +111,7 @@ const char *http_parameter(const struct http_exchange *exchange, const char *nam
 
 void http_refuse(struct http_exchange *exchange, unsigned status, const char *message) {
     char escaped[2048];
-    text_escape(escaped, sizeof escaped, message);
+    printable_escape(escaped, sizeof escaped, message);
     exchange->status = status;
     exchange->type = PLAIN_TEXT;
     fprintf(exchange->body, "%s\n", escaped);

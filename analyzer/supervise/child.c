@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,6 +20,7 @@
 
 /* The witness waits this long, because the kernel signals a group's members one after another. */
 #define WITNESS_TIMEOUT (10 * CLOCK_MILLISECOND)
+#define WITNESS_CHECK_MILLISECONDS 100
 #define PAUSE (10 * CLOCK_MILLISECOND)
 
 static _Noreturn void be_witness(int socket) {
@@ -62,12 +64,26 @@ static void stop_witness(const struct child *child) {
     }
 }
 
-static void forward(const struct child *child, const siginfo_t *details) {
-    int signal = details->si_signo;
+/* A SIGSTOP for the group stops the witness too, and then we alone may be continued. */
+static bool witness_has_seen(struct child *child, int signal) {
+    if (send(child->witness_socket, &signal, sizeof signal, MSG_NOSIGNAL) != sizeof signal) {
+        return false;
+    }
+    while (poll(&(struct pollfd){child->witness_socket, POLLIN}, 1, WITNESS_CHECK_MILLISECONDS) ==
+           0) {
+        if (waitpid(child->witness, NULL, WNOHANG | WUNTRACED) > 0) {
+            child->has_continued_witness = kill(child->witness, SIGCONT) == 0;
+        }
+    }
+    bool is_ours = signal == SIGCONT && child->has_continued_witness;
+    child->has_continued_witness &= !is_ours;
     bool seen = false;
-    if (send(child->witness_socket, &signal, sizeof signal, MSG_NOSIGNAL) == sizeof signal &&
-        read(child->witness_socket, &seen, sizeof seen) == sizeof seen && seen &&
-        getpgid(child->pid) == getpgrp()) {
+    return read(child->witness_socket, &seen, sizeof seen) == sizeof seen && seen && !is_ours;
+}
+
+static void forward(struct child *child, const siginfo_t *details) {
+    int signal = details->si_signo;
+    if (witness_has_seen(child, signal) && getpgid(child->pid) == getpgrp()) {
         return;
     }
     if (details->si_code == SI_QUEUE) {
@@ -104,6 +120,9 @@ bool child_start(struct child *child, const char *const *command, const char *co
     }
     int error = 0;
     if (child->pid == 0) {
+        if (child->tracer && !tracer_await(child->tracer)) {
+            _exit(STATUS_ERROR);
+        }
         for (; *settings; settings++) {
             putenv((char *)*settings);
         }
@@ -114,13 +133,15 @@ bool child_start(struct child *child, const char *const *command, const char *co
         _exit(write(report[1], &error, sizeof error) > 0 && error == ENOENT ? 127 : 126);
     }
     close(report[1]);
-    bool failed = read(report[0], &error, sizeof error) > 0;
+    bool is_refused = child->tracer && !tracer_begin(child->tracer, child->pid);
+    bool failed = is_refused || read(report[0], &error, sizeof error) > 0;
     close(report[0]);
     if (failed) {
         waitpid(child->pid, &child->status, 0);
         stop_witness(child);
     }
-    return !failed || FAIL("cannot run %s: %s", command[0], strerror(error));
+    return !failed ||
+           FAIL("cannot run %s: %s", command[0], is_refused ? error_text() : strerror(error));
 }
 
 /* The shell waits for us, so we must stop by the same signal for it to take the terminal back. */
@@ -133,14 +154,26 @@ static void stop_by(int signal) {
     pthread_sigmask(SIG_BLOCK, &one, NULL);
 }
 
+static bool has_the_terminal(void) {
+    int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    bool has = terminal >= 0 && tcgetpgrp(terminal) == getpgrp();
+    if (terminal >= 0) {
+        close(terminal);
+    }
+    return has;
+}
+
 void child_wait(struct child *child) {
     sigset_t all;
     sigfillset(&all);
-    /* We stop only if we were told to and the program has stopped. It may refuse, or need time. */
+    /* We stop only once the program has, since it may refuse or need time. And we stay if it was
+     * stopped alone and no shell is waiting, since it would be continued alone too. */
     int stop_signal = 0;
     bool is_stopped = false;
     for (;;) {
-        pid_t changed = waitpid(child->pid, &child->status, WNOHANG | WUNTRACED | WCONTINUED);
+        pid_t changed = child->tracer
+                            ? tracer_poll(child->tracer, &child->status)
+                            : waitpid(child->pid, &child->status, WNOHANG | WUNTRACED | WCONTINUED);
         siginfo_t details;
         if (changed < 0 ||
             (changed > 0 && (WIFEXITED(child->status) || WIFSIGNALED(child->status)))) {
@@ -148,10 +181,14 @@ void child_wait(struct child *child) {
         }
         if (changed > 0) {
             is_stopped = WIFSTOPPED(child->status);
+            if (is_stopped && WSTOPSIG(child->status) == SIGTSTP && has_the_terminal()) {
+                stop_signal = SIGTSTP;
+            }
         } else if (is_stopped && stop_signal != 0) {
             stop_by(stop_signal);
             stop_signal = 0;
-        } else if (sigwaitinfo(&all, &details) > 0 && !is_about_us(&details)) {
+        } else if ((child->tracer ? tracer_wait_for_signal : sigwaitinfo)(&all, &details) > 0 &&
+                   !is_about_us(&details)) {
             int signal = details.si_signo;
             bool stops = signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
             stop_signal = stops ? signal : signal == SIGCONT ? 0 : stop_signal;

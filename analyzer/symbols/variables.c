@@ -129,10 +129,9 @@ static void read_segments(struct variables *variables, Elf *elf) {
     }
 }
 
-bool variables_read(struct variables *variables, const char *path, const char *own_path,
-                    const struct debug_search *search) {
-    *variables = (struct variables){0};
-    Elf *elf = debug_search_open(path);
+static bool read_file(struct variables *variables, const char *path, const char *own_path,
+                      const struct debug_search *search) {
+    Elf *elf = elf_guard_open(path);
     if (!elf) {
         return false;
     }
@@ -143,10 +142,24 @@ bool variables_read(struct variables *variables, const char *path, const char *o
     if (!has_local_variables(elf) && !symbolizer_is_runtime(own_path)) {
         read_debug_file(variables, elf, own_path, search);
     }
-    elf_end(elf);
+    elf_guard_close(elf);
     ranges_sort(&variables->globals);
     ranges_sort(&variables->thread_locals);
     return variables->end_address > variables->first_address;
+}
+
+bool variables_read(struct variables *variables, const char *path, const char *own_path,
+                    const struct debug_search *search) {
+    *variables = (struct variables){0};
+    elf_guard_begin();
+    bool is_read = read_file(variables, path, own_path, search);
+    if (elf_guard_take_fault()) {
+        variables_free(variables);
+        *variables = (struct variables){0};
+        is_read = false;
+    }
+    elf_guard_end();
+    return is_read;
 }
 
 void variables_free(struct variables *variables) {

@@ -1,7 +1,9 @@
 /* The C allocator's entry points. Each tests one thing and jumps to the next allocator; all else
  * is in a function of its own, so that the fast path needs no stack frame. */
+#include "dump/bypass.h"
 #include "interpose/allocation.h"
 #include "runtime/startup.h"
+#include "sample/allocator_pages.h"
 #include "sample/countdown.h"
 #include "sample/filter.h"
 
@@ -9,6 +11,7 @@
 #include <stdlib.h>
 
 static NOINLINE void *sampled_malloc(size_t size) {
+    bypass_rule_out();
     struct sampler_ticket ticket = allocation_begin(size);
     return allocation_end(ticket, next.malloc(size), size, UNWIND_CALLER());
 }
@@ -46,10 +49,13 @@ EXPORT void *calloc(size_t count, size_t size) {
 static NOINLINE void *sampled_realloc(void *old, size_t size, bool due) {
     struct sampler_ticket ticket = due ? allocation_begin(size) : (struct sampler_ticket){0};
     struct sampler_removal removal;
+    allocator_pages_count_resize(1);
     sampler_begin_resize(sampler_heap_block(old), &removal);
     void *block = next.realloc(old, size);
     ticket.born = allocation_settle_resize(&removal, block, size);
-    return allocation_end(ticket, block, size, UNWIND_CALLER());
+    allocation_end(ticket, block, size, UNWIND_CALLER());
+    allocator_pages_count_resize(-1);
+    return block;
 }
 
 EXPORT void *realloc(void *old, size_t size) {
