@@ -2,6 +2,7 @@
 
 #include "analysis/blame.h"
 #include "analysis/grouping.h"
+#include "base/text.h"
 #include "symbols/demangle.h"
 
 #include <math.h>
@@ -31,7 +32,7 @@ static void add_amount(struct amount *sum, struct amount amount, int sign) {
     sum->objects += sign * amount.objects;
 }
 
-/* A row's values are estimates. This gives the blocks that were really sampled. */
+/* A row's values are estimates. This works back to about the blocks that were sampled. */
 static struct amount sampled_part(const struct row *row, int64_t bytes, int64_t objects) {
     int64_t samples = llround((double)objects * row->probability);
     return (struct amount){llround((double)bytes * row->probability),
@@ -169,6 +170,15 @@ static void add_unsampled(struct leak_list *list, const struct profile *profile,
                               keyed_add_copy(&list->stacks, &frame, sizeof frame), 1});
 }
 
+static void add_warnings(struct leak_list *list, const struct profile *profile) {
+    FOR_EACH (comment, profile->comments) {
+        const char *text = text_after_prefix(*comment, WARNING_PREFIX);
+        if (text && keyed_add(&list->warning_numbers, text, strlen(text)) == list->warnings.count) {
+            VECTOR_PUSH(list->warnings, own_text(list, text));
+        }
+    }
+}
+
 static struct amount answered_for(struct leak_list *list, const struct profile *profile,
                                   bool is_forked) {
     if (!is_forked) {
@@ -201,7 +211,10 @@ void leak_list_add_process(struct leak_list *list, const struct profile *profile
         add_unsampled(list, unsuppressed, rest);
     }
     list->partly_sampled_forks += rest.objects > 0 && is_forked && profile_rate(profile) > 1;
-    list->leaking_count += list->lost.objects > lost_before;
+    if (list->lost.objects > lost_before) {
+        list->leaking_count++;
+        add_warnings(list, profile);
+    }
 }
 
 void leak_list_add_unchecked(struct leak_list *list, const char *command, int64_t pid,
@@ -247,6 +260,8 @@ void leak_list_free(struct leak_list *list) {
     free(list->unchecked.items);
     keyed_free(&list->leak_numbers);
     keyed_free(&list->unchecked_numbers);
+    free(list->warnings.items);
+    keyed_free(&list->warning_numbers);
     keyed_free(&list->stacks);
     string_pool_free(&list->strings);
 }

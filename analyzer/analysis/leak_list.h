@@ -1,5 +1,5 @@
 /* What a leak check has found in all the processes of a run. Equal leaks of several processes are
- * one finding, and so are the processes of one program that could not be checked for one cause. */
+ * one entry, and so are the processes of one program that could not be checked for one cause. */
 #ifndef HEAPPROF_ANALYSIS_LEAK_LIST_H
 #define HEAPPROF_ANALYSIS_LEAK_LIST_H
 
@@ -29,7 +29,7 @@ struct listed_leak {
     uint32_t depth, blamed;
     struct process_group processes;
     size_t last_process;
-    bool is_held_by_others; /* whenever the other findings are suppressed, so is this */
+    bool is_held_by_others; /* whenever the other leaks are suppressed, so is this */
 };
 
 struct unchecked {
@@ -42,12 +42,13 @@ struct leak_list {
     struct suppressions suppressions;
     VECTOR(struct listed_leak) leaks;
     VECTOR(struct unchecked) unchecked;
+    VECTOR(const char *) warnings; /* of the profiles that have leaks */
     struct amount lost, suppressed;
     /* These count processes. The caller counts the checked ones, since a process may need no scan,
      * or be unchecked although its scan has found leaks. */
     size_t checked_count, unchecked_count, added_count, leaking_count;
     size_t partly_sampled_forks; /* of those checked, whose unsampled blocks went unchecked */
-    struct keyed leak_numbers, unchecked_numbers, stacks;
+    struct keyed leak_numbers, unchecked_numbers, warning_numbers, stacks;
     struct string_pool strings;
 };
 

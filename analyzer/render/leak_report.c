@@ -82,6 +82,9 @@ void leak_report_text(const struct leak_list *list, FILE *out) {
         print_leak(leak, out);
     }
     fputs(list->leaks.count > 0 ? "\n" : "", out);
+    FOR_EACH (warning, list->warnings) {
+        fprintf(out, "heapprof: in a process with leaks, %s\n", *warning);
+    }
     FOR_EACH (unchecked, list->unchecked) {
         fprintf(out, "heapprof: cannot check %s: %s\n", describe_group(&unchecked->processes),
                 unchecked->cause);
@@ -147,14 +150,18 @@ void leak_report_json(const struct leak_list *list, int program_status, int stat
         json_array_append_new(
             unchecked, with_group(&entry->processes, json_pack("{ss}", "cause", entry->cause)));
     }
+    json_t *warnings = json_array();
+    FOR_EACH (warning, list->warnings) {
+        json_array_append_new(warnings, json_string(*warning));
+    }
     json_t *document = required(json_pack(
-        "{sb si si sI sI sI sI sI so so}", "passed",
+        "{sb si si sI sI sI sI sI so so so}", "passed",
         list->leaks.count == 0 && list->unchecked_count == 0, "status", status,
         "program_status", program_status, "checked", (json_int_t)list->checked_count,
         "unreachable_bytes", (json_int_t)list->lost.bytes, "unreachable_objects",
         (json_int_t)list->lost.objects, "suppressed_bytes",
         (json_int_t)list->suppressed.bytes, "suppressed_objects",
-        (json_int_t)list->suppressed.objects, "unchecked", unchecked, "sites", sites));
+        (json_int_t)list->suppressed.objects, "warnings", warnings, "unchecked", unchecked, "sites", sites));
     json_dumpf(document, out, JSON_INDENT(1));
     fputc('\n', out);
     json_decref(document);

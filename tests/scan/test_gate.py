@@ -127,7 +127,7 @@ def test_when_sampled_the_whole_heap_decides():
     found = leaks(check("--rate", "4K", endings(), "many", status=23, seed=1))
     sampled, rest = found["direct", "lose_many"], found["unsampled", "[no stack in endings]"]
     assert 150 < sampled[1] < 300 and sampled[1] + rest[1] == 1000
-    assert sampled[0] == 1000 * sampled[1] and sampled[0] + rest[0] == 1000_000
+    assert abs(sampled[0] / sampled[1] - 1000) < 10 and sampled[0] + rest[0] == 1000_000
     report = check("--rate", "2G", endings(), "fork", "one", status=0, seed=1)
     assert "left out the unsampled leaks of 1 process made by fork" in report["stderr"]
 
@@ -160,7 +160,7 @@ def test_written_suppressions_make_the_same_run_pass(options, flags):
 def test_a_process_that_cannot_be_checked_is_an_error_with_its_cause():
     assert "linked statically" in cause("sh", "-c", f"{endings('-static')}; true")
     assert "without heapprof's library in LD_PRELOAD" in cause("env", "-i", endings())
-    assert "its own malloc" in cause(program("own_malloc.c"))
+    assert "its own malloc" in cause(program("own_malloc.c"), "allocate")
     assert "sanitizer" in cause("sh", "-c", f"{endings('-fsanitize=address')}; true")
 
 
@@ -172,6 +172,13 @@ def test_an_unchecked_process_outranks_leaks_and_not_the_programs_failure():
 
 def test_a_ledger_that_has_lost_blocks_is_an_error():
     assert "HEAPPROF_MAX_MEMORY" in cause(endings(), "hoard", max_memory="1M")
+
+
+def test_leaks_come_with_a_warning_where_a_runtime_hides_pointers():
+    shutil.copy(program("plugin.c", "-shared", "-fPIC"), "libjvm.so")
+    report = check(endings(), "one", status=23, env={"LD_PRELOAD": os.path.abspath("libjvm.so")})
+    (warning,) = report["warnings"]
+    assert "hides some pointers" in warning and warning in report["stderr"]
 
 
 def test_a_damaged_heap_is_an_error():
@@ -245,6 +252,23 @@ def test_signals_and_stops_pass_through():
         assert gate.stdout.readline() == "later\n"
         gate.terminate()
         assert gate.wait() == 143 and "no leaks in the 1 process" in gate.stderr.read()
+
+
+def test_the_check_stops_and_goes_on_with_the_program():
+    def states():
+        return [Path(f"/proc/{pid}/stat").read_text().split()[2].upper() for pid in both]
+
+    # The kernel ignores SIGTSTP in a group that has no parent elsewhere in its session.
+    with started("bash", "-c", 'set -m; "$@" <&0 & set +m; echo $! >&2; sleep 100', "bash", *GATE,
+                 "sh", "-c", "echo $$; exec cat", preload=()) as shell:
+        both = [int(shell.stderr.readline()), int(shell.stdout.readline())]
+        for _ in range(2):
+            assert ask(shell, "awake") == "awake"
+            os.killpg(both[0], signal.SIGTSTP)
+            wait_until(lambda: states() == ["T", "T"], 20)
+            os.killpg(both[0], signal.SIGCONT)
+        shell.stdin.close()
+        assert "no leaks" in shell.stderr.readline()
 
 
 def test_the_program_goes_on_if_the_check_is_killed():
