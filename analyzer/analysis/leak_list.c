@@ -110,7 +110,7 @@ static void add_leak(struct leak_list *list, const struct profile *profile,
         struct process_group first = {own_text(list, profile_fact(profile, FACT_COMMAND)),
                                       profile_number_fact(profile, FACT_PID)};
         VECTOR_PUSH(list->leaks, {leak.manner, .frames = leak.frames, leak.depth, leak.blamed,
-                                      first, .is_held_by_others = true});
+                                  first, .is_held_by_others = true});
     }
     struct listed_leak *known = &list->leaks.items[number];
     known->processes.count += known->last_process != list->added_count;
@@ -127,8 +127,7 @@ static const struct frame *own_stack(struct leak_list *list, const struct view *
     for (uint32_t i = 0; i < row->depth; i++) {
         frames[i] = view->frames.items[row->frames[i]];
     }
-    const struct frame *copy =
-        keyed_add_copy(&list->stacks, frames, row->depth * sizeof *frames);
+    const struct frame *copy = keyed_add_copy(&list->stacks, frames, row->depth * sizeof *frames);
     free(frames);
     return copy;
 }
@@ -167,7 +166,7 @@ static void add_unsampled(struct leak_list *list, const struct profile *profile,
     }
     add_leak(list, profile,
              (struct listed_leak){LOST_UNSAMPLED, amount,
-                              keyed_add_copy(&list->stacks, &frame, sizeof frame), 1});
+                                  keyed_add_copy(&list->stacks, &frame, sizeof frame), 1});
 }
 
 static void add_warnings(struct leak_list *list, const struct profile *profile) {
@@ -191,7 +190,7 @@ static struct amount answered_for(struct leak_list *list, const struct profile *
 }
 
 void leak_list_add_process(struct leak_list *list, const struct profile *profile,
-                          const struct profile *unsuppressed, bool is_forked) {
+                           const struct profile *unsuppressed, bool is_forked) {
     list->added_count++;
     if (unsuppressed != profile) {
         add_amount(&list->suppressed, answered_for(list, profile, is_forked), 1);
@@ -218,7 +217,7 @@ void leak_list_add_process(struct leak_list *list, const struct profile *profile
 }
 
 void leak_list_add_unchecked(struct leak_list *list, const char *command, int64_t pid,
-                            const char *cause) {
+                             const char *cause) {
     const char *key[] = {own_text(list, command), own_text(list, cause)};
     uint32_t number = keyed_add(&list->unchecked_numbers, key, sizeof key);
     if (number == list->unchecked.count) {

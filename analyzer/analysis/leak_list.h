@@ -55,15 +55,15 @@ struct leak_list {
 /* Each `profile` below is a scan's, and says what is unreachable. A forked process answers only for
  * the blocks that have rows, since the others may be its parent's. */
 
-/* Returns, for each row that is not one of births, whether it has unreachable blocks that are suppressed.
- * Returns NULL if none has. The caller frees the array. */
+/* Returns, for each row that is not one of births, whether it has unreachable blocks that are
+ * suppressed. Returns NULL if none has. The caller frees the array. */
 bool *leak_list_suppressed_rows(struct leak_list *list, const struct profile *profile);
 /* `unsuppressed` is of the same instant, and takes the suppressed blocks for reachable. It is
  * `profile` itself if there are none. */
 void leak_list_add_process(struct leak_list *list, const struct profile *profile,
-                          const struct profile *unsuppressed, bool is_forked);
+                           const struct profile *unsuppressed, bool is_forked);
 void leak_list_add_unchecked(struct leak_list *list, const char *command, int64_t pid,
-                            const char *cause);
+                             const char *cause);
 
 /* Puts direct leaks first, and then larger ones. Nothing can be added afterwards. */
 void leak_list_sort(struct leak_list *list);

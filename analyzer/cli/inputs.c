@@ -1,8 +1,7 @@
 #include "cli/inputs.h"
 
+#include "analysis/text_series.h"
 #include "base/quantity.h"
-#include "formats/read.h"
-#include "formats/text_series.h"
 
 #include <errno.h>
 #include <string.h>
@@ -69,21 +68,18 @@ static bool read_options(struct dataset *dataset, const struct request *request)
 }
 
 static bool arrange_text_dumps(struct dataset *dataset, enum dataset_use use) {
-    struct profile **profiles = dataset->profiles.items;
+    struct dump *dumps = dataset->dumps.items;
     if (use == DATASET_LATEST) {
-        dataset->profiles.count = text_series_keep_latest(profiles, dataset->profiles.count);
+        dataset->dumps.count = text_series_keep_latest(dumps, dataset->dumps.count);
     }
-    return use != DATASET_SERIES || text_series_check(profiles, dataset->profiles.count);
+    return use != DATASET_SERIES || text_series_check(dumps, dataset->dumps.count);
 }
 
 bool inputs_load(struct dataset *dataset, const struct request *request, const char *const *paths,
                  size_t count, enum dataset_use use) {
-    for (size_t i = 0; i < count || i == 0; i++) {
-        struct profile *profile = read_profile(count > 0 ? paths[i] : DUMP_FILES_DEFAULT);
-        if (!profile) {
-            return false;
-        }
-        VECTOR_PUSH(dataset->profiles, profile);
+    static const char *const usual[] = {DUMP_FILES_DEFAULT};
+    if (!dataset_add_files(dataset, count > 0 ? paths : usual, count > 0 ? count : 1)) {
+        return false;
     }
     struct debug_search search;
     return inputs_debug_search(request, &search) && read_options(dataset, request) &&

@@ -13,8 +13,9 @@
 #include <unistd.h>
 
 /* A function that makes, resizes or frees blocks has one of the first in its name, and none of the
- * second. Those that only copy strings do no harm: a string holds no block, and free releases it. */
-static const char *const BLOCK_WORDS[] = {"alloc", "free",  "memalign",   "_new",
+ * second. Those that only copy strings do no harm: a string holds no block, and free releases it.
+ */
+static const char *const BLOCK_WORDS[] = {"alloc",   "free",   "memalign",        "_new",
                                           "_delete", "expand", "mi_heap_destroy", NULL};
 static const char *const OTHER_WORDS[] = {"malloc_size", "usable_size", "good_size", "nallocx",
                                           "sallocx",     "stats",       "new_mode",  "register",
@@ -56,9 +57,10 @@ static range_vector read_functions(const struct still *still, const struct alloc
     range_vector functions = {0};
     const struct region *region = still_region_at(still, note->start);
     const char *root = capture_root_of_files(temp_format("/proc/%d", still->pid));
-    int descriptor = region && region->path[0] == '/'
-                         ? open(temp_format("%s%s", root, region->path), O_RDONLY | O_CLOEXEC | O_NONBLOCK)
-                         : -1;
+    int descriptor =
+        region && region->path[0] == '/'
+            ? open(temp_format("%s%s", root, region->path), O_RDONLY | O_CLOEXEC | O_NONBLOCK)
+            : -1;
     if (descriptor >= 0) {
         elf_version(EV_CURRENT);
         Elf *elf = elf_begin(descriptor, ELF_C_READ, NULL);

@@ -27,7 +27,8 @@ static const struct allocator_note *find_note(const struct still *still) {
         }
         for (uint64_t at = 0; at + sizeof(struct allocator_note) <= region->end - region->start;
              at += alignof(struct allocator_note)) {
-            if (memcmp(region->bytes + at, ALLOCATOR_NOTE_MAGIC, sizeof ALLOCATOR_NOTE_MAGIC) == 0) {
+            if (memcmp(region->bytes + at, ALLOCATOR_NOTE_MAGIC, sizeof ALLOCATOR_NOTE_MAGIC) ==
+                0) {
                 return (const void *)(region->bytes + at);
             }
         }

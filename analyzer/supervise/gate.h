@@ -23,7 +23,8 @@ struct gate {
 bool gate_open(struct gate *gate, const struct roster *roster);
 /* Checks a process that was taken from the tracer, and gives it back. Call this on the collector's
  * thread, after roster_update. */
-void gate_check(struct gate *gate, const struct traced_process *process, struct collector *collector);
+void gate_check(struct gate *gate, const struct traced_process *process,
+                struct collector *collector);
 /* Reports the findings once the collector has stopped, and returns the run's exit status. */
 int gate_conclude(struct gate *gate, int program_status);
 /* Call this even if the gate was never opened. */

@@ -62,7 +62,7 @@ static const char *scan(const struct traced_process *process, struct still *stil
         cause = suppressed && !rest ? recorded_cause() : cause;
         if (rest || !suppressed) {
             leak_list_add_process(list, whole.profile, rest ? rest : whole.profile,
-                                 !process->has_own_program);
+                                  !process->has_own_program);
         }
         profile_free(rest);
         free(suppressed);

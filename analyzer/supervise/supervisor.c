@@ -4,6 +4,7 @@
 #include "supervise/streams.h"
 #include "supervise/summary.h"
 #include "support/error.h"
+#include "support/progress.h"
 #include "symbols/download.h"
 
 #include <string.h>
@@ -21,6 +22,8 @@ bool supervisor_open(struct supervisor *supervisor, const struct supervisor_opti
     sem_init(&supervisor->has_news, 0, 0);
     streams_reserve();
     child_prepare(&supervisor->child);
+    /* The terminal is the program's. */
+    progress_silence();
     download_stop_waiting();
     struct collector *collector = &supervisor->collector;
     bool opened = roster_open(&collector->roster) &&
@@ -51,7 +54,7 @@ bool supervisor_start(struct supervisor *supervisor) {
 
 /* Returns how long to rest before the next round. */
 static uint64_t collect_round(struct collector *collector, enum collect_scope scope,
- const struct traced_process *held, struct gate *gate) {
+                              const struct traced_process *held, struct gate *gate) {
     if (collector->family) {
         pthread_mutex_lock(&collector->family->lock);
     }
@@ -91,7 +94,8 @@ static void *keep_collecting(void *argument) {
             return NULL;
         }
         bool is_due = clock_monotonic() >= next_dump;
-        rest = collect_round(&supervisor->collector, is_due ? COLLECT_INTERVAL : COLLECT_SOME, has_news ? &held : NULL, gate);
+        rest = collect_round(&supervisor->collector, is_due ? COLLECT_INTERVAL : COLLECT_SOME,
+                             has_news ? &held : NULL, gate);
         next_dump = is_due ? clock_monotonic() + every : next_dump;
     }
 }
@@ -120,13 +124,8 @@ void supervisor_wait(struct supervisor *supervisor) {
 static void collect_the_rest(struct collector *collector) {
     struct roster *roster = &collector->roster;
     collector->family = NULL;
-    reception_stop(&roster->reception);
-    do {
-        /* The first update may take in processes too late to find that they have ended. */
-        roster_update(roster);
-        roster_update(roster);
-        collector_collect(collector, COLLECT_LAST);
-    } while (roster->is_behind);
+    roster_close_doors(roster);
+    collector_collect(collector, COLLECT_LAST);
     collector->omissions.unreached += roster->reception.unreadable;
 }
 

@@ -6,17 +6,12 @@
 #include "symbols/likely_file.h"
 #include "symbols/source_map.h"
 
+#include <limits.h>
 #include <string.h>
 
 #define UNCHECKED_NAMES                                                                            \
     WARNING_PREFIX                                                                                 \
     "the dump has no build ids, so a file that was rebuilt since could give wrong names"
-
-struct symbolized_file {
-    char *key; /* its build id and path */
-    struct debug_file file;
-    struct source_map *map;
-};
 
 /* A mapping's file, looked for when its first location needs it. */
 struct mapping_source {
@@ -40,48 +35,37 @@ bool symbolizer_is_runtime(const char *path) {
 }
 
 /* `likely_path` is the file that has been found to fit a dump without build ids, or NULL. */
-static struct debug_file find_file(const struct debug_search *search, const struct profile *profile,
-                                   const struct mapping *mapping, const char *likely_path) {
+static const struct cached_file *file_for(struct symbolizer *symbolizer,
+                                          const struct profile *profile,
+                                          const struct mapping *mapping, const char *likely_path) {
+    const struct debug_search *search = symbolizer->search;
     if (!likely_path) {
         int64_t started = profile_number_fact(profile, FACT_STARTED);
-        return debug_file_find(search, mapping, started >= 0 ? started : profile->header.time);
+        return file_cache_find(&symbolizer->files, search, mapping,
+                               started >= 0 ? started : profile->header.time);
     }
     /* Only a build id can lead further than to that file, and its date has been looked at. */
     struct mapping found = *mapping;
     found.path = *mapping->build_id ? mapping->path : likely_path;
-    return debug_file_find(*mapping->build_id ? search : &(struct debug_search){0}, &found,
+    return file_cache_find(&symbolizer->files,
+                           *mapping->build_id ? search : &(struct debug_search){0}, &found,
                            INT64_MAX);
-}
-
-static const struct symbolized_file *file_for(struct symbolizer *symbolizer,
-                                              const struct profile *profile,
-                                              const struct mapping *mapping,
-                                              const char *likely_path) {
-    const char *key = temp_format("%s %s", mapping->build_id,
-                                  likely_path && !*mapping->build_id ? likely_path : mapping->path);
-    FOR_EACH (known, symbolizer->files) {
-        if (strcmp(known->key, key) == 0) {
-            return known;
-        }
-    }
-    struct debug_file file = find_file(symbolizer->search, profile, mapping, likely_path);
-    progress_show("Reading debug information for", mapping->path, 0, 0);
-    const struct debug_origin origin = {symbolizer->search, mapping, file.path};
-    VECTOR_PUSH(symbolizer->files,
-                {memory_copy_text(key), file, file.elf ? source_map_open(&file, &origin) : NULL});
-    return &symbolizer->files.items[symbolizer->files.count - 1];
 }
 
 static struct mapping_source find_source(struct symbolizer *symbolizer,
                                          const struct profile *profile,
                                          const struct mapping *mapping, const char *likely_path) {
     struct mapping_source source = {.sought = true};
+    if (strnlen(mapping->path, PATH_MAX) == PATH_MAX ||
+        strnlen(mapping->build_id, PATH_MAX) == PATH_MAX) {
+        return source;
+    }
     bool has_path =
         profile_fact(profile, FACT_CONVERTED_FROM) ? likely_path != NULL : *mapping->path != '\0';
     if (!mapping->has_lines && (has_path || *mapping->build_id) &&
         !(symbolizer->skips_runtimes && mapping->has_functions &&
           symbolizer_is_runtime(mapping->path))) {
-        const struct symbolized_file *file = file_for(symbolizer, profile, mapping, likely_path);
+        const struct cached_file *file = file_for(symbolizer, profile, mapping, likely_path);
         if (file->map && source_map_shift(file->map, mapping, &source.shift)) {
             source.map = file->map;
             source.origin = (struct debug_origin){symbolizer->search, mapping, file->file.path};
@@ -100,6 +84,9 @@ static void symbolize(struct profile *profile, struct location *location,
     if (count == 0) {
         return;
     }
+    for (size_t i = 0; i < count; i++) {
+        place.lines[i] = profile_own_line(profile, place.lines[i]);
+    }
     /* The name that the profile has stays, so that it matches dumps that were not symbolized. */
     struct line *outermost = &place.lines[count - 1];
     bool had_name = false;
@@ -115,7 +102,7 @@ static void symbolize(struct profile *profile, struct location *location,
     location->first_line = (uint32_t)profile->lines.count;
     location->line_count = (uint32_t)count;
     for (size_t i = 0; i < count; i++) {
-        VECTOR_PUSH(profile->lines, profile_own_line(profile, place.lines[i]));
+        VECTOR_PUSH(profile->lines, place.lines[i]);
     }
     /* Without DWARF, we know no more of folding than whoever gave the name. */
     if (place.has_symbol && (*outermost->file || !had_name)) {
@@ -128,10 +115,10 @@ static bool has_line(const struct profile *profile, const struct location *locat
 }
 
 /* `likely_paths` is indexed by mapping, or is NULL. */
-static struct symbolizer_result add_lines(struct symbolizer *symbolizer, struct profile *profile,
-                                          const char **likely_paths) {
+static struct symbolizer_result look_up_all(struct symbolizer *symbolizer, struct profile *profile,
+                                            const char **likely_paths,
+                                            struct mapping_source *sources) {
     struct symbolizer_result result = {0};
-    struct mapping_source *sources = NEW(struct mapping_source, profile->mappings.count);
     FOR_EACH (location, profile->locations) {
         if (location->mapping != PROFILE_NONE && !has_line(profile, location)) {
             struct mapping_source *source = &sources[location->mapping];
@@ -150,6 +137,37 @@ static struct symbolizer_result add_lines(struct symbolizer *symbolizer, struct 
         result.with_lines += has_line(profile, location);
         result.wanting_lines += location->mapping != PROFILE_NONE && !has_line(profile, location);
     }
+    return result;
+}
+
+/* If a file turns out to have changed, all that was added is taken back and looked up again. */
+static struct symbolizer_result look_up_surely(struct symbolizer *symbolizer,
+                                               struct profile *profile, const char **likely_paths,
+                                               struct mapping_source *sources) {
+    size_t line_count = profile->lines.count;
+    size_t comment_count = profile->comments.count;
+    struct location *before = NEW(struct location, profile->locations.count);
+    FOR_EACH (location, profile->locations) {
+        before[location - profile->locations.items] = *location;
+    }
+    struct symbolizer_result result = look_up_all(symbolizer, profile, likely_paths, sources);
+    while (!file_cache_confirm(&symbolizer->files)) {
+        FOR_EACH (location, profile->locations) {
+            *location = before[location - profile->locations.items];
+        }
+        profile->lines.count = line_count;
+        profile->comments.count = comment_count;
+        memset(sources, 0, profile->mappings.count * sizeof *sources);
+        result = look_up_all(symbolizer, profile, likely_paths, sources);
+    }
+    free(before);
+    return result;
+}
+
+static struct symbolizer_result add_lines(struct symbolizer *symbolizer, struct profile *profile,
+                                          const char **likely_paths) {
+    struct mapping_source *sources = NEW(struct mapping_source, profile->mappings.count);
+    struct symbolizer_result result = look_up_surely(symbolizer, profile, likely_paths, sources);
     for (size_t i = 0; i < profile->mappings.count; i++) {
         struct mapping *mapping = &profile->mappings.items[i];
         mapping->has_functions |= sources[i].map != NULL;
@@ -164,10 +182,8 @@ static struct symbolizer_result add_lines(struct symbolizer *symbolizer, struct 
     return result;
 }
 
-struct symbolizer_result symbolizer_run(struct symbolizer *symbolizer, struct profile *profile) {
-    if (!profile_fact(profile, FACT_CONVERTED_FROM)) {
-        return add_lines(symbolizer, profile, NULL);
-    }
+static struct symbolizer_result add_likely_lines(struct symbolizer *symbolizer,
+                                                 struct profile *profile) {
     const char **paths = likely_file_find_all(symbolizer->search, profile);
     struct symbolizer_result result = add_lines(symbolizer, profile, paths);
     for (uint32_t i = 0; i < profile->mappings.count; i++) {
@@ -182,13 +198,15 @@ struct symbolizer_result symbolizer_run(struct symbolizer *symbolizer, struct pr
     return result;
 }
 
+struct symbolizer_result symbolizer_run(struct symbolizer *symbolizer, struct profile *profile) {
+    file_cache_begin_turn(&symbolizer->files);
+    struct symbolizer_result result = profile_fact(profile, FACT_CONVERTED_FROM)
+                                          ? add_likely_lines(symbolizer, profile)
+                                          : add_lines(symbolizer, profile, NULL);
+    file_cache_end_turn(&symbolizer->files);
+    return result;
+}
+
 void symbolizer_close(struct symbolizer *symbolizer) {
-    FOR_EACH (known, symbolizer->files) {
-        if (known->map) {
-            source_map_close(known->map);
-        }
-        debug_file_close(&known->file);
-        free(known->key);
-    }
-    free(symbolizer->files.items);
+    file_cache_free(&symbolizer->files);
 }

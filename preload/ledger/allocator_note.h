@@ -26,12 +26,12 @@ struct page_chart {
 
 struct allocator_note {
     char magic[sizeof ALLOCATOR_NOTE_MAGIC];
-    char name[16];           /* of the known allocator that serves malloc, or empty */
-    uint32_t has_stranger;   /* an object that we do not know defines malloc before any that we do */
-    uint32_t is_ahead;       /* the known allocator comes before us, so no call reaches us */
-    uint64_t start, end;     /* of its image */
+    char name[16];         /* of the known allocator that serves malloc, or empty */
+    uint32_t has_stranger; /* an object that we do not know defines malloc before any that we do */
+    uint32_t is_ahead;     /* the known allocator comes before us, so no call reaches us */
+    uint64_t start, end;   /* of its image */
     uint64_t bias;
-    uint64_t data_start;     /* its variables reach from here to the end */
+    uint64_t data_start; /* its variables reach from here to the end */
     /* While every block has been sampled and all the allocator's pages are charted, this is the
      * process's clock_origin, which a forked child does not share. Otherwise it is 0. */
     _Atomic uint64_t whole_since;
