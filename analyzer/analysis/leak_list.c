@@ -18,7 +18,7 @@ static struct scanned open_scanned(struct leak_list *list, const struct profile 
     struct scanned scanned = {.bytes_type = profile_find_type(profile, SAMPLE_UNREACHABLE_SPACE),
                               .objects_type =
                                   profile_find_type(profile, SAMPLE_UNREACHABLE_OBJECTS)};
-    view_build(&scanned.view, profile, &(struct view_options){.strings = &list->strings});
+    view_build(&scanned.view, profile, &(struct view_options){&list->strings, &list->memo});
     return scanned;
 }
 
@@ -262,5 +262,6 @@ void leak_list_free(struct leak_list *list) {
     free(list->warnings.items);
     keyed_free(&list->warning_numbers);
     keyed_free(&list->stacks);
+    pattern_free_memo(&list->memo);
     string_pool_free(&list->strings);
 }

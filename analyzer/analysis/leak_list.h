@@ -50,6 +50,7 @@ struct leak_list {
     size_t partly_sampled_forks; /* of those checked, whose unsampled blocks went unchecked */
     struct keyed leak_numbers, unchecked_numbers, warning_numbers, stacks;
     struct string_pool strings;
+    struct pattern_memo memo;
 };
 
 /* Each `profile` below is a scan's, and says what is unreachable. A forked process answers only for
