@@ -90,6 +90,7 @@ def test_threads_that_leave_as_their_process_ends_do_not_keep_it_from_being_chec
 @pytest.mark.parametrize("steps, lost, processes", [
     ("", {}, 1), ("keep holders", {}, 1), ("spawn", {}, 2), ("one spawn", ONE, 2),
     ("one fork", ONE, 2), ("one fork node", {**ONE, **NODE}, 2),
+    ("keep fork hoard", {}, 2), ("keep fork many", {("direct", "lose_many"): (1000_000, 1000)}, 2),
     ("one holders thread exec node", NODE, 1), ("leave exec node", NODE, 1)])
 def test_a_process_answers_only_for_its_own_blocks(steps, lost, processes):
     report = check(endings(), *steps.split(), status=23 if lost else 0)
