@@ -34,7 +34,8 @@ def test_a_verb_leaks_nothing(profiles, words, status):
     checked(*words.split(), status=status)
 
 
-def test_dump_leaks_nothing():
+@pytest.mark.parametrize("verb", ["dump", "scan"])
+def test_reading_a_process_leaks_nothing(verb):
     with started("sh", "-c", "echo ready; read word", rate=1, state_dir="state") as process:
         process.stdout.readline()
-        checked("dump", process.pid)
+        checked(verb, process.pid)
