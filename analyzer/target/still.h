@@ -7,7 +7,7 @@
 #include "target/ledger_copy.h"
 #include "target/registers.h"
 
-/* One line of the process's memory map, or several that adjoin and are alike. */
+/* One line of the process's memory map. */
 struct region {
     uint64_t start, end, file_offset;
     const char *path; /* as the map gives it: empty, a file's, or a name such as [stack] */

@@ -130,29 +130,6 @@ static void plan_region(struct still_plan *plan, const struct region *region,
                            strstr(flags, " uw") || strstr(flags, " ui");
 }
 
-/* When a forked child's heap grows, the kernel lists the new part by itself, and a block can lie
- * across the seam. */
-static void join_to_previous(struct still_plan *plan, struct still *still) {
-    size_t count = plan->regions.count;
-    if (count < 2 || count != still->regions.count) {
-        return;
-    }
-    struct region *regions = &still->regions.items[count - 2];
-    struct region_plan *parts = &plan->regions.items[count - 2];
-    bool is_one = regions[0].end == regions[1].start && regions[0].path == regions[1].path &&
-                  (!*regions[0].path || strcmp(regions[0].path, "[heap]") == 0) &&
-                  parts[0].is_in_clone == parts[1].is_in_clone;
-    for (size_t i = 0; i < 2; i++) {
-        is_one &=
-            parts[i].wanted == WANT_WRITTEN && regions[i].is_writable && !regions[i].is_executable;
-    }
-    if (is_one) {
-        regions[0].end = regions[1].end;
-        parts[0].bytes += parts[1].bytes;
-        still->regions.count = --plan->regions.count;
-    }
-}
-
 bool still_plan_make(struct still_plan *plan, struct still *still) {
     *plan = (struct still_plan){0};
     still->page_size = (uint64_t)getpagesize();
@@ -172,7 +149,6 @@ bool still_plan_make(struct still_plan *plan, struct still *still) {
         } else if (text_after_prefix(line, "VmFlags:") &&
                    plan->regions.count < still->regions.count) {
             plan_region(plan, &still->regions.items[plan->regions.count], &usage, line);
-            join_to_previous(plan, still);
         } else {
             usage.resident += bytes_after(line, "Rss:");
             usage.anonymous += bytes_after(line, "Anonymous:");
