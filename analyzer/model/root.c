@@ -14,7 +14,7 @@ static const struct kind {
     {"stack ", "the stack of thread", "a thread's stack"},
     {"registers ", "the registers of thread", "a thread's registers"},
     {"memory ", "the mapping", "memory that the program has mapped"},
-    {"kernel ", "the kernel's", "the kernel"},
+    {"epoll ", "", "an epoll set"},
 };
 
 static const char *spell(const char *root, bool is_brief) {

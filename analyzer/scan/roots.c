@@ -140,6 +140,10 @@ static void add_threads(const struct search *search, const struct stacks *stacks
 }
 
 static void add_other_memory(const struct search *search) {
+    uint32_t epoll = number_root(search->roots, "epoll", "");
+    FOR_EACH (word, search->still->epoll_words) {
+        marker_add_word(search->marker, *word, epoll);
+    }
     FOR_EACH (region, search->still->regions) {
         if (region->bytes) {
             add_memory(search, (struct range){region->start, region->end},

@@ -42,6 +42,7 @@ void still_free(struct still *still) {
     }
     free(still->regions.items);
     free(still->threads.items);
+    free(still->epoll_words.items);
     ledger_copy_free(&still->ledger);
     string_pool_free(&still->strings);
     *still = (struct still){0};

@@ -4,6 +4,7 @@
 #define HEAPPROF_TARGET_STILL_H
 
 #include "support/string_pool.h"
+#include "target/epoll_sets.h"
 #include "target/ledger_copy.h"
 #include "target/registers.h"
 
@@ -23,6 +24,7 @@ struct still {
     uint64_t page_size;
     VECTOR(struct region) regions; /* by address */
     thread_vector threads;
+    kernel_word_vector epoll_words;
     bool has_library; /* the ledger is valid, though it may be empty */
     struct ledger_copy ledger;
     uint64_t pause; /* nanoseconds */

@@ -29,6 +29,7 @@ struct taking {
     struct still *still;
     pid_t pid;
     const struct still_limits *limits;
+    descriptor_vector epoll_sets;
     struct still_plan plan;
     struct pause pause;
     bool wants_clone, clone_has_failed;
@@ -68,6 +69,7 @@ static bool check_room(const struct taking *taking, uint64_t more) {
 static bool copy_while_still(void *context) {
     struct taking *taking = context;
     struct still *still = taking->still;
+    epoll_sets_read(still->pid, &taking->epoll_sets, &still->epoll_words);
     return copy_ledger(taking, true) && still_plan_make(&taking->plan, still) &&
            check_room(taking, 0) && still_pages_reserve(still, &taking->plan) &&
            still_pages_copy(still, &taking->plan, still->pid,
@@ -127,6 +129,7 @@ static bool make_forecast(struct taking *taking, struct forecast *forecast) {
     }
     taking->pid = (pid_t)status_file_number(&status, "Tgid");
     still->pid = proc_live_thread(taking->pid);
+    taking->epoll_sets = epoll_sets_find(still->pid);
     if (!copy_ledger(taking, false) || !still_plan_make(&taking->plan, still) ||
         !check_room(taking, still->ledger.mapped_bytes)) {
         return false;
@@ -166,7 +169,10 @@ static bool announce(const struct taking *taking, double time, uint64_t bytes) {
 static bool attempt(struct taking *taking, bool wants_clone) {
     still_free(taking->still);
     still_plan_free(&taking->plan);
-    *taking = (struct taking){taking->still, taking->pid, taking->limits,
+    *taking = (struct taking){taking->still,
+                              taking->pid,
+                              taking->limits,
+                              taking->epoll_sets,
                               .pause = {taking->pid, taking->limits->longest_pause},
                               .wants_clone = wants_clone};
     bool taken = pause_run_tracer(trace, taking);
@@ -199,6 +205,7 @@ bool still_take(struct still *still, pid_t pid, const struct still_limits *limit
     struct taking taking = {still, pid, limits};
     bool taken = take(&taking);
     still_plan_free(&taking.plan);
+    free(taking.epoll_sets.items);
     return taken || FAIL_IN(temp_format("process %d", pid));
 }
 
@@ -208,9 +215,11 @@ bool still_take_held(struct still *still, pid_t held, thread_vector threads,
     uint64_t start = clock_monotonic();
     struct status_file status;
     pid_t pid = status_file_read(&status, held) ? (pid_t)status_file_number(&status, "Tgid") : held;
-    struct taking taking = {still, pid, limits, .pause.deadline = NO_DEADLINE};
+    struct taking taking = {still, pid, limits, epoll_sets_find(held),
+                            .pause.deadline = NO_DEADLINE};
     bool taken = copy_while_still(&taking);
     still_plan_free(&taking.plan);
+    free(taking.epoll_sets.items);
     still->pause = clock_monotonic() - start;
     return taken || FAIL_IN(temp_format("process %d", pid));
 }

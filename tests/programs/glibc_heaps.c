@@ -13,9 +13,7 @@
 #define PAGE ((size_t)getpagesize())
 #define MEBIBYTE ((size_t)1 << 20)
 
-static struct {
-    _Atomic long blocks, bytes;
-} tally;
+static struct { _Atomic long blocks, bytes; } tally;
 
 static void *count(void *block, long sign) {
     if (block) {

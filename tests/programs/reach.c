@@ -123,8 +123,6 @@ SITE void hold_blocks(void) {
     void **mapping =
         mmap(NULL, 2 * CERTAIN, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     mapping[CERTAIN / sizeof *mapping + 7] = held_by_mapping(100);
-    mapping[0] = held_by_read_only(100);
-    CHECK(mprotect(mapping, CERTAIN, PROT_READ) == 0);
     large_table = calloc(MIB, sizeof *large_table);
     large_table[MIB - 1] = held_by_large(100);
     (void)cache;
@@ -134,6 +132,9 @@ SITE void hold_blocks(void) {
 SITE void hold_blocks_slyly(void) {
     end = (char *)held_by_end(104) + 104;
     tagged = (uintptr_t)held_by_tagged(100) | UINT64_C(0xfff8) << 48 | 1;
+    void **page = mmap(NULL, KIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    *page = held_by_read_only(100);
+    CHECK(mprotect(page, KIB, PROT_READ) == 0);
     packed.block = held_by_packed(100);
     struct epoll_event event = {EPOLLIN, {.ptr = held_by_epoll(100)}};
     CHECK(epoll_ctl(epoll_create1(0), EPOLL_CTL_ADD, STDIN_FILENO, &event) == 0);

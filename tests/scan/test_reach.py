@@ -95,7 +95,7 @@ def test_each_holder_is_named():
                 "held_by_thread_stack": "the stack of thread `keeper`", "held_by_read_only": mapped,
                 "held_by_register": "the registers of thread `spinner`",
                 "held_by_fiber": "the stack of thread `reach`",
-                "held_by_epoll": "the kernel's `epoll set`"}
+                "held_by_epoll": "an epoll set"}
     holders = by_function("leaks", "held_by", "scan.pb.gz")
     assert {name: holders[name] for name in expected} == {
         name: [root] for name, root in expected.items()}
