@@ -131,7 +131,6 @@ static int64_t rest_of(const struct profile *profile, const char *fact, int64_t 
 static void add_totals(struct scan_totals *totals, const struct profile *profile,
                        int64_t bytes_left_out, int64_t objects_left_out) {
     totals->scanned++;
-    totals->lacks_stacks |= profile_number_fact(profile, FACT_STARTED) < 0;
     totals->bytes = SUM(totals->bytes, rest_of(profile, FACT_UNREACHABLE_BYTES, bytes_left_out));
     totals->objects =
         SUM(totals->objects, rest_of(profile, FACT_UNREACHABLE_OBJECTS, objects_left_out));
@@ -151,6 +150,7 @@ struct reach *reach_of_rows(const struct view *view, const struct blame *blames,
     const char *scan = profile_fact(profile, FACT_SCAN);
     int bytes_type = profile_find_type(profile, SAMPLE_UNREACHABLE_SPACE);
     int objects_type = profile_find_type(profile, SAMPLE_UNREACHABLE_OBJECTS);
+    totals->lacks_stacks |= scan && profile_number_fact(profile, FACT_STARTED) < 0;
     if (!scan || bytes_type < 0 || objects_type < 0) {
         totals->is_unknown |= scan != NULL;
         totals->unscanned += scan == NULL;

@@ -109,6 +109,11 @@ enum status leak_answer_print(const struct request *request, const struct datase
     }
     bool fails = (leaks.growing > 0 || leaks.holdings.scan.objects > 0) &&
                  options_value(request, OPTION_FAIL);
+    bool is_blind = leaks.holdings.scan.is_unknown && options_value(request, OPTION_FAIL);
     leaks_free(&leaks);
+    if (is_blind && !fails) {
+        error_record("--fail cannot pass, since the heap could not be walked");
+        return STATUS_ERROR;
+    }
     return fails ? STATUS_FOUND : STATUS_DONE;
 }

@@ -132,7 +132,12 @@ static uint64_t small_size(const struct block_area *area, uint64_t first) {
 
 static bool find_large(struct block_map *map, uint64_t address, struct heap_block *block) {
     const struct range *range = ranges_find(&map->large, address);
-    range = range ? range : ranges_find(&map->large, address - 1);
+    if (!range && (range = ranges_find(&map->large, address - 1))) {
+        /* A block that glibc has mapped by itself ends where the next mapping starts, and is larger
+         * than was asked for. So a pointer to there is to that mapping. */
+        uint64_t page = map->still->page_size;
+        range = address % page == 0 && range->low % page != 0 ? NULL : range;
+    }
     if (!range) {
         return false;
     }

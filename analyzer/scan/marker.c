@@ -232,8 +232,8 @@ void marker_add_range(struct marker *marker, uint64_t start, uint64_t end, uint3
 
 /* Following these may find more of them. */
 static void follow_doubtful(struct marker *marker) {
-    while (marker->doubtful.count > 0) {
-        struct marker_range word = marker->doubtful.items[--marker->doubtful.count];
+    for (size_t i = 0; i < marker->doubtful.count; i++) {
+        struct marker_range word = marker->doubtful.items[i];
         follow(marker, word.start, word.path);
         marker_drain(marker);
     }

@@ -10,6 +10,8 @@
 /* Inside malloc, a thread may know its new block only by the header before it. */
 #define CHUNK_HEADER (2 * WORD)
 
+#define LARGE_VARIABLE 4096
+
 struct search {
     struct roots *roots;
     struct marker *marker;
@@ -81,6 +83,19 @@ static void add_memory(const struct search *search, struct range range, uint32_t
     }
 }
 
+/* Most variables hold no block, and need no name. The marker is quicker with a large one. */
+static bool may_hold(const struct search *search, struct range part) {
+    uint64_t size = part.high - part.low;
+    const uint8_t *bytes = still_bytes_at(search->still, part.low, size);
+    bool holds = size > LARGE_VARIABLE;
+    for (uint64_t at = 0; !holds && at + WORD <= size; at++) {
+        uint64_t word;
+        memcpy(&word, bytes + at, WORD);
+        holds = marker_wants(search->marker, word);
+    }
+    return holds;
+}
+
 /* Adds the variables that hold a block, each under its own name. `base` is where their offset 0 is.
  */
 static void add_variables(const struct search *search, const char *kind,
@@ -90,13 +105,7 @@ static void add_variables(const struct search *search, const char *kind,
         struct range rest = {base + (variable->low + WORD - 1) / WORD * WORD,
                              base + variable->high};
         for (struct range part; take_part(search, &rest, &part);) {
-            const uint8_t *bytes = still_bytes_at(search->still, part.low, part.high - part.low);
-            uint64_t word = 0;
-            bool holds = false;
-            for (uint64_t at = 0; !holds && at + WORD <= part.high - part.low; at += WORD) {
-                holds = marker_wants(search->marker, *(uint64_t *)memcpy(&word, bytes + at, WORD));
-            }
-            if (holds) {
+            if (may_hold(search, part)) {
                 marker_add_range(
                     search->marker, part.low, part.high,
                     number_root(search->roots, kind, variables_name(variables, variable)));

@@ -166,6 +166,8 @@ static void *hold_on_stack(void *unused) {
 static void *hold_in_register(void *unused) {
     prctl(PR_SET_NAME, "spinner");
     uintptr_t hidden = ~(uintptr_t)held_by_register(100);
+    /* The first call goes through the loader, which leaves registers on the stack. */
+    sched_yield();
     __asm__ volatile("" : "+r"(hidden));
     scrub();
     sem_post(&settled);

@@ -130,7 +130,7 @@ def test_without_the_library_there_are_totals_sizes_and_holders():
     with waiting("every_way", preload=()) as pid:
         result = heapprof("scan", pid)
     assert "there are no stacks, since the process does not have the library" in result.stderr
-    assert "[blocks of up to 64 B]   the global `open_orders`" in result.stdout
+    assert "[blocks of up to 64 B] the global `open_orders`" in " ".join(result.stdout.split())
     found = answer("leaks", "scan.pb.gz")
     blocks, size = map(sum, zip(*LOST.values()))
     assert 0.99 * blocks <= found["unreachable_objects"] <= blocks
@@ -198,7 +198,8 @@ def test_blocks_that_were_freed_behind_our_back_are_corrected():
         result = heapprof("scan", "--json", pid)
     profile = Profile("scan.pb.gz")
     assert profile.counts("freed_unseen")[2:] == (1, CERTAIN) == (1, profile.total("born_space"))
-    assert profile.losses == {"frees": 299} and json.loads(result.stdout)["unreachable_bytes"] == 0
+    assert profile.losses == {"lost_frees": 299}
+    assert json.loads(result.stdout)["unreachable_bytes"] == 0
 
 
 def test_the_contents_of_the_heap_are_in_no_output():
