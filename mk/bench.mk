@@ -12,7 +12,7 @@ $(BUILD)/bench/%.so: bench/programs/%.c
 	@mkdir -p $(@D)
 	$(CC) $(BENCH_FLAGS) -shared -fPIC -fno-plt -o $@ $<
 
-bench-programs: $(addprefix $(BUILD)/bench/,dumping pairs scale timed forward.so dump_timer.so)
+bench-programs: $(addprefix $(BUILD)/bench/,dumping linked pairs scale timed forward.so dump_timer.so)
 
 bench: all bench-programs
 	@for name in $(BENCHES); do BUILD=$(BUILD) $(PYTHON) -B bench/$$name.py || exit; done

@@ -107,9 +107,9 @@ def scan_after(script, status):
 
 
 @pytest.mark.parametrize("script, obstacle", [
-    (lambda: with_available(50), "memory, but the machine has only 50.0 MiB"),
-    (lambda: with_cgroup(1, 140, cache=10), "memory, but heapprof's cgroup leaves only 50.0 MiB"),
-    (lambda: with_cgroup(2, 140, cache=10), "memory, but heapprof's cgroup leaves only 50.0 MiB"),
+    (lambda: with_available(50), "memory, but the machine has only 50 MiB"),
+    (lambda: with_cgroup(1, 140, cache=10), "memory, but heapprof's cgroup leaves only 50 MiB"),
+    (lambda: with_cgroup(2, 140, cache=10), "memory, but heapprof's cgroup leaves only 50 MiB"),
     (lambda: "ulimit -v 90000", "address space, but ulimit -v leaves only"),
     (lambda: "ulimit -d 90000", "address space, but ulimit -d leaves only")],
     ids=["machine", "cgroup1", "cgroup2", "address space", "data"])
