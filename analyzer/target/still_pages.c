@@ -16,8 +16,8 @@
 #include <unistd.h>
 
 #define LARGEST_READ ((uint64_t)4 << 20)
-/* Huge pages halve the time of a copy. A smaller region would gain little from them. */
-#define SMALLEST_HUGE_REGION ((uint64_t)8 << 20)
+/* Each stocked region becomes a mapping of its own, and a process can have only so many. */
+#define SMALLEST_STOCKED_REGION ((uint64_t)4 << 20)
 #define BATCH 1024
 
 /* An entry of /proc/PID/pagemap. */
@@ -47,7 +47,43 @@ static uint64_t bitmap_size(const struct still *still, const struct region *regi
     return ((region->end - region->start) / still->page_size + 63) / 64 * sizeof(uint64_t);
 }
 
-bool still_pages_reserve(struct still *still, const struct still_plan *plan) {
+/* Returns 0 for a region with many gaps, where it would take much more memory than was planned. */
+static size_t stock_for(const struct region *region, const struct region_plan *planned) {
+    uint64_t size = region->end - region->start;
+    return size >= SMALLEST_STOCKED_REGION && planned->bytes >= size - size / 16 ? size : 0;
+}
+
+struct page_stock still_pages_stock(const struct still *still, const struct still_plan *plan) {
+    size_t size = 0;
+    for (size_t i = 0; i < plan->regions.count; i++) {
+        size += stock_for(&still->regions.items[i], &plan->regions.items[i]);
+    }
+    void *bytes =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    return bytes == MAP_FAILED ? (struct page_stock){0} : (struct page_stock){bytes, size};
+}
+
+void still_pages_free_stock(struct page_stock *stock) {
+    if (stock->size > 0) {
+        munmap(stock->bytes, stock->size);
+    }
+    *stock = (struct page_stock){0};
+}
+
+static bool move_stock(struct page_stock *stock, uint8_t *place, size_t size) {
+    size = size < stock->size ? size : stock->size;
+    if (size == 0) {
+        return true;
+    }
+    if (mremap(stock->bytes, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, place) == MAP_FAILED) {
+        return FAIL("there is no memory for a copy of it: %s.", strerror(errno));
+    }
+    *stock = (struct page_stock){stock->bytes + size, stock->size - size};
+    return true;
+}
+
+bool still_pages_reserve(struct still *still, const struct still_plan *plan,
+                         struct page_stock *stock) {
     uint64_t size = plan->span;
     for (size_t i = 0; i < plan->regions.count; i++) {
         size += plan->regions.items[i].wanted ? bitmap_size(still, &still->regions.items[i]) : 0;
@@ -62,9 +98,7 @@ bool still_pages_reserve(struct still *still, const struct still_plan *plan) {
     }
     still->storage = bytes;
     still->storage_size = size;
-    if (madvise(bytes, size, MADV_DONTDUMP) != 0) {
-        return FAIL("a copy of it cannot be kept out of core dumps: %s.", strerror(errno));
-    }
+    /* Huge pages would fill the gaps of sparse regions. */
     madvise(bytes, size, MADV_NOHUGEPAGE);
     uint8_t *bitmap = bytes + plan->span;
     for (size_t i = 0; i < plan->regions.count; i++) {
@@ -73,17 +107,16 @@ bool still_pages_reserve(struct still *still, const struct still_plan *plan) {
         if (plan->regions.items[i].wanted == WANT_NONE) {
             continue;
         }
-        /* In a sparse region they would take much more memory than was planned. */
-        if (length >= SMALLEST_HUGE_REGION &&
-            plan->regions.items[i].bytes >= length - length / 32) {
-            madvise(bytes, length, MADV_HUGEPAGE);
+        if (!move_stock(stock, bytes, stock_for(region, &plan->regions.items[i]))) {
+            return false;
         }
         region->bytes = bytes;
         region->copied = (const void *)bitmap;
         bytes += length;
         bitmap += bitmap_size(still, region);
     }
-    return true;
+    return madvise(still->storage, size, MADV_DONTDUMP) == 0 ||
+           FAIL("a copy of it cannot be kept out of core dumps: %s.", strerror(errno));
 }
 
 static bool is_in_time(const struct reader *reader) {

@@ -14,7 +14,7 @@
 #include <errno.h>
 
 /* What a pause takes, in nanoseconds, as bench/scan.py shows it on a small virtual machine. */
-#define TIME_TO_COPY_BYTE 0.8
+#define TIME_TO_COPY_BYTE 0.6
 #define TIME_TO_CLONE_BYTE 0.04
 #define TIME_FOR_THREAD 50000.0
 
@@ -33,6 +33,7 @@ struct taking {
     struct pause pause;
     bool wants_clone, clone_has_failed;
     struct clone clone;
+    struct page_stock stock;
 };
 
 /* What is known before the pause. Times are nanoseconds. */
@@ -61,7 +62,8 @@ static bool copy_ledger(struct taking *taking, bool with_blocks) {
 static bool check_room(const struct taking *taking, uint64_t more) {
     const struct still_plan *plan = &taking->plan;
     more += (uint64_t)((double)plan->bytes * taking->limits->working_memory);
-    return room_check(plan->bytes + more, plan->span + more);
+    uint64_t in_hand = taking->stock.size < plan->bytes ? taking->stock.size : plan->bytes;
+    return room_check(plan->bytes - in_hand + more, plan->span + more);
 }
 
 /* Copies all that the clone will not have, if there is to be one. */
@@ -69,7 +71,7 @@ static bool copy_while_still(void *context) {
     struct taking *taking = context;
     struct still *still = taking->still;
     return copy_ledger(taking, true) && still_plan_make(&taking->plan, still) &&
-           check_room(taking, 0) && still_pages_reserve(still, &taking->plan) &&
+           check_room(taking, 0) && still_pages_reserve(still, &taking->plan, &taking->stock) &&
            still_pages_copy(still, &taking->plan, still->pid,
                             taking->wants_clone ? STILL_NOT_IN_CLONE : STILL_WHOLE,
                             taking->pause.deadline);
@@ -164,12 +166,20 @@ static bool announce(const struct taking *taking, double time, uint64_t bytes) {
 }
 
 static bool attempt(struct taking *taking, bool wants_clone) {
+    /* For a moment the stock needs address space beside that of the copy and the work. */
+    struct page_stock stock = !wants_clone && room_check(taking->plan.bytes, 3 * taking->plan.span)
+                                  ? still_pages_stock(taking->still, &taking->plan)
+                                  : (struct page_stock){0};
     still_free(taking->still);
     still_plan_free(&taking->plan);
-    *taking = (struct taking){taking->still, taking->pid, taking->limits,
+    *taking = (struct taking){taking->still,
+                              taking->pid,
+                              taking->limits,
                               .pause = {taking->pid, taking->limits->longest_pause},
-                              .wants_clone = wants_clone};
+                              .wants_clone = wants_clone,
+                              .stock = stock};
     bool taken = pause_run_tracer(trace, taking);
+    still_pages_free_stock(&taking->stock);
     clone_await_end(&taking->clone, taking->pid);
     return taken;
 }
