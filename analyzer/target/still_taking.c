@@ -19,7 +19,7 @@
 #define TIME_FOR_THREAD 50000.0
 
 /* For a shorter pause than this, it is not worth running code in the process. */
-#define SHORT_PAUSE (50.0 * CLOCK_MILLISECOND)
+#define SHORT_PAUSE (30.0 * CLOCK_MILLISECOND)
 #define LONG_PAUSE (1.0 * CLOCK_SECOND)
 /* A clone can fail by chance, as when the only thread was taking a signal. */
 #define CLONE_ATTEMPTS 3

@@ -80,7 +80,8 @@ def test_ctrl_z_waits_for_the_end_of_the_pause(way):
     with busy(way) as process, scanning(process.pid, hang=1) as command:
         wait_until(lambda: noted("source"))
         os.kill(command.pid, signal.SIGTSTP)
-        assert int(status_of(command.pid)["ShdPnd"], 16) >> (signal.SIGTSTP - 1) & 1
+        for thread, field in itertools.product(threads_of(command.pid), ["SigBlk", "ShdPnd"]):
+            assert int(status_of(thread.name)[field], 16) >> (signal.SIGTSTP - 1) & 1
         Path("go-on").touch()
         process.check()
 
