@@ -1,4 +1,5 @@
-# libFuzzer runs on whatever reads a file. `make test` runs each fuzzer briefly, with a fixed seed.
+# libFuzzer runs on whatever reads a file or a heap. `make test` runs each fuzzer briefly, with a
+# fixed seed.
 
 .PHONY: fuzz fuzzers
 FUZZ_SECONDS ?= 120

@@ -12,7 +12,7 @@ enum { TOWARDS_LOCAL_DATA = 8, MODULE_TABLE = 0 };
 
 /* How far the two pointers can be apart. They are neighbours until 2.42. Since then the cache's has
  * an initial value, which puts it at the start of libc's thread-local data. */
-enum { NEIGHBOUR = 16, FARTHEST_BEFORE = 128 };
+enum { NEIGHBOUR = 16, FARTHEST_BEFORE = 80 };
 /* libc's other thread-local pointers lead to smaller blocks than this. */
 enum { SMALLEST_CACHE = 0x240 };
 /* Each of these bins has one size. Any others have a range of larger ones. */
@@ -85,7 +85,7 @@ static bool check_bin(struct glibc_survey *survey, struct cache *cache, uint64_t
 static bool check_lists(struct glibc_survey *survey, struct cache *cache) {
     uint64_t head = glibc_head(survey, cache->address - CHUNK_HEADER);
     uint64_t size = cache->layout->bins * (cache->layout->count_size + 8) + 8;
-    if (!(head & IS_MAPPED) && glibc_size(head) - size >= CHUNK_SMALLEST) {
+    if (!(head & IS_MAPPED) && glibc_size(head) - size > CHUNK_SMALLEST) {
         return false;
     }
     for (uint64_t bin = 0; bin < cache->layout->bins; bin++) {
@@ -186,21 +186,25 @@ static uint64_t find_arena_offset(struct glibc_survey *survey, const struct glib
     return nearest == UINT64_MAX ? 0 : nearest * (uint64_t)TOWARDS_LOCAL_DATA;
 }
 
-static bool is_large_block(struct glibc_survey *survey, uint64_t block) {
-    uint64_t size = glibc_size(glibc_head(survey, block - CHUNK_HEADER));
+/* A cache of a size that we do not know must not go unnoticed. */
+static bool may_be_cache(struct glibc_survey *survey, uint64_t block) {
+    uint64_t head = glibc_head(survey, block - CHUNK_HEADER);
+    uint64_t size = glibc_size(head);
     return block % CHUNK_ALIGNMENT == 0 && size >= SMALLEST_CACHE &&
+           (glibc_is_cache_sized(size) || head & IS_MAPPED || glibc_heap_at(survey, block)) &&
            glibc_is_anonymous(survey, block, block + size - CHUNK_HEADER);
 }
 
 /* Returns false if the thread seems to have a cache that cannot be read. */
 static bool read_thread(struct glibc_survey *survey, struct glibc_malloc *owner,
                         uint64_t arena_slot) {
-    uint64_t before = owner->has_fast_bins ? NEIGHBOUR : FARTHEST_BEFORE;
+    uint64_t lowest = arena_slot - (owner->has_fast_bins ? NEIGHBOUR : FARTHEST_BEFORE);
+    uint64_t end = owner->has_fast_bins ? arena_slot + NEIGHBOUR + 8 : arena_slot - NEIGHBOUR;
     bool is_sound = true;
-    for (uint64_t slot = arena_slot + NEIGHBOUR; slot + before != arena_slot - 8; slot -= 8) {
+    for (uint64_t slot = lowest; slot != end; slot += 8) {
         uint64_t block = glibc_word(survey, slot);
         struct cache cache;
-        if (slot == arena_slot || !is_large_block(survey, block)) {
+        if (slot == arena_slot || !may_be_cache(survey, block)) {
             continue;
         }
         if (glibc_is_ruled_out(survey, block)) {

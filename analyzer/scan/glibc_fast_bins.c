@@ -41,17 +41,34 @@ static bool is_being_merged(struct glibc_survey *survey, uint64_t arena, uint64_
     return false;
 }
 
+/* If we cannot tell which of an arena's chunks are free, we know none of its blocks. */
+static void leave_out(struct glibc_survey *survey, const struct glibc_malloc *owner, uint64_t arena,
+                      const char *trouble) {
+    size_t kept = 0;
+    FOR_EACH (heap, survey->heaps) {
+        if (heap->arena == (arena == owner->arenas.items[0] ? 0 : arena)) {
+            free(heap->no_blocks);
+        } else {
+            survey->heaps.items[kept++] = *heap;
+        }
+    }
+    survey->heaps.count = kept;
+    glibc_give_up(survey, HEAP_IN_PART, true, trouble);
+}
+
 static void read_arena(struct glibc_survey *survey, const struct glibc_malloc *owner,
                        uint64_t arena) {
     uint64_t bins = arena + owner->top_offset - FAST_BINS * sizeof(uint64_t);
     if (is_being_merged(survey, arena, bins)) {
-        glibc_give_up(survey, HEAP_UNKNOWN, true, "malloc was merging its free chunks");
+        leave_out(survey, owner, arena, "malloc was merging its free chunks");
+        return;
     }
     for (uint64_t bin = 0; bin < FAST_BINS; bin++) {
         if (!read_bin(survey, owner, glibc_word(survey, bins + bin * sizeof(uint64_t)),
                       CHUNK_SMALLEST + bin * CHUNK_ALIGNMENT)) {
-            glibc_give_up(survey, HEAP_UNKNOWN, true,
-                          "a list of free chunks is damaged, or malloc was changing it");
+            leave_out(survey, owner, arena,
+                      "a list of free chunks is damaged, or malloc was changing it");
+            return;
         }
     }
 }

@@ -34,7 +34,7 @@ static uint64_t follow_chunks(struct glibc_survey *survey, uint64_t first, uint6
         head = glibc_head(survey, chunk);
         if (!(head & PREVIOUS_IN_USE)) {
             is_sound = glibc_word(survey, chunk) == size;
-        } else if (size >= 0x250 && glibc_is_cache_sized(size)) {
+        } else if (glibc_is_cache_sized(size)) {
             VECTOR_PUSH(survey->cache_sized, chunk - size + CHUNK_HEADER);
         }
     }
@@ -243,8 +243,10 @@ static void find_other_heaps(struct glibc_survey *survey, const struct glibc_mal
         left -= size;
         is_oldest = start + header == arena;
         uint64_t first = is_oldest ? arena + owner->top_offset + ARENA_END : start + header;
-        struct glibc_heap heap = {
-            .start = start, .end = start + size, .first = glibc_round_up(first, CHUNK_ALIGNMENT)};
+        struct glibc_heap heap = {.arena = arena,
+                                  .start = start,
+                                  .end = start + size,
+                                  .first = glibc_round_up(first, CHUNK_ALIGNMENT)};
         if (!is_newest) {
             heap.last = last_of_full_heap(survey, &heap);
         } else if (end_of_top(survey, top) == heap.end &&

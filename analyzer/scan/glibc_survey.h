@@ -29,10 +29,11 @@ struct glibc_malloc {
     uint64_t cache_key;   /* what marks a cached chunk, or 0 while we have seen none */
 };
 
-/* Memory that holds nothing but chunks. start <= first <= last <= end */
+/* Memory that holds nothing but chunks. */
 struct glibc_heap {
+    uint64_t arena; /* 0 for any main arena, whose pieces do not say whose they are */
     uint64_t start, end;
-    uint64_t first, last; /* the top chunk or a fencepost is at `last` */
+    uint64_t first, last; /* chunks: the last is the top chunk or a fencepost */
     uint64_t *no_blocks;  /* a bit for every 16 bytes: the chunk there only seems to be in use */
 };
 
@@ -112,10 +113,9 @@ static inline uint64_t glibc_link(struct glibc_survey *survey, uint64_t block, b
 }
 
 /* A thread cache has 64 counts of one byte until 2.29, of two until 2.41, and 76 of those since.
- * It may have been given 16 bytes that were too few to split off. */
+ * It may have been given 16 bytes that were too few to split off, and 2.43 may ask for 16 more. */
 static inline bool glibc_is_cache_sized(uint64_t size) {
-    return size == 0x250 || size == 0x260 || size == 0x290 || size == 0x2a0 || size == 0x300 ||
-           size == 0x310;
+    return size - 0x250 <= 16 || size - 0x290 <= 16 || size - 0x300 <= 32;
 }
 
 static inline bool glibc_take_step(struct glibc_survey *survey) {

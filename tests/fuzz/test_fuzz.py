@@ -2,24 +2,27 @@
 
 import gzip
 import os
+import random
 import re
 from pathlib import Path
 
+import pytest
+
 from support.build import BUILD, DATA, program
 from support.command import heapprof, hostile_profile, made_up_profile
-from support.process import run, run_plain, without_randomisation
+from support.process import run, run_plain, started, without_randomisation
 
 SECONDS = int(os.environ.get("FUZZ_SECONDS", 0))
 
 
-def fuzz(name, seeds):
+def fuzz(name, seeds, **options):
     os.mkdir("corpus")
     for index, seed in enumerate(seeds):
         Path("corpus", str(index)).write_bytes(seed)
     length = [f"-max_total_time={SECONDS}"] if SECONDS else ["-runs=1000", "-seed=1"]
     result = run_plain(*without_randomisation(), BUILD / "fuzz" / name, "corpus", *length,
                        "-timeout=20", f"-artifact_prefix={BUILD}/fuzz/", status=None,
-                       time_limit=SECONDS + 300)
+                       time_limit=SECONDS + 300, **options)
     assert result.returncode == 0, result.stderr[-5000:]
     print(name, re.search(r"Done \d+ runs.*", result.stderr)[0])
 
@@ -69,3 +72,12 @@ def test_state_reader():
     states += [gzip.decompress(path.read_bytes()) for path in sorted(DATA.glob("*.state.gz"))]
     assert max(map(len, states)) <= 1 << 19  # the length that states.c gives its file
     fuzz("states", [state.rstrip(b"\0") for state in states])
+
+
+@pytest.mark.parametrize("shape", [[], ["scattered"]], ids=["contiguous", "scattered"])
+def test_walk_of_damaged_heaps(shape):
+    with started(program("glibc_heaps.c"), "a_bit_of_everything", *shape, preload=()) as process:
+        pid = process.stdout.readline().split()[0]
+        assert process.stdout.readline() == "ready\n"
+        seeds = [random.Random(seed).randbytes(8 << seed % 4) for seed in range(200)]
+        fuzz("heaps", seeds, env={"HEAP_PID": pid})

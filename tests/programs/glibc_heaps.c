@@ -13,9 +13,7 @@
 #define PAGE ((size_t)getpagesize())
 #define MEBIBYTE ((size_t)1 << 20)
 
-static struct {
-    _Atomic long blocks, bytes;
-} tally;
+static struct { _Atomic long blocks, bytes; } tally;
 
 static void *count(void *block, long sign) {
     if (block) {
@@ -395,7 +393,7 @@ SCENARIO(underflow_of_mapped) {
 }
 
 /* The first blocks to be freed go to the thread's cache, and the last to a fast bin. */
-static void write_after_free(int which) {
+static void write_after_free(int which, uintptr_t value) {
     uintptr_t *blocks[12];
     for (int i = 0; i < 12; i++) {
         blocks[i] = malloc(40);
@@ -403,16 +401,17 @@ static void write_after_free(int which) {
     for (int i = 0; i < 12; i++) {
         free(blocks[i]);
     }
-    *blocks[which] = 0; /* NOLINT(clang-analyzer-unix.Malloc) */
+    *blocks[which] = value; /* NOLINT(clang-analyzer-unix.Malloc) */
     report();
 }
 
 SCENARIO(write_to_cached) {
-    write_after_free(4);
+    write_after_free(4, 0);
 }
 
 SCENARIO(write_to_fast) {
-    write_after_free(10);
+    in_thread(churn);
+    write_after_free(10, 12345678);
 }
 
 /* These two are for other tests than those of shapes. */

@@ -70,7 +70,7 @@ def test_a_static_program_is_walked(shape):
 
 @pytest.mark.parametrize("shape", [
     "twin_of_mapped", "twin_of_piece", "chunk_in_foreign_sbrk", "overflow_in_main_heap",
-    "overflow_in_other_heap", "underflow_of_mapped"])
+    "overflow_in_other_heap", "underflow_of_mapped", "write_to_fast"])
 def test_what_is_damaged_or_in_doubt_is_left_out(suite, shape):
     facts, blocks, size = scan_on(suite, shape)
     assert facts["scan"] == "at_least"
@@ -78,9 +78,8 @@ def test_what_is_damaged_or_in_doubt_is_left_out(suite, shape):
     assert int(facts["unreachable_objects"]) == 0 or shape.startswith("overflow")
 
 
-@pytest.mark.parametrize("shape", ["write_to_cached", "write_to_fast"])
-def test_a_broken_list_of_free_chunks_makes_all_unknown(suite, shape):
-    facts, _, _ = scan_on(suite, shape)
+def test_a_broken_thread_cache_makes_all_unknown(suite):
+    facts, _, _ = scan_on(suite, "write_to_cached")
     assert facts["scan"] == "unknown" and "heap_objects" not in facts
 
 
