@@ -13,8 +13,7 @@
 #include <unistd.h>
 
 /* A function that makes, resizes or frees blocks has one of the first in its name, and none of the
- * second. Those that only copy strings do no harm: a string holds no block, and free releases it.
- */
+ * second. Those that only copy strings do no harm, since a string holds no block. */
 static const char *const BLOCK_WORDS[] = {"alloc",   "free",   "memalign",        "_new",
                                           "_delete", "expand", "mi_heap_destroy", NULL};
 static const char *const OTHER_WORDS[] = {"malloc_size", "usable_size", "good_size", "nallocx",
