@@ -22,4 +22,4 @@ fuzzers: $(FUZZERS)
 fuzz: all checked fuzzers
 	FUZZ_SECONDS=$(FUZZ_SECONDS) $(PYTEST) -n 2 -rP tests/fuzz
 
--include $(FUZZ_SUBJECTS:%.c=$(BUILD)/fuzz/%.d)
+-include $(patsubst %.c,$(BUILD)/fuzz/%.d,$(FUZZ_SUBJECTS) $(wildcard tests/fuzz/*.c))
