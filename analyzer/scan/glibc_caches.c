@@ -101,7 +101,8 @@ typedef bool cache_test(struct glibc_survey *survey, const struct cache *cache);
 /* Finds a layout in which the block is a cache that passes the test. */
 static bool read_cache(struct glibc_survey *survey, struct glibc_malloc *owner, uint64_t block,
                        cache_test *test, struct cache *cache) {
-    for (size_t i = 0; i < sizeof LAYOUTS / sizeof *LAYOUTS; i++) {
+    size_t possible = !owner->has_fast_bins ? 1 : owner->knows_huge_pages ? 2 : 3;
+    for (size_t i = 0; i < possible; i++) {
         for (int is_mangled = 1; is_mangled >= owner->knows_huge_pages; is_mangled--) {
             *cache = (struct cache){
                 .owner = owner, .layout = &LAYOUTS[i], .address = block, .is_mangled = is_mangled};

@@ -418,12 +418,12 @@ SCENARIO(write_to_fast) {
 
 SCENARIO(a_bit_of_everything) {
     churn();
-    CHECK(sbrk(100) != (void *)-1);
-    fill(MEBIBYTE / 4);
     if (arguments[0]) {
         block_sbrk();
-        fill(2 * MEBIBYTE);
+    } else {
+        CHECK(sbrk(100) != (void *)-1);
     }
+    fill(2 * MEBIBYTE);
     keep(malloc(MEBIBYTE / 4));
     keep(memalign(256, MEBIBYTE / 4));
     keep(memalign(2 * PAGE, MEBIBYTE / 4));
