@@ -70,7 +70,7 @@ def test_a_static_program_is_walked(shape):
 
 @pytest.mark.parametrize("shape", [
     "twin_of_mapped", "twin_of_piece", "chunk_in_foreign_sbrk", "overflow_in_main_heap",
-    "overflow_in_other_heap", "underflow_of_mapped", "write_to_fast"])
+    "overflow_in_other_heap", "underflow_of_mapped"])
 def test_what_is_damaged_or_in_doubt_is_left_out(suite, shape):
     facts, blocks, size = scan_on(suite, shape)
     assert facts["scan"] == "at_least"
@@ -81,6 +81,12 @@ def test_what_is_damaged_or_in_doubt_is_left_out(suite, shape):
 def test_a_broken_thread_cache_makes_all_unknown(suite):
     facts, _, _ = scan_on(suite, "write_to_cached")
     assert facts["scan"] == "unknown" and "heap_objects" not in facts
+
+
+def test_a_broken_fast_bin_puts_no_freed_chunk_among_the_lost(suite):
+    """Where there are no fast bins, the write breaks a thread cache."""
+    facts, _, _ = scan_on(suite, "write_to_fast")
+    assert facts["scan"] != "complete" and facts.get("unreachable_objects", "0") == "0"
 
 
 def test_a_walk_at_any_instruction_of_malloc_is_right_or_asks_for_a_retry(suite):
@@ -94,7 +100,8 @@ def test_a_walk_at_any_instruction_of_malloc_is_right_or_asks_for_a_retry(suite)
     lines = run_plain(stepper, program_on(suite, SOURCE), "stepped",
                       env={"LD_BIND_NOW": "1"}).stdout.splitlines()
     steps = [tuple(map(int, line.split())) for line in lines]
-    accepted = [(counted, found, is_whole) for counted, found, is_whole, retry in steps if not retry]
+    accepted = [(found - counted, is_whole) for counted, found, is_whole, retry in steps
+                if not retry]
     assert len(steps) > 1000 and len(steps) / 3 < len(accepted) < len(steps)
     # A call has its own block in hand, and perhaps a chunk that it is moving or splitting off.
-    assert [step for step in accepted if not step[2] or not 0 <= step[1] - step[0] <= 2] == []
+    assert set(accepted) <= {(0, True), (1, True), (2, True)}
