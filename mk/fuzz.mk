@@ -1,4 +1,5 @@
-# libFuzzer runs on whatever reads a file. `make test` runs each fuzzer briefly, with a fixed seed.
+# libFuzzer runs on whatever reads a file or a heap. `make test` runs each fuzzer briefly, with a
+# fixed seed.
 
 .PHONY: fuzz fuzzers
 FUZZ_SECONDS ?= 120
@@ -21,4 +22,4 @@ fuzzers: $(FUZZERS)
 fuzz: all checked fuzzers
 	FUZZ_SECONDS=$(FUZZ_SECONDS) $(PYTEST) -n 2 -rP tests/fuzz
 
--include $(FUZZ_SUBJECTS:%.c=$(BUILD)/fuzz/%.d)
+-include $(patsubst %.c,$(BUILD)/fuzz/%.d,$(FUZZ_SUBJECTS) $(wildcard tests/fuzz/*.c))
