@@ -47,8 +47,10 @@ static bool check_options(const struct request *request, const char *out) {
     bool valid = inputs_read_options(&trial, request) && options_limit(request, 0, &limit);
     dataset_free(&trial);
     const char *directory = temp_format("%.*s.", text_directory_length(out), out);
-    return valid && (strcmp(out, "-") != 0 || FAIL("scan prints its findings, so -o needs a file")) &&
-           (access(out, W_OK) == 0 || access(directory, W_OK) == 0 || FAIL("%s: cannot write: %s", out, strerror(errno)));
+    return valid &&
+           (strcmp(out, "-") != 0 || FAIL("scan prints its findings, so -o needs a file")) &&
+           (access(out, W_OK) == 0 || access(directory, W_OK) == 0 ||
+            FAIL("%s: cannot write: %s", out, strerror(errno)));
 }
 
 static enum status run(const struct request *request) {
@@ -60,13 +62,16 @@ static enum status run(const struct request *request) {
     struct debug_search search;
     bool ready = (proc_parse_pid(request->operands.items[0], &pid) ||
                   FAIL("scan takes a process id, not '%s'", request->operands.items[0])) &&
-                 check_options(request, out) && read_limits(request, &limits) && inputs_debug_search(request, &search);
-    struct profile *profile = ready ? scan_process(proc_look_through_run(pid), &limits, &search) : NULL;
+                 check_options(request, out) && read_limits(request, &limits) &&
+                 inputs_debug_search(request, &search);
+    struct profile *profile =
+        ready ? scan_process(proc_look_through_run(pid), &limits, &search) : NULL;
     if (profile) {
         profile->title = profile_own_string(profile, file_title(out));
         VECTOR_PUSH(dataset.profiles, profile);
     }
-    enum status status = profile && pprof_write_file(profile, out) && inputs_read_options(&dataset, request) &&
+    enum status status = profile && pprof_write_file(profile, out) &&
+                                 inputs_read_options(&dataset, request) &&
                                  dataset_prepare(&dataset, DATASET_SERIES, NULL)
                              ? leak_answer_print(request, &dataset)
                              : STATUS_ERROR;

@@ -64,7 +64,7 @@ struct heap_walk other_allocator_walk(const struct still *still, struct heap_vis
         other_allocator_visit_blocks(still, allocator.note, visitor);
     } else if (!other_allocator_visit_heap(still, allocator.note, visitor)) {
         walk.trouble =
-            temp_format("some blocks do not lie within one of %s's own mappings", allocator.name);
+            temp_format("some blocks lie in memory that %s was not seen to map", allocator.name);
     }
     walk.coverage = walk.trouble ? HEAP_IN_PART : HEAP_WHOLE;
     return walk;

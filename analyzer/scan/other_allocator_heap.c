@@ -74,14 +74,19 @@ static void free_listing(struct listing *listing) {
     free(listing->own_blocks.items);
 }
 
+static bool is_mapped(const struct still *still, uint64_t start, uint64_t end) {
+    for (const struct region *region; start < end && (region = still_region_at(still, start));) {
+        start = region->end;
+    }
+    return start >= end;
+}
+
 static void visit_variables(const struct still *still, const struct allocator_note *note,
                             struct heap_visitor *visitor) {
-    FOR_EACH (region, still->regions) {
-        uint64_t start = greater(round_to_word(note->data_start), region->start);
-        uint64_t end = lesser(note->end / WORD * WORD, region->end);
-        if (region->bytes && start < end) {
-            visitor->segment(visitor, start, end);
-        }
+    uint64_t start = round_to_word(note->data_start);
+    uint64_t end = note->end / WORD * WORD;
+    if (start < end && is_mapped(still, start, end)) {
+        visitor->segment(visitor, start, end);
     }
 }
 
@@ -91,8 +96,7 @@ void other_allocator_visit_blocks(const struct still *still, const struct alloca
     struct listing listing = list_blocks(still, note);
     uint64_t reached = 0;
     FOR_EACH (block, listing.blocks) {
-        const struct region *region = still_region_at(still, block->low);
-        if (block->low >= reached && region && block->high <= region->end) {
+        if (block->low >= reached && is_mapped(still, block->low, block->high)) {
             visitor->segment(visitor, block->low, block->high);
             visitor->block(visitor, block->low, block->high - block->low);
             reached = block->high;
@@ -108,8 +112,9 @@ static range_vector list_charts(const struct still *still, const struct allocato
         uint64_t address = still_word_at(still, (uintptr_t)note->charts + slot * WORD);
         const struct page_chart *chart =
             address % WORD == 0 ? still_bytes_at(still, address, sizeof *chart) : NULL;
-        if (chart && chart->start % PAGE_CHART_SPAN == 0) {
-            VECTOR_PUSH(charts, {chart->start, chart->start + PAGE_CHART_SPAN, (uintptr_t)chart});
+        if (chart) {
+            uint64_t start = chart->number * PAGE_CHART_SPAN;
+            VECTOR_PUSH(charts, {start, start + PAGE_CHART_SPAN, (uintptr_t)chart});
         }
     }
     ranges_sort(&charts);
@@ -125,7 +130,7 @@ static uint64_t usable_size_at(const range_vector *charts, uint64_t address) {
                  : 0;
 }
 
-/* Returns the allocator's memory as runs of pages, each within one region. */
+/* Returns the allocator's memory as runs of pages that are mapped. */
 static range_vector list_runs(const struct still *still, const range_vector *charts) {
     range_vector runs = {0};
     FOR_EACH (region, still->regions) {
@@ -136,8 +141,7 @@ static range_vector list_runs(const struct still *still, const range_vector *cha
                 if (usable_size_at(charts, page) == 0) {
                     continue;
                 }
-                if (runs.count == 0 || page == region->start ||
-                    runs.items[runs.count - 1].high < page) {
+                if (runs.count == 0 || runs.items[runs.count - 1].high < page) {
                     VECTOR_PUSH(runs, {page});
                 }
                 runs.items[runs.count - 1].high = page + PAGE_CHART_PAGE;
@@ -178,8 +182,8 @@ static void extend_to_usable_sizes(range_vector *blocks, const range_vector *cha
     }
 }
 
-/* A block that reaches over the end of a run, as one with a guard page does, is left out of the
- * segments. Returns how many blocks were visited. */
+/* A block that does not lie within a run is left out of the segments. Returns how many blocks were
+ * visited. */
 static size_t visit_runs(const range_vector *runs, const range_vector *blocks,
                          struct heap_visitor *visitor) {
     size_t visited = 0;

@@ -20,7 +20,7 @@
  * the blocks that start there, in units, or 1 if there have been none. One entry serves, because
  * each allocator that we know keeps blocks of different sizes on different pages. */
 struct page_chart {
-    uint64_t start; /* a multiple of PAGE_CHART_SPAN */
+    uint64_t number; /* its first address over PAGE_CHART_SPAN; the address would hold a block */
     _Atomic uint32_t pages[PAGE_CHART_PAGES];
 };
 

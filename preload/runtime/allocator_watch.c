@@ -7,7 +7,7 @@
 #include "sample/allocator_pages.h"
 #include "sample/process.h"
 
-/* The allocators that we know make five calls or fewer as they start. */
+/* The allocators that we know make only a few calls as they start. */
 #define MOST_EARLY_REPORTS 32
 
 struct report {

@@ -18,13 +18,13 @@ void allocator_pages_start(uint64_t clock_origin, struct allocator_sizes chosen)
 }
 
 /* Returns the chart that is in the slot afterwards, which may be another thread's, or NULL. */
-static COLD struct page_chart *add_chart(struct page_chart *_Atomic *slot, uint64_t start) {
+static COLD struct page_chart *add_chart(struct page_chart *_Atomic *slot, uint64_t number) {
     struct page_chart *present = NULL;
     struct page_chart *fresh = system_map(sizeof *fresh);
     if (!fresh) {
         return NULL;
     }
-    fresh->start = start;
+    fresh->number = number;
     /* Pairs with the acquire in find_entry. */
     if (atomic_compare_exchange_strong(slot, &present, fresh)) {
         return fresh;
@@ -38,10 +38,10 @@ static _Atomic uint32_t *find_entry(uintptr_t address, bool may_add) {
     for (uint64_t probe = number; probe < number + PAGE_CHART_SLOTS; probe++) {
         struct page_chart *_Atomic *slot = &allocator_note.charts[probe % PAGE_CHART_SLOTS];
         struct page_chart *chart = atomic_load_explicit(slot, memory_order_acquire);
-        if (!chart && !(may_add && (chart = add_chart(slot, number * PAGE_CHART_SPAN)))) {
+        if (!chart && !(may_add && (chart = add_chart(slot, number)))) {
             return NULL;
         }
-        if (chart->start == number * PAGE_CHART_SPAN) {
+        if (chart->number == number) {
             return &chart->pages[address / PAGE_CHART_PAGE % PAGE_CHART_PAGES];
         }
     }

@@ -137,12 +137,16 @@ static APART int lose_large(void) {
     return COUNT;
 }
 
-static APART void scrub_stack(void) {
+/* memmove leaves what it last moved in vector registers, and jemalloc moves addresses with it. */
+static APART void scrub(void) {
     char area[64 << 10];
     explicit_bzero(area, sizeof area);
+    for (size_t size = 16; size <= 2048; size *= 2) {
+        memmove(area, area + 8, size);
+    }
 }
 
-static void *lose_all(void *unused) {
+static APART void leak_every_shape(void) {
     for (size_t size = 80; size <= 112; size += 16) {
         churn(size);
     }
@@ -155,8 +159,6 @@ static void *lose_all(void *unused) {
     fflush(stdout);
     dropped = NULL;
     kept_by_thread = keep_list(100);
-    scrub_stack();
-    return unused;
 }
 
 /* Passes lists between threads, and moves the array that alone holds some of them. */
@@ -208,11 +210,24 @@ static APART void keep_directly(const char *function) {
     kept_one = block;
 }
 
+/* mimalloc takes what it is given before it maps more. */
+static APART void keep_in_given_memory(void) {
+    enum { SIZE = 256 << 20, ALIGNMENT = 64 << 20 };
+    _Bool (*manage)(void *start, size_t size, _Bool committed, _Bool large, _Bool zero, int node) =
+        dlsym(RTLD_DEFAULT, "mi_manage_os_memory");
+    char *memory =
+        mmap(NULL, SIZE + ALIGNMENT, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    manage(memory + -(uintptr_t)memory % ALIGNMENT, SIZE, 1, 0, 1, -1);
+    void **block = malloc(200 << 20);
+    block[0] = keep_list(100);
+    kept_one = block;
+}
+
 int main(int count, char **arguments) {
     const char *mode = count > 1 ? arguments[1] : "";
     keep_in_slack();
     keep_in_own_memory();
-    lose_all(NULL);
+    leak_every_shape();
     if (strcmp(mode, "busy") == 0) {
         for (uintptr_t i = 0; i < WORKERS; i++) {
             pthread_create(&(pthread_t){0}, NULL, keep_busy, (void *)i);
@@ -233,10 +248,12 @@ int main(int count, char **arguments) {
     } else if (strcmp(mode, "resize") == 0) {
         signal(SIGSEGV, wait_in_handler);
         kept_one = realloc(keep_guarded(), 64 << 20);
+    } else if (strcmp(mode, "give") == 0) {
+        keep_in_given_memory();
     } else if (strcmp(mode, "direct") == 0) {
         keep_directly(arguments[2]);
     }
-    scrub_stack();
+    scrub();
     announce_and_wait();
     return 0;
 }

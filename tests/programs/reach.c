@@ -1,5 +1,6 @@
-/* Blocks that are lost, or held, in every way. Each function that allocates has its fate in its name.
- * Under valgrind, the program asks for a leak check where it would otherwise wait for a scan. */
+/* Blocks that are lost, or held, in every way. Each function that allocates has its fate in its
+ * name. Under valgrind, the program asks for a leak check where it would otherwise wait for a scan.
+ */
 #include "scenario.h"
 
 #include <semaphore.h>
@@ -119,7 +120,8 @@ SITE void hold_blocks(void) {
     cache = held_by_static(100);
     middle = (char *)held_by_middle(1000) + 501;
     last_answer = held_by_thread_local(100);
-    void **mapping = mmap(NULL, 2 * CERTAIN, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void **mapping =
+        mmap(NULL, 2 * CERTAIN, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     mapping[CERTAIN / sizeof *mapping + 7] = held_by_mapping(100);
     mapping[0] = held_by_read_only(100);
     CHECK(mprotect(mapping, CERTAIN, PROT_READ) == 0);
@@ -234,7 +236,8 @@ SCENARIO(free_behind_back) {
 enum { SHELVES = 4096 };
 static struct node *_Atomic shelves[SHELVES];
 
-/* Blocks are in flight all the time: in registers, inside malloc and realloc, and between threads. */
+/* Blocks are in flight all the time: in registers, inside malloc and realloc, and between threads.
+ */
 static void *shuffle(void *index) {
     for (unsigned long state = (unsigned long)index;;) {
         struct node *node = add_order(NULL, NULL);

@@ -113,9 +113,12 @@ def test_a_full_ledger_gives_a_lower_bound():
 
 def test_a_block_with_a_guard_page_holds_others_from_both_ends():
     with losing("guard", preload=over("tcmalloc")) as (pid, lost):
-        profile = scan(pid)
-    check_lower_bound(profile, lost, "own mappings")
-    assert unreachable(profile).keys() == lost.keys()
+        check_complete(scan(pid), lost)
+
+
+def test_blocks_in_memory_that_the_program_gave_the_allocator_give_a_lower_bound():
+    with losing("give", preload=over("mimalloc")) as (pid, lost):
+        check_lower_bound(scan(pid), lost, "was not seen to map")
 
 
 @pytest.mark.parametrize("name, function", [("jemalloc", "mallocx"), ("tcmalloc", "tc_malloc"),
