@@ -105,14 +105,17 @@ void other_allocator_visit_blocks(const struct still *still, const struct alloca
     free_listing(&listing);
 }
 
-/* Each range is what a chart covers, and its value is the chart's address. */
-static range_vector list_charts(const struct still *still, const struct allocator_note *note) {
+/* Each range is what a chart covers, and its value is the chart's address. The charts are
+ * visited as bookkeeping, since two sizes side by side can look like an address. */
+static range_vector visit_charts(const struct still *still, const struct allocator_note *note,
+                                 struct heap_visitor *visitor) {
     range_vector charts = {0};
     for (size_t slot = 0; slot < PAGE_CHART_SLOTS; slot++) {
         uint64_t address = still_word_at(still, (uintptr_t)note->charts + slot * WORD);
         const struct page_chart *chart =
             address % WORD == 0 ? still_bytes_at(still, address, sizeof *chart) : NULL;
         if (chart) {
+            visitor->segment(visitor, address, address + sizeof *chart);
             uint64_t start = chart->number * PAGE_CHART_SPAN;
             VECTOR_PUSH(charts, {start, start + PAGE_CHART_SPAN, (uintptr_t)chart});
         }
@@ -219,7 +222,7 @@ bool other_allocator_visit_heap(const struct still *still, const struct allocato
                                 struct heap_visitor *visitor) {
     visit_variables(still, note, visitor);
     struct listing listing = list_blocks(still, note);
-    range_vector charts = list_charts(still, note);
+    range_vector charts = visit_charts(still, note, visitor);
     range_vector runs = list_runs(still, &charts);
     cut_out(&runs, &listing.own_blocks);
     extend_to_usable_sizes(&listing.blocks, &charts, &runs);

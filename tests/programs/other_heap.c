@@ -14,7 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define APART __attribute__((noinline, noclone))
+#define APART __attribute__((noinline))
 #define PAGE ((size_t)sysconf(_SC_PAGESIZE))
 
 enum { MANY = 2000, WORKERS = 3, SLOTS = 256 };
@@ -163,7 +163,7 @@ static APART void leak_every_shape(void) {
 
 /* Passes lists between threads, and moves the array that alone holds some of them. */
 static void *keep_busy(void *seed) {
-    static struct node *_Atomic shared[SLOTS];
+    static struct node *shared[SLOTS];
     unsigned state = (unsigned)(uintptr_t)seed;
     struct node **own = calloc(SLOTS, sizeof *own);
     for (unsigned round = 0;; round++) {

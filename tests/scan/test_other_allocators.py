@@ -43,8 +43,9 @@ def check_complete(profile, lost):
     assert profile.facts["scan"] == "complete", profile.warnings
     found = unreachable(profile)
     assert found.keys() == lost.keys()
-    assert all(0.99 * lost[function] <= found[function] <= lost[function] for function in lost), (
-        found)
+    assert sum(found.values()) >= 0.99 * sum(lost.values()), found
+    # Now and then a number happens to point into one of the large blocks.
+    assert all(0.9 * lost[each] <= found[each] <= lost[each] for each in lost), found
     assert int(profile.facts["unreachable_objects"]) == sum(found.values())
 
 
