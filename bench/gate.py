@@ -18,7 +18,10 @@ GATE = Setup("heapprof", wrapper=(*GATE_WORDS, "--"))
 SAMPLED_GATE = Setup("heapprof --rate 512K", wrapper=(*GATE_WORDS, "--rate", "512K", "--"))
 VALGRIND = Setup("valgrind", wrapper=("valgrind", "--leak-check=full", "--undef-value-errors=no"))
 # Its usual unwinder needs frame pointers, which these programs lack, so its stacks are cut short.
-LSAN = Setup("LeakSanitizer", (f"LD_PRELOAD={LIBLSAN}", "LSAN_OPTIONS=exitcode=0"))
+# Older versions cannot start in the address space that newer kernels randomise.
+# Preloaded alone it crashes sqlite3. It does not if libstdc++, which allocates early, starts it.
+LSAN = Setup("LeakSanitizer", wrapper=("setarch", "-R", "env", "LSAN_OPTIONS=exitcode=0",
+                                       f"LD_PRELOAD={LIBLSAN}:libstdc++.so.6"))
 CHECKERS = [GATE, SAMPLED_GATE, VALGRIND, LSAN]
 
 
