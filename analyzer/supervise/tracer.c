@@ -276,10 +276,20 @@ static void let_go_of_the_returned(struct tracer *tracer) {
     pthread_mutex_unlock(&tracer->lock);
 }
 
-static void stop_waiting_for_threads(struct tracer *tracer) {
-    uint64_t now = clock_monotonic();
+/* If a process's first thread has slipped past its stop, nothing tells us while others remain. */
+static void look_after_the_held(struct tracer *tracer) {
     FOR_EACH (process, tracer->processes) {
-        if (!process->is_offered && now - process->held_since > LONGEST_WAIT_FOR_THREADS) {
+        if (!process->held || process->is_offered) {
+            continue;
+        }
+        struct traced_thread *first = find_thread(tracer, process->pid);
+        struct status_file status;
+        if (first && !first->has_ended && status_file_read(&status, process->pid)) {
+            first->has_ended = *status_file_field(&status, "State") == 'Z';
+            offer_if_still(tracer, process);
+        }
+        if (!process->is_offered &&
+            clock_monotonic() - process->held_since > LONGEST_WAIT_FOR_THREADS) {
             let_go(process);
         }
     }
@@ -292,7 +302,7 @@ bool tracer_poll(struct tracer *tracer, int *status) {
         siginfo_t event = {0};
         if (waitid(P_ALL, 0, &event, WEXITED | WNOHANG | WNOWAIT | ONLY_TRACED) != 0 ||
             event.si_pid == 0) {
-            stop_waiting_for_threads(tracer);
+            look_after_the_held(tracer);
             return false;
         }
         pid_t id = event.si_pid;

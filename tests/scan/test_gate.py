@@ -79,9 +79,10 @@ def test_a_process_is_checked_however_it_ends(steps, status):
     assert report["program_status"] == (0 if status == 23 else status)
 
 
-def test_threads_that_leave_as_their_process_ends_do_not_keep_it_from_being_checked():
+@pytest.mark.parametrize("steps", ["leavers", "holders leave term"])
+def test_threads_that_leave_as_their_process_ends_do_not_keep_it_from_being_checked(steps):
     report = check("--keep", "0", "sh", "-c",
-                   f"for i in $(seq 40); do {endings()} one leavers; done", status=23)
+                   f"for i in $(seq 40); do {endings()} one {steps}; done; true", status=23)
     assert report["unchecked"] == [] and leaks(report) == {("direct", "lose_one"): (4000, 40)}
     assert report["sites"][0]["processes"] == 40
     assert "and 39 more processes, allocated from" in report["stderr"]
