@@ -84,6 +84,10 @@ static bool read_parameters(struct glibc_survey *survey, struct glibc_malloc *fo
             : first_memory || (int32_t)field(survey, base, counts + MAPPED_COUNT_LIMIT) < 1) {
         return false;
     }
+    /* So would libc's argv and argc, if the program has no arguments. */
+    if (has_memory && strcmp(still_region_at(survey->still, first_memory)->path, "[stack]") == 0) {
+        return false;
+    }
     found->knows_huge_pages = knows_huge_pages;
     found->huge_page_size = huge_page_size;
     found->mapped_count = (uint32_t)field(survey, base, counts + MAPPED_COUNT);
