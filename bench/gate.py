@@ -6,7 +6,7 @@ import subprocess
 from measure import BUILD, ROUNDS, Setup, Workload, alternate, print_table, ratios, run, summary
 from workloads import LUA, PYTHON, SQLITE
 
-# valgrind takes a minute or so for each.
+# valgrind takes up to minutes for each.
 MOST_ROUNDS = 3
 TARGET = 5
 
