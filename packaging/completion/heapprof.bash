@@ -19,7 +19,7 @@ _heapprof_complete_value() {
     FILE | OLD | PATH) _heapprof_offer_paths -f ;;
     DIR) _heapprof_offer_paths -d ;;
     WHAT) _heapprof_offer -W 'function line file library' ;;
-    NAME) _heapprof_offer -W '{alloc,inuse,temp}_{objects,space} peak_space born_space' ;;
+    NAME) _heapprof_offer -W '{alloc,inuse,temp,unreachable}_{objects,space} peak_space born_space' ;;
     esac
 }
 
@@ -62,7 +62,7 @@ _heapprof() {
         _heapprof_complete_value "$value"
     elif [[ $current == -* ]]; then
         _heapprof_offer -W "$(awk '{ print $1 }' <<<"$help")"
-    elif [[ $verb == serve || ($verb == dump && $current == [0-9]*) ]]; then
+    elif [[ $verb == serve || $verb == scan || ($verb == dump && $current == [0-9]*) ]]; then
         _heapprof_offer -W "$(cd /proc && echo [0-9]*)"
     else
         _heapprof_offer_paths -f
