@@ -13,8 +13,11 @@
 #include <unistd.h>
 
 #define USUAL_FILE "scan.pb.gz"
-/* One copy in twenty of a busy program catches a thread in the middle of malloc. */
-#define MOST_ATTEMPTS 6
+/* In a program that does nothing but allocate, most copies catch a thread in the middle of malloc.
+ * Another is taken while the pauses so far and the next add up to less than this, or --max-pause.
+ */
+#define MOST_ATTEMPTS 20
+#define LONGEST_PAUSES CLOCK_SECOND
 
 static bool read_limits(const struct request *request, struct still_limits *limits) {
     const char *text = options_value(request, OPTION_MAX_PAUSE);
@@ -28,13 +31,19 @@ static struct profile *scan_process(pid_t pid, const struct still_limits *limits
                                     const struct debug_search *search) {
     struct symbolizer symbolizer = {.search = search, .skips_runtimes = true};
     struct scan_result result = {0};
-    for (int attempt = 0;
-         attempt < MOST_ATTEMPTS && (attempt == 0 || result.walk.is_worth_retrying); attempt++) {
-        profile_free(result.profile);
+    uint64_t budget = limits->longest_pause ? limits->longest_pause : LONGEST_PAUSES;
+    uint64_t paused = 0;
+    for (int attempt = 1;; attempt++) {
         struct still still;
         result = still_take(&still, pid, limits) ? scan_still(&still, DUMP_SCAN, &symbolizer)
                                                  : (struct scan_result){0};
+        paused += still.pause;
+        bool has_time = paused + still.pause < budget;
         still_free(&still);
+        if (!result.walk.is_worth_retrying || !has_time || attempt == MOST_ATTEMPTS) {
+            break;
+        }
+        profile_free(result.profile);
     }
     symbolizer_close(&symbolizer);
     return result.profile;
