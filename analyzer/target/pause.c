@@ -25,7 +25,7 @@
 /* A thread that is let go before it has stopped may see EINTR, so it gets this long at least. */
 #define SHORTEST_WAIT (10 * CLOCK_MILLISECOND)
 #define POLL_INTERVAL (CLOCK_MILLISECOND / 50)
-/* A thread that is ending or in an exec can refuse for a moment. */
+/* A thread that is ending or in an exec can refuse for a moment, or make the process seem gone. */
 #define REFUSED_ROUNDS 5
 #define NUDGE SIGURG
 #define NUDGE_INTERVAL (20 * CLOCK_MILLISECOND)
@@ -265,13 +265,15 @@ bool pause_begin(struct pause *pause) {
     pause->deadline = pause->longest != 0 && pause->longest < INT64_MAX - pause->start
                           ? pause->start + pause->longest
                           : INT64_MAX;
-    for (int refusals = 0;;) {
+    for (int refusals = 0, endings = 0;;) {
         uint64_t waited = clock_monotonic() - pause->start;
         struct round round = make_round(pause);
         free(pause->threads.items);
         pause->threads = round.stopped;
         struct status_file status;
-        if (!status_file_read(&status, pause->pid) || status_file_has_ended(&status)) {
+        bool seems_ended = !status_file_read(&status, pause->pid) || status_file_has_ended(&status);
+        endings = seems_ended ? endings + 1 : 0;
+        if (endings == REFUSED_ROUNDS) {
             return FAIL("it ended as it was being paused.");
         }
         /* The count shows a thread that was started after the list was read. */

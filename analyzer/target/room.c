@@ -96,7 +96,7 @@ static uint64_t cgroup_room(struct cgroup cgroup) {
     return left_of(limit, left_of(number_in(file_of(cgroup, names->usage), "", 0), cache));
 }
 
-static uint64_t limit_room(int resource, const char *usage) {
+static uint64_t limit_room(unsigned resource, const char *usage) {
     struct rlimit limit;
     struct status_file status;
     return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY &&

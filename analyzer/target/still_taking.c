@@ -1,5 +1,6 @@
 #include "target/still_taking.h"
 
+#include "base/system.h"
 #include "support/error.h"
 #include "support/format.h"
 #include "support/temp.h"
@@ -23,6 +24,8 @@
 #define LONG_PAUSE (1.0 * CLOCK_SECOND)
 /* A clone can fail by chance, as when the only thread was taking a signal. */
 #define CLONE_ATTEMPTS 3
+/* So can a look at a running process, which may be in an exec. */
+#define SURVEY_ATTEMPTS 5
 #define NO_DEADLINE UINT64_MAX
 
 struct taking {
@@ -118,19 +121,32 @@ static bool trace(void *context) {
                       "perhaps for lack of memory. Try again.");
 }
 
-/* Fails if a copy could not be made, so that the process is not paused in vain. */
-static bool make_forecast(struct taking *taking, struct forecast *forecast) {
+static bool survey(struct taking *taking, struct status_file *status) {
     struct still *still = taking->still;
-    const struct still_plan *plan = &taking->plan;
-    struct status_file status;
-    if (!status_file_read(&status, taking->pid) || status_file_has_ended(&status)) {
+    still_free(still);
+    still_plan_free(&taking->plan);
+    if (!status_file_read(status, taking->pid) || status_file_has_ended(status) ||
+        status_file_number(status, "Tgid") == 0) {
         refusal_record(taking->pid, ESRCH);
         return false;
     }
-    taking->pid = (pid_t)status_file_number(&status, "Tgid");
+    taking->pid = (pid_t)status_file_number(status, "Tgid");
     still->pid = proc_live_thread(taking->pid);
-    if (!copy_ledger(taking, false) || !still_plan_make(&taking->plan, still) ||
-        !check_room(taking, still->ledger.mapped_bytes)) {
+    return copy_ledger(taking, false) && still_plan_make(&taking->plan, still);
+}
+
+/* Fails if a copy could not be made, so that the process is not paused in vain. */
+static bool make_forecast(struct taking *taking, struct forecast *forecast) {
+    const struct still *still = taking->still;
+    const struct still_plan *plan = &taking->plan;
+    struct status_file status;
+    for (int i = 1; !survey(taking, &status); i++) {
+        if (i == SURVEY_ATTEMPTS) {
+            return false;
+        }
+        system_sleep(CLOCK_MILLISECOND);
+    }
+    if (!check_room(taking, still->ledger.mapped_bytes)) {
         return false;
     }
     forecast->bytes = plan->bytes + still->ledger.mapped_bytes;

@@ -197,7 +197,11 @@ static void *do_nothing(void *unused) {
 
 static void *start_threads(void *unused) {
     for (;;) {
-        join_thread(start_thread(do_nothing, NULL));
+        pthread_t thread;
+        /* This fails while another thread is in an exec. */
+        if (pthread_create(&thread, NULL, do_nothing, NULL) == 0) {
+            join_thread(thread);
+        }
         usleep(100);
     }
     return unused;
@@ -285,7 +289,7 @@ SCENARIO(idle) {
 }
 
 SITE void put_block(void *place) {
-    void *block = strdup(getenv("SECRET"));
+    void *block = strdup(arguments[3]);
     *(void **)place = strcmp(arguments[1], "holds") == 0 ? block : NULL;
 }
 
@@ -301,7 +305,8 @@ static void put_block_under(int protection, int advice) {
 }
 
 /* Makes ten blocks, and with `holds` keeps each in another kind of place. The child of a fork does
- * most of that, and says its pid. */
+ * most of that, and says its pid. The other arguments are a reservation's GiB and the blocks' text.
+ */
 SCENARIO(odd_places) {
     put_block(map(PAGE, MAP_SHARED, -1));
     pid_t child = fork();

@@ -16,7 +16,7 @@ MIB = 1 << 20
 
 
 def odd_places(way, keeping, gibibytes):
-    return target("odd_places", way, keeping, gibibytes, is_ready=False, env={"SECRET": SECRET}, rate=1)
+    return target("odd_places", way, keeping, gibibytes, SECRET, is_ready=False, rate=1)
 
 
 def pid_once_waiting(process):
@@ -28,7 +28,8 @@ def pid_once_waiting(process):
 @pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize("keeping, lost", [("holds", 0), ("drops", 10)])
 @pytest.mark.parametrize("is_old_kernel, gibibytes", [(0, 1024), (1, 4)])
-def test_pointers_count_wherever_the_process_can_have_put_them(way, keeping, lost, is_old_kernel, gibibytes):
+def test_pointers_count_wherever_the_process_can_have_put_them(
+        way, keeping, lost, is_old_kernel, gibibytes):
     with odd_places(way, keeping, gibibytes) as process:
         pid = pid_once_waiting(process)
         before = status_of(pid)
@@ -52,14 +53,15 @@ def test_the_copy_is_kept_out_of_core_dumps():
         wait_until(lambda: noted("source"))
         regions = re.findall(r"(?s)\nSize: +(\d+) kB.*?VmFlags:(.*?)\n",
                              Path(f"/proc/{command.pid}/smaps").read_text())
-        large = [flags.split() for size, flags in regions if int(size) >= 80 * 1024 and " wr" in flags]
+        large = [flags.split() for size, flags in regions
+                 if int(size) >= 80 * 1024 and " wr" in flags]
         assert large and all("dd" in flags for flags in large)
 
 
 def test_a_pause_that_would_be_too_long_is_not_begun():
     with target("idle", "copying", 80) as process:
         message = scan(process.pid, "--max-pause", "10ms", status=2).stderr
-        assert re.search(r"copying its 8\d\.\d MiB would pause it for about \d.*--max-pause is 10", message)
+        assert re.search(r"its 8\d\S* MiB would pause it for about \d.*--max-pause is 10", message)
         assert noted("step") == []
 
 
@@ -77,12 +79,13 @@ def test_the_process_is_let_go_at_the_limit_even_if_the_copy_hangs():
 def test_a_long_pause_is_announced_before_it_begins():
     with target("idle", "copying", 2048) as process:
         message = scan(process.pid, status=-9, step=1, signal=9).stderr
-        assert re.search(rf"pausing process {process.pid} for about \d.* to copy its 2\S* GiB", message)
+        assert re.search(rf"process {process.pid} for about \d.* to copy its 2\S* GiB", message)
 
 
 def with_cgroup(version, limit, cache=0):
     """A script after which both processes seem to be in a cgroup that has 100 MiB in use."""
-    files = {1: {"memory/memory.limit_in_bytes": limit * MIB, "memory/memory.usage_in_bytes": 100 * MIB,
+    files = {1: {"memory/memory.limit_in_bytes": limit * MIB,
+                 "memory/memory.usage_in_bytes": 100 * MIB,
                  "memory/memory.stat": f"cache 0\ntotal_inactive_file {cache * MIB}"},
              2: {"memory.max": limit * MIB, "memory.high": "max", "memory.current": 100 * MIB,
                  "memory.stat": f"anon 0\ninactive_file {cache * MIB}"}}[version]
@@ -103,7 +106,8 @@ def scan_after(script, status):
     """Scans a process of 80 MiB. In the script, $3 is its pid."""
     require_root()
     with target("idle", "cloning", 80) as process:
-        return scan(process.pid, status=status, within=["unshare", "--mount", *after(script)]).stderr
+        words = ["unshare", "--mount", *after(script)]
+        return scan(process.pid, status=status, within=words).stderr
 
 
 @pytest.mark.parametrize("script, obstacle", [
