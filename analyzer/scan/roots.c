@@ -179,7 +179,7 @@ static void add_new_chunks(const struct search *search, const struct thread_memo
                            uint32_t root) {
     enum { MALLOC_FRAMES = 1024 };
     const struct thread_registers *thread = memory->thread;
-    for (size_t i = 0; i < thread->word_count; i++) {
+    for (size_t i = 0; i < memory->live_words; i++) {
         marker_add_word(search->marker, thread->words[i] + CHUNK_HEADER, root);
     }
     for (uint64_t at = 0; at < MALLOC_FRAMES; at += WORD) {
@@ -195,10 +195,10 @@ static void add_registers(const struct search *search, const struct stacks *stac
         uint32_t root = number_root(search->roots, "registers", thread->name);
         marker_add_word(search->marker, thread->stack_pointer, root);
         marker_add_word(search->marker, thread->thread_pointer, root);
-        for (size_t i = 0; memory->has_live_registers && i < thread->word_count; i++) {
+        for (size_t i = 0; i < memory->live_words; i++) {
             marker_add_word(search->marker, thread->words[i], root);
         }
-        if (memory->has_live_registers && may_be_in_malloc(thread)) {
+        if (memory->live_words > 0 && may_be_in_malloc(thread)) {
             add_new_chunks(search, memory, root);
         }
     }

@@ -73,10 +73,8 @@ static void find_thread_locals(const struct still *still, uint64_t pointer,
 
 /* The frames of exit lie where those of main were, and their gaps still hold main's pointers.
  * Returns where the frames of its callers begin, or 0 if the thread has not come through it. */
-static uint64_t skip_exit(const struct still *still, const module_vector *modules,
+static uint64_t skip_exit(const struct still *still, const struct scanned_module *libc,
                           const struct thread_registers *thread) {
-    const struct scanned_module *libc = modules_find(modules, "libc.so");
-    libc = libc ? libc : modules_find(modules, "libc-2.");
     if (!libc || thread->system_call != SYS_exit_group) {
         return 0;
     }
@@ -92,7 +90,14 @@ static uint64_t skip_exit(const struct still *still, const module_vector *module
 
 static void add_thread(struct stacks *stacks, const struct still *still,
                        const module_vector *modules, const struct thread_registers *thread) {
-    struct thread_memory memory = {thread, .has_live_registers = true};
+    const struct scanned_module *libc = modules_find(modules, "libc.so");
+    libc = libc ? libc : modules_find(modules, "libc-2.");
+    /* What memcpy has left in the vector registers would hide leaks for as long as a thread waits.
+     */
+    bool has_called = libc && thread->system_call >= 0 && thread->program_counter >= libc->start &&
+                      thread->program_counter < libc->end;
+    struct thread_memory memory = {thread, .live_words = has_called ? thread->lasting_count
+                                                                    : thread->word_count};
     find_thread_locals(still, thread->thread_pointer, &memory);
     const struct region *region = still_region_at(still, thread->stack_pointer);
     struct range block = region && strcmp(region->path, "[stack]") == 0
@@ -101,9 +106,9 @@ static void add_thread(struct stacks *stacks, const struct still *still,
     /* If the thread is on another stack, as a fiber or a signal handler may be, all of its own may
      * be in use. */
     if (thread->stack_pointer > block.low && thread->stack_pointer < block.high) {
-        uint64_t above_exit = skip_exit(still, modules, thread);
+        uint64_t above_exit = skip_exit(still, libc, thread);
         uint64_t live = above_exit ? above_exit : thread->stack_pointer - RED_ZONE;
-        memory.has_live_registers = above_exit == 0;
+        memory.live_words = above_exit ? 0 : memory.live_words;
         if (live > block.low) {
             VECTOR_PUSH(stacks->dead, {block.low, live});
             block.low = live;

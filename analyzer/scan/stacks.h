@@ -9,7 +9,7 @@ struct thread_memory {
     struct range stack;         /* the part that is in use; it may be empty */
     struct range thread_locals; /* with the thread's descriptor; it may be empty */
     uint64_t program_locals;    /* where the first module's thread-local data starts, or 0 */
-    bool has_live_registers;
+    size_t live_words;          /* of its registers */
 };
 
 struct stacks {

@@ -53,7 +53,9 @@ static bool read_words(pid_t thread, struct thread_registers *registers) {
     registers->stack_pointer = general.rsp;
     registers->thread_pointer = general.fs_base;
     registers->system_call = (int64_t)general.orig_rax < 0 ? -1 : (int64_t)general.orig_rax;
+    registers->program_counter = general.rip;
     add_words(registers, &general, sizeof general);
+    registers->lasting_count = registers->word_count;
     add_words(registers, vector.xmm_space, sizeof vector.xmm_space);
     add_wide_vectors(thread, registers);
     return true;
@@ -103,6 +105,8 @@ static bool read_words(pid_t thread, struct thread_registers *registers) {
     registers->system_call = system_call;
     add_words(registers, general.regs, sizeof general.regs);
     add_words(registers, vector.vregs, sizeof vector.vregs);
+    registers->program_counter = general.pc;
+    registers->lasting_count = registers->word_count;
     return true;
 }
 #endif

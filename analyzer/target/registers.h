@@ -13,9 +13,10 @@
 struct thread_registers {
     pid_t thread;
     char name[16];
-    uint64_t stack_pointer, thread_pointer;
+    uint64_t stack_pointer, thread_pointer, program_counter;
     int64_t system_call; /* the number of the one that it is in, or -1 */
     size_t word_count;
+    size_t lasting_count;                 /* a function call keeps none of the words after these */
     uint64_t words[REGISTERS_MOST_WORDS]; /* the general registers, and then the vector ones */
 };
 

@@ -218,6 +218,20 @@ SCENARIO(every_way) {
     (void)block;
 }
 
+MALLOC_SITE(lost_in_vector)
+
+/* A copy of the pointer stays where memcpy leaves such things. */
+SCENARIO(lose_in_vector_register) {
+    uintptr_t hidden = ~(uintptr_t)lost_in_vector(100);
+    CHECK(write(STDOUT_FILENO, "", 0) == 0 && strlen("") == 0);
+    CHECK(read(STDIN_FILENO, &(char){0}, 0) == 0);
+    scrub();
+#ifdef __x86_64__
+    __asm__ volatile("not %0; movq %0, %%xmm15; not %0" : "+r"(hidden) : : "xmm15");
+#endif
+    pause_for_test();
+}
+
 SCENARIO(nothing_lost) {
     hold_blocks();
     wait_for_check();

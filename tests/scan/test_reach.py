@@ -82,6 +82,11 @@ def test_directly_lost_blocks_come_before_those_that_they_hold():
     assert "10 blocks lost directly; the rest are held by other lost blocks" in words
 
 
+def test_a_waiting_threads_vector_registers_hide_no_leak():
+    scanned("lose_in_vector_register", rate=1)
+    assert lost_blocks() == {"lost_in_vector": 1}
+
+
 def test_each_holder_is_named():
     with waiting("every_way", rate=1) as pid:
         words = " ".join(heapprof("scan", "-n", 0, pid).stdout.split())
