@@ -48,7 +48,7 @@ static COLD bool extend_own_stack(uintptr_t address) {
             return false;
         }
     }
-    own_stack.checked_bytes = own_stack.top - low;
+    own_stack.checked_bytes = (uint32_t)(own_stack.top - low);
     return true;
 }
 

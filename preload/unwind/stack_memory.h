@@ -24,10 +24,10 @@ enum stack_end {
 /* A signal handler may see these half updated: each is true by itself. */
 extern HIDDEN THREAD_LOCAL struct own_stack {
     uintptr_t top;
-    uintptr_t checked_bytes; /* below `top` */
-    uintptr_t proven_bytes;  /* of those, what a walk has shown to be this thread's stack */
-    uintptr_t hole;          /* a page that may be no part of the stack, which is above it */
-    uint8_t walks_below;     /* that spoke against the hole, since the last one that was right */
+    uint32_t checked_bytes; /* below `top` */
+    uint32_t proven_bytes;  /* of those, what a walk has shown to be this thread's stack */
+    uintptr_t hole;         /* a page that may be no part of the stack, which is above it */
+    uint8_t walks_below;    /* that spoke against the hole, since the last one that was right */
     bool has_fibers;
 } own_stack;
 

@@ -46,7 +46,8 @@ def test_each_name_has_a_row_in_the_reference_and_the_manual(names, fewest, page
     assert len(names) >= fewest and names <= set(re.findall(r"`([-\w]+)", " ".join(first_cells)))
     shown = run_plain("man", "--warnings", "-l", BUILD / "man" / manual, env={"MANWIDTH": "150"})
     assert shown.stderr == "" and names <= set(re.findall(r"[-\w]+", shown.stdout))
-    assert not re.search(r"`|\]\(|\|---", shown.stdout)
+    # The command's own output has backticks after these words.
+    assert not re.search(r"`|\]\(|\|---", re.sub(r"(global|from) `\w+`", "", shown.stdout))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
