@@ -177,8 +177,9 @@ static struct span expand(struct builder *builder, const struct location *locati
             .function = EMPTY_STRING, .system_name = EMPTY_STRING, .file = EMPTY_STRING};
         line = location->line_count > 0 ? profile->lines.items[location->first_line + i] : line;
         /* A served profile has its names demangled, and only the symbol has the parameters. */
-        bool is_demangled = line.function != line.system_name &&
-                            strcmp(line.function, demangle_short(line.system_name)) == 0;
+        bool is_demangled =
+            line.function != line.system_name &&
+            strcmp(line.function, name_of(builder, line.system_name, NAME_OF_FUNCTION).shown) == 0;
         const char *symbol = *line.function && !is_demangled ? line.function : line.system_name;
         if (!*symbol) {
             symbol = mapping && *library.shown
