@@ -69,7 +69,8 @@ def test_the_temporary_directory_does_not_matter(file_system):
 
 
 def test_removing_the_temporary_directory_loses_no_process(short_directory):
-    with running("--rate", 1, *daemon("work_in_two_parts"), env={"TMPDIR": short_directory}) as process:
+    with running("--rate", 1, *daemon("work_in_two_parts"),
+                 env={"TMPDIR": short_directory}) as process:
         process.stdout.readline()
         shutil.rmtree(short_directory)
         process.communicate("\n" * 6, timeout=60)
@@ -129,7 +130,8 @@ def test_a_limit_that_leaves_no_room_for_profiles_is_reported_once_and_counted()
 
 
 def test_more_processes_at_once_than_we_have_descriptors_are_all_there():
-    with running("--http", 0, *daemon("start_children", 300, 1), within=after("ulimit -n 200")) as process:
+    with running("--http", 0, *daemon("start_children", 300, 1),
+                 within=after("ulimit -n 200")) as process:
         server = Server(process)
         process.stdout.readline()
         assert server.profile().counts("in_child")[0] == 300
@@ -138,7 +140,8 @@ def test_more_processes_at_once_than_we_have_descriptors_are_all_there():
 
 
 def test_a_daemon_that_outlives_the_run_writes_nothing_and_can_be_read(short_directory):
-    with running("--rate", 1, *daemon("leave_a_daemon"), env={"TMPDIR": short_directory}) as process:
+    with running("--rate", 1, *daemon("leave_a_daemon"),
+                 env={"TMPDIR": short_directory}) as process:
         pid = process.stdout.readline().strip()
         process.stdout.readline()
         assert process.wait(timeout=60) == 0
@@ -240,7 +243,8 @@ def test_children_that_end_faster_than_they_are_written_do_not_pile_up():
     with running("--rate", 1, "--keep", 0, *daemon("start_large_children", 150)) as process:
         while process.poll() is None:
             with contextlib.suppress(OSError):
-                held = [os.stat(path).st_blocks * 512 for path in Path(f"/proc/{process.pid}/fd").iterdir()
+                held = [os.stat(path).st_blocks * 512
+                        for path in Path(f"/proc/{process.pid}/fd").iterdir()
                         if "memfd" in os.readlink(path)]
                 most_held = max(most_held, sum(held))
             time.sleep(0.05)
@@ -264,9 +268,9 @@ def check_wrote_its_own(result, cause):
 
 
 def test_a_filter_that_kills_for_a_socket_does_not_kill_the_program():
-    result = heapprof("run", program("sandbox.c"), "kill_for_and_run", *numbers_of(["socket"]), "--",
-                      "/bin/sh", "-c", '"$@" & wait $!', "sh", program("dumps.c"), "end_by", "exit",
-                      status=7)
+    result = heapprof("run", program("sandbox.c"), "kill_for_and_run", *numbers_of(["socket"]),
+                      "--", "/bin/sh", "-c", '"$@" & wait $!', "sh", program("dumps.c"), "end_by",
+                      "exit", status=7)
     check_wrote_its_own(result, "it has a seccomp filter")
 
 
@@ -297,14 +301,14 @@ def test_a_child_that_cannot_hand_over_is_counted():
 
 def test_a_ledger_that_could_not_grow_is_reported():
     result = run_plain(*refusing("mremap", 200_000), COMMAND, "run", "--rate", 1,
-                      *daemon("give_up_and_sprawl", ""), status=137)
+                       *daemon("give_up_and_sprawl", ""), status=137)
     assert "part of the profile is missing" in result.stderr
     assert "2 of the profiles are incomplete" in result.stderr
 
 
 def test_a_sandbox_without_memfd_loses_nothing():
-    run_plain(*refusing("memfd_create"), COMMAND, "run", "--rate", 1, *daemon("give_up_and_sprawl", ""),
-             status=137)
+    run_plain(*refusing("memfd_create"), COMMAND, "run", "--rate", 1,
+              *daemon("give_up_and_sprawl", ""), status=137)
     check_sprawled(2)
 
 

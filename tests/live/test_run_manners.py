@@ -1,4 +1,4 @@
-"""`heapprof run` stays out of the program's way, and nothing that is meant for the program ends it."""
+"""`heapprof run` stays out of the program's way, and no signal for the program ends it."""
 
 import contextlib
 import functools
@@ -131,7 +131,8 @@ def test_a_pipe_that_the_program_inherits_ends_when_it_closes_it():
 def test_the_program_gets_the_descriptors_limits_and_signal_mask_that_we_got():
     command = ["sh", "-c", "ls /proc/self/fd; ulimit -Sn; umask; grep Sig[BI] /proc/self/status"]
     within = after("ulimit -Sn 100")
-    assert run_plain(*within, COMMAND, "run", *command).stdout == run_plain(*within, *command).stdout
+    expected = run_plain(*within, *command).stdout
+    assert run_plain(*within, COMMAND, "run", *command).stdout == expected
 
 
 def test_nothing_is_drawn_on_the_programs_terminal_while_it_runs():
