@@ -60,14 +60,9 @@ static struct amount total_of_rows(const struct scanned *scanned) {
     return total;
 }
 
-static bool is_suppressed(const struct leak_list *list, const struct frame *frame) {
-    const char *texts[] = {frame->function, frame->file, frame->library,
-                           demangle_full(frame->symbol)};
-    bool matches = false;
-    for (size_t i = 0; i < COUNT_OF(texts); i++) {
-        matches |= suppressions_match(&list->suppressions, texts[i]);
-    }
-    return matches;
+static bool is_suppressed(struct leak_list *list, const struct frame *frame) {
+    list->suppressor.suppressions = &list->suppressions;
+    return suppressor_matches_frame(&list->suppressor, frame);
 }
 
 bool *leak_list_suppressed_rows(struct leak_list *list, const struct profile *profile) {
@@ -254,6 +249,7 @@ const char *leak_list_pattern_for(const struct listed_leak *leak) {
 }
 
 void leak_list_free(struct leak_list *list) {
+    suppressor_free(&list->suppressor);
     suppressions_free(&list->suppressions);
     free(list->leaks.items);
     free(list->unchecked.items);

@@ -3,8 +3,7 @@
 #ifndef HEAPPROF_ANALYSIS_LEAK_LIST_H
 #define HEAPPROF_ANALYSIS_LEAK_LIST_H
 
-#include "analysis/view.h"
-#include "formats/suppressions.h"
+#include "analysis/suppressor.h"
 
 enum loss_manner {
     LOST_DIRECTLY,
@@ -40,6 +39,7 @@ struct unchecked {
 /* A zeroed struct is empty. All its strings are printable. */
 struct leak_list {
     struct suppressions suppressions;
+    struct suppressor suppressor;
     VECTOR(struct listed_leak) leaks;
     VECTOR(struct unchecked) unchecked;
     VECTOR(const char *) warnings; /* of the profiles that have leaks */

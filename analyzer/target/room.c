@@ -96,11 +96,11 @@ static uint64_t cgroup_room(struct cgroup cgroup) {
     return left_of(limit, left_of(number_in(file_of(cgroup, names->usage), "", 0), cache));
 }
 
-static uint64_t limit_room(unsigned resource, const char *usage) {
+static uint64_t limit_room(int resource, const char *usage) {
     struct rlimit limit;
     struct status_file status;
-    return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY &&
-                   status_file_read(&status, 0)
+    return getrlimit((__rlimit_resource_t)resource, &limit) == 0 &&
+                   limit.rlim_cur != RLIM_INFINITY && status_file_read(&status, 0)
                ? left_of(limit.rlim_cur, status_file_number(&status, usage) << 10)
                : UNLIMITED;
 }
