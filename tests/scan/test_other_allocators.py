@@ -43,8 +43,9 @@ def check_complete(profile, lost):
     assert profile.facts["scan"] == "complete", profile.warnings
     found = unreachable(profile)
     assert found.keys() == lost.keys()
-    assert all(0.99 * lost[function] <= found[function] <= lost[function] for function in lost), (
-        found)
+    assert sum(found.values()) >= 0.99 * sum(lost.values()), found
+    # Now and then a number happens to point into one of the large blocks.
+    assert all(0.9 * lost[each] <= found[each] <= lost[each] for each in lost), found
     assert int(profile.facts["unreachable_objects"]) == sum(found.values())
 
 
@@ -113,9 +114,12 @@ def test_a_full_ledger_gives_a_lower_bound():
 
 def test_a_block_with_a_guard_page_holds_others_from_both_ends():
     with losing("guard", preload=over("tcmalloc")) as (pid, lost):
-        profile = scan(pid)
-    check_lower_bound(profile, lost, "own mappings")
-    assert unreachable(profile).keys() == lost.keys()
+        check_complete(scan(pid), lost)
+
+
+def test_blocks_in_memory_that_the_program_gave_the_allocator_give_a_lower_bound():
+    with losing("give", preload=over("mimalloc")) as (pid, lost):
+        check_lower_bound(scan(pid), lost, "was not seen to map")
 
 
 @pytest.mark.parametrize("name, function", [("jemalloc", "mallocx"), ("tcmalloc", "tc_malloc"),
