@@ -1,4 +1,3 @@
-#include "scan/scan.h"
 #include "base/quantity.h"
 #include "base/text.h"
 #include "cli/inputs.h"
@@ -6,6 +5,7 @@
 #include "cli/output.h"
 #include "cli/verbs.h"
 #include "formats/pprof_writer.h"
+#include "scan/scan_running.h"
 #include "target/proc.h"
 
 #include <errno.h>
@@ -13,11 +13,6 @@
 #include <unistd.h>
 
 #define USUAL_FILE "scan.pb.gz"
-/* In a program that does nothing but allocate, most copies catch a thread in the middle of malloc.
- * Another is taken while the pauses so far and the next add up to less than this, or --max-pause.
- */
-#define MOST_ATTEMPTS 20
-#define LONGEST_PAUSES CLOCK_SECOND
 
 static bool read_limits(const struct request *request, struct still_limits *limits) {
     const char *text = options_value(request, OPTION_MAX_PAUSE);
@@ -25,28 +20,6 @@ static bool read_limits(const struct request *request, struct still_limits *limi
     return !text ||
            (quantity_parse_duration(text, &limits->longest_pause) && limits->longest_pause > 0) ||
            FAIL("--max-pause takes a time such as 200ms or 2s, not '%s'", text);
-}
-
-static struct profile *scan_process(pid_t pid, const struct still_limits *limits,
-                                    const struct debug_search *search) {
-    struct symbolizer symbolizer = {.search = search, .skips_runtimes = true};
-    struct scan_result result = {0};
-    uint64_t budget = limits->longest_pause ? limits->longest_pause : LONGEST_PAUSES;
-    uint64_t paused = 0;
-    for (int attempt = 1;; attempt++) {
-        struct still still;
-        result = still_take(&still, pid, limits) ? scan_still(&still, DUMP_SCAN, &symbolizer)
-                                                 : (struct scan_result){0};
-        paused += still.pause;
-        bool has_time = paused + still.pause < budget;
-        still_free(&still);
-        if (!result.walk.is_worth_retrying || !has_time || attempt == MOST_ATTEMPTS) {
-            break;
-        }
-        profile_free(result.profile);
-    }
-    symbolizer_close(&symbolizer);
-    return result.profile;
 }
 
 /* Nothing should be found wrong only after the process has been paused for it. */
@@ -62,32 +35,73 @@ static bool check_options(const struct request *request, const char *out) {
             FAIL("%s: cannot write: %s", out, strerror(errno)));
 }
 
+static bool has_lost_more(const struct profile *one, const struct profile *other) {
+    int order = COMPARE(profile_number_fact(one, FACT_UNREACHABLE_BYTES),
+                        profile_number_fact(other, FACT_UNREACHABLE_BYTES));
+    return order ? order > 0
+                 : profile_number_fact(one, FACT_HEAP_BYTES) >
+                       profile_number_fact(other, FACT_HEAP_BYTES);
+}
+
+/* Of several processes, each gets a numbered file, and `out` is of the one that has lost most. */
+static bool write_profiles(const struct running_scans *scans, const char *out) {
+    struct profile *worst = scans->profiles.items[0];
+    bool written = true;
+    for (size_t i = 0; written && scans->profiles.count > 1 && i < scans->profiles.count; i++) {
+        struct profile *profile = scans->profiles.items[i];
+        struct dump_series series = {out, (uint32_t)profile_number_fact(profile, FACT_PID),
+                                     DUMP_FILES_KEEP_ALL};
+        byte_vector file = {0};
+        char path[PATH_MAX];
+        int error = 0;
+        written = pprof_write(profile, &file) &&
+                  ((error = dump_files_add(&series, (struct dump_contents){file.items, file.count},
+                                           path)) == 0 ||
+                   FAIL("%s: cannot write: %s", path, strerror(-error)));
+        free(file.items);
+        worst = has_lost_more(profile, worst) ? profile : worst;
+    }
+    return written && pprof_write_file(worst, out);
+}
+
+static enum status report(const struct request *request, struct running_scans *scans,
+                          const char *out) {
+    const char *failure = temp_copy(error_text());
+    struct dataset dataset = {0};
+    FOR_EACH (profile, scans->profiles) {
+        VECTOR_PUSH(dataset.profiles, *profile);
+    }
+    bool ready = write_profiles(scans, out) && inputs_read_options(&dataset, request) &&
+                 dataset_prepare(&dataset, DATASET_SERIES, NULL);
+    enum status status = ready ? leak_answer_print(request, &dataset) : STATUS_ERROR;
+    if (ready) {
+        fflush(stdout);
+        output_announce(out);
+    }
+    dataset_free(&dataset);
+    if (ready && scans->failures > 0) {
+        error_record("%s", failure);
+        return STATUS_ERROR;
+    }
+    return status;
+}
+
 static enum status run(const struct request *request) {
     const char *out = options_value(request, OPTION_OUTPUT);
     out = out ? out : USUAL_FILE;
     pid_t pid;
     struct still_limits limits;
-    struct dataset dataset = {0};
     struct debug_search search;
     bool ready = (proc_parse_pid(request->operands.items[0], &pid) ||
                   FAIL("scan takes a process id, not '%s'", request->operands.items[0])) &&
                  check_options(request, out) && read_limits(request, &limits) &&
                  inputs_debug_search(request, &search);
-    struct profile *profile =
-        ready ? scan_process(proc_look_through_run(pid), &limits, &search) : NULL;
-    if (profile) {
-        profile->title = profile_own_string(profile, file_title(out));
-        VECTOR_PUSH(dataset.profiles, profile);
+    if (!ready) {
+        return STATUS_ERROR;
     }
-    enum status status = profile && pprof_write_file(profile, out) &&
-                                 inputs_read_options(&dataset, request) &&
-                                 dataset_prepare(&dataset, DATASET_SERIES, NULL)
-                             ? leak_answer_print(request, &dataset)
-                             : STATUS_ERROR;
-    if (status != STATUS_ERROR) {
-        output_announce(out);
-    }
-    dataset_free(&dataset);
+    struct running_scans scans = scan_running(proc_look_through_run(pid), &limits, &search);
+    enum status status = scans.profiles.count > 0 ? report(request, &scans, out) : STATUS_ERROR;
+    free(scans.profiles.items);
     return status;
 }
 
@@ -97,6 +111,7 @@ const struct verb VERB_SCAN = {
     .summary = "which blocks of a running process are lost, and who holds the rest",
     .details =
         "Pauses the process briefly, and follows its pointers in a copy of its memory. "
+        "Its profiled descendants are scanned too. "
         "It writes a profile, " USUAL_FILE " unless you give -o, and prints it as leaks does. "
         "The process needs no preload, but stacks do.",
     .example = "--max-pause 500ms 9999999",

@@ -3,15 +3,15 @@
 #include <sys/mman.h>
 
 #define GRAIN UINT64_C(8)
-#define CELL_SPAN (64 * GRAIN)
-#define LARGEST_SMALL_BLOCK (8 * CELL_SPAN)
+#define LARGEST_SMALL_BLOCK (8 * BLOCK_CELL_SPAN)
 
 static uint64_t cell_count(const struct region *region) {
     /* The last cell is for a pointer to the region's end. */
-    return (region->end - region->start) / CELL_SPAN + 1;
+    return (region->end - region->start) / BLOCK_CELL_SPAN + 1;
 }
 
-static struct block_area *area_for_adding(struct block_map *map, uint64_t address) {
+static struct block_area *area_for_adding(struct block_map *map, uint64_t address,
+                                          bool is_for_small_block) {
     const struct region *region = still_region_at(map->still, address);
     if (!region) {
         return NULL;
@@ -26,6 +26,10 @@ static struct block_area *area_for_adding(struct block_map *map, uint64_t addres
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (cells == MAP_FAILED) {
         memory_exhausted();
+    }
+    /* Cells are looked up at random, which small pages would make slow. */
+    if (is_for_small_block) {
+        madvise(cells, cell_count(region) * sizeof(struct block_cell), MADV_HUGEPAGE);
     }
     *area = (struct block_area){region, cells};
     return area;
@@ -43,7 +47,8 @@ static bool is_in(const struct block_area *area, uint64_t address) {
 static void add_block(struct heap_visitor *visitor, uint64_t address, uint64_t size) {
     struct block_map *map = (struct block_map *)visitor;
     const struct block_area *area =
-        is_in(map->recent, address) ? map->recent : area_for_adding(map, address);
+        is_in(map->recent, address) ? map->recent
+                                    : area_for_adding(map, address, size <= LARGEST_SMALL_BLOCK);
     size = size == 0 ? GRAIN : (size + GRAIN - 1) / GRAIN * GRAIN;
     if (!area || address % GRAIN != 0) {
         return;
@@ -121,7 +126,7 @@ static struct heap_block block_at(const struct block_area *area, uint64_t addres
 /* Returns the size of the small block that starts there, or 0 if it is a large one. */
 static uint64_t small_size(const struct block_area *area, uint64_t first) {
     uint64_t index = first / 64;
-    uint64_t last_index = index + LARGEST_SMALL_BLOCK / CELL_SPAN;
+    uint64_t last_index = index + LARGEST_SMALL_BLOCK / BLOCK_CELL_SPAN;
     uint64_t ends = area->cells[index].ends >> first % 64 << first % 64;
     while (ends == 0 && index < last_index && index + 1 < cell_count(area->region)) {
         ends = area->cells[++index].ends;
@@ -153,7 +158,7 @@ bool block_map_find(struct block_map *map, uint64_t address, struct heap_block *
     uint64_t grain = (address - area->region->start) / GRAIN;
     uint64_t index = grain / 64;
     uint64_t starts = area->cells[index].starts << (63 - grain % 64) >> (63 - grain % 64);
-    while (starts == 0 && index > 0 && grain / 64 - index < LARGEST_SMALL_BLOCK / CELL_SPAN) {
+    while (starts == 0 && index > 0 && grain / 64 - index < LARGEST_SMALL_BLOCK / BLOCK_CELL_SPAN) {
         starts = area->cells[--index].starts;
     }
     uint64_t first = starts ? 64 * index + 63 - (uint64_t)__builtin_clzll(starts) : 0;
@@ -163,12 +168,6 @@ bool block_map_find(struct block_map *map, uint64_t address, struct heap_block *
     }
     *block = block_at(area, area->region->start + first * GRAIN, size);
     return address <= block->address + size;
-}
-
-void block_map_prefetch(const struct block_map *map, uint64_t address) {
-    if (is_in(map->recent, address)) {
-        __builtin_prefetch(&map->recent->cells[(address - map->recent->region->start) / CELL_SPAN]);
-    }
 }
 
 static bool next_in_area(struct block_map *map, const struct block_area *area,
@@ -183,7 +182,7 @@ static bool next_in_area(struct block_map *map, const struct block_area *area,
             return block_map_find(
                 map, region->start + (grain + (uint64_t)__builtin_ctzll(chosen)) * GRAIN, block);
         }
-        at = region->start + (grain / 64 + 1) * CELL_SPAN;
+        at = region->start + (grain / 64 + 1) * BLOCK_CELL_SPAN;
         /* A block of terabytes has that many cells, all empty. */
         const struct range *large = cell->starts ? ranges_find(&map->large, at) : NULL;
         at = large && large->low < at ? large->high : at;

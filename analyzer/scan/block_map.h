@@ -7,6 +7,8 @@
 #include "symbols/ranges.h"
 #include "target/still.h"
 
+#define BLOCK_CELL_SPAN UINT64_C(512)
+
 /* Each word has a bit for each 8 bytes of memory. */
 struct block_cell {
     uint64_t starts, ends; /* a block's first and last 8 bytes; large blocks have no end here */
@@ -47,7 +49,13 @@ static inline bool block_map_may_hold(const struct block_map *map, uint64_t addr
 
 /* Finds the block that holds the address, or ends just before it. */
 bool block_map_find(struct block_map *map, uint64_t address, struct heap_block *block);
-void block_map_prefetch(const struct block_map *map, uint64_t address);
+
+static inline void block_map_prefetch(const struct block_map *map, uint64_t address) {
+    const struct block_area *area = map->recent;
+    if (area && address - area->region->start < area->region->end - area->region->start) {
+        __builtin_prefetch(&area->cells[(address - area->region->start) / BLOCK_CELL_SPAN]);
+    }
+}
 
 enum block_choice { BLOCKS_UNMARKED, BLOCKS_LEADING };
 

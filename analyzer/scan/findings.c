@@ -61,11 +61,11 @@ static share_vector find_shares(const struct samples *samples) {
             const uint32_t key[] = {sample->row, sample->fate == SAMPLE_HELD ? sample->root : LOST,
                                     sample->by_way_of};
             uint32_t number = keyed_add(&numbers, key, sizeof key);
-            if (number == shares.count) {
-                VECTOR_PUSH(shares, {key[0], key[1], key[2]});
-            }
-            shares.items[number].objects += sample->entry.objects;
-            shares.items[number].bytes += sample->entry.bytes;
+            VECTOR_EXTEND(shares, (size_t)number + 1);
+            struct share *share = &shares.items[number];
+            *share = (struct share){key[0], key[1], key[2], share->objects, share->bytes};
+            share->objects += sample->entry.objects;
+            share->bytes += sample->entry.bytes;
         }
     }
     keyed_free(&numbers);

@@ -13,7 +13,9 @@
 #endif
 /* A long range is taken in pieces, so that an array of pointers does not fill the frontier. */
 #define PIECE (UINT64_C(64) << 10)
-#define PREFETCH_DISTANCE 8
+#define PREFETCH_DISTANCE ((size_t)8)
+#define PREFETCHED_BYTES 128
+#define CACHE_LINE 64
 #define MOST_DOUBTFUL ((size_t)1 << 20)
 #define LOST_ROOT PROFILE_NONE
 
@@ -113,31 +115,49 @@ static uint64_t address_at(const uint8_t *bytes) {
 
 /* Packed structures hold pointers at any offset. But bytes there are more often chance, so they get
  * their turn last, and do not decide which root a block is put down to. */
-static void note_unaligned(struct marker *marker, const uint8_t *bytes, uint32_t path) {
+static NOINLINE void note_unaligned(struct marker *marker, const uint8_t *bytes, uint32_t path) {
     for (size_t offset = 1; offset < WORD; offset++) {
         uint64_t address = address_at(bytes + offset);
-        if (UNLIKELY(block_map_may_hold(marker->map, address)) && marker_wants(marker, address)) {
-            if (marker->leader || marker->doubtful.count >= MOST_DOUBTFUL) {
-                follow(marker, address, path);
-            } else {
-                VECTOR_PUSH(marker->doubtful, {address, address, path});
-            }
+        if (!marker_wants(marker, address)) {
+            continue;
+        }
+        if (marker->leader || marker->doubtful.count >= MOST_DOUBTFUL) {
+            follow(marker, address, path);
+        } else {
+            VECTOR_PUSH(marker->doubtful, {address, address, path});
         }
     }
+}
+
+static inline bool may_have_unaligned(const uint8_t *bytes, uint64_t lowest, uint64_t span) {
+    bool may = false;
+#pragma GCC unroll 7
+    for (size_t offset = 1; offset < WORD; offset++) {
+        may |= address_at(bytes + offset) - lowest <= span;
+    }
+    return may;
 }
 
 /* The range goes on for `more` bytes, which a word may reach into. */
 static void follow_words(struct marker *marker, const uint8_t *bytes, size_t size, uint64_t more,
                          uint32_t path) {
+    const uint64_t lowest = marker->map->lowest;
+    const uint64_t span = marker->map->highest - lowest;
     for (size_t at = 0; at + WORD <= size; at += WORD) {
-        if (at + (PREFETCH_DISTANCE + 1) * WORD <= size) {
-            block_map_prefetch(marker->map, address_at(bytes + at + PREFETCH_DISTANCE * WORD));
+        uint64_t words[2] = {0};
+        bool has_next = at + 2 * WORD <= size + more;
+        memcpy(&words[0], bytes + at, WORD);
+        memcpy(&words[1], bytes + at + (has_next ? WORD : 0), WORD);
+        if ((words[0] | words[1]) == 0) {
+            continue;
         }
-        uint64_t address = address_at(bytes + at);
-        if (block_map_may_hold(marker->map, address)) {
-            follow(marker, address, path);
+        if ((words[0] & ADDRESS_MASK) - lowest <= span) {
+            if (at + (PREFETCH_DISTANCE + 1) * WORD <= size) {
+                block_map_prefetch(marker->map, address_at(bytes + at + PREFETCH_DISTANCE * WORD));
+            }
+            follow(marker, words[0] & ADDRESS_MASK, path);
         }
-        if (at + 2 * WORD <= size + more) {
+        if (has_next && UNLIKELY(may_have_unaligned(bytes + at, lowest, span))) {
             note_unaligned(marker, bytes + at, path);
         }
     }
@@ -185,11 +205,34 @@ static void look_through(struct marker *marker, struct marker_range range) {
     }
 }
 
-static void prefetch_range(const struct marker *marker, const struct marker_range *range) {
-    const struct block_area *area = marker->map->recent;
-    if (area && area->region->bytes && range->start >= area->region->start &&
-        range->start < area->region->end) {
-        __builtin_prefetch(area->region->bytes + (range->start - area->region->start));
+/* Returns the first few bytes of a range, if it lies near the last that was looked at. */
+static const uint8_t *start_of(const struct marker *marker, const struct marker_range *range,
+                               size_t *size) {
+    const struct region *region = marker->map->recent ? marker->map->recent->region : NULL;
+    bool is_near =
+        region && region->bytes && range->start >= region->start && range->end <= region->end;
+    *size = !is_near                                       ? 0
+            : range->end - range->start < PREFETCHED_BYTES ? range->end - range->start
+                                                           : PREFETCHED_BYTES;
+    return is_near ? region->bytes + (range->start - region->start) : NULL;
+}
+
+/* A block costs two misses of the cache: for its bytes, and for the cells that they point to. Both
+ * are asked for ahead of its turn. */
+static void prefetch_ahead(const struct marker *marker, const struct marker_range *next,
+                           size_t left) {
+    size_t size;
+    if (left > 2 * PREFETCH_DISTANCE) {
+        const uint8_t *bytes = start_of(marker, next + 2 * PREFETCH_DISTANCE, &size);
+        for (size_t at = 0; size > 0 && at < size + CACHE_LINE - 1; at += CACHE_LINE) {
+            __builtin_prefetch(bytes + (at < size ? at : size - 1));
+        }
+    }
+    if (left > PREFETCH_DISTANCE) {
+        const uint8_t *bytes = start_of(marker, next + PREFETCH_DISTANCE, &size);
+        for (size_t at = 0; at + WORD <= size; at += WORD) {
+            block_map_prefetch(marker->map, address_at(bytes + at));
+        }
     }
 }
 
@@ -202,9 +245,7 @@ void marker_drain(struct marker *marker) {
             marker->frontier.count = left;
             marker->head = 0;
         }
-        if (left > PREFETCH_DISTANCE) {
-            prefetch_range(marker, &ranges[marker->head + PREFETCH_DISTANCE]);
-        }
+        prefetch_ahead(marker, ranges + marker->head, left);
         look_through(marker, ranges[marker->head++]);
     }
     marker->head = marker->frontier.count = 0;

@@ -10,11 +10,11 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from support.build import program
+from support.build import LIBRARY, program
 from support.command import answer, by_function, heapprof, refusal
 from support.expected import CERTAIN
 from support.pprof import top
-from support.process import dump_by_signal, run_plain, started
+from support.process import dump_by_signal, numbered_dumps, run_plain, started
 from support.profile import Profile
 
 # These are the blocks and bytes that one round of `every_way` loses.
@@ -108,8 +108,8 @@ def test_each_holder_is_named():
 
 @pytest.mark.parametrize("how, name", [
     ("strip --discard-all --keep-section=.debug_* app", "large_table"),
-    ("objcopy --only-keep-debug app app.debug; strip app; objcopy --add-gnu-debuglink=app.debug app",
-     "large_table"),
+    ("objcopy --only-keep-debug app app.debug; strip app;"
+     "objcopy --add-gnu-debuglink=app.debug app", "large_table"),
     ("strip app", "a global with no symbol in `app`")])
 def test_globals_are_named_from_dwarf_or_a_debug_file(how, name):
     shutil.copy(program("reach.c"), "app")
@@ -142,6 +142,17 @@ def test_without_the_library_there_are_totals_sizes_and_holders():
     assert 0.99 * size <= found["unreachable_bytes"] <= size + 16 * blocks + 4096
     assert top("-sample_index=inuse_objects", "scan.pb.gz", column="cum")[
         "[the global `open_orders`]"] == 2000
+
+
+def test_profiled_descendants_are_scanned_too():
+    script = 'for way in every_way nothing_lost; do LD_PRELOAD=$0 "$1" $way <&3 & done 3<&0; wait'
+    with started("sh", "-c", script, LIBRARY, program("reach.c"), preload=(), rate=1) as shell:
+        assert shell.stdout.read(12).count("ready") == 2
+        found = answer("scan", shell.pid)
+    assert found["unreachable_objects"] == sum(lost_blocks().values()) > 3500
+    assert [site["live_bytes"] for site in found["sites"] if site["function"] == "add_order"] == [
+        2 * 24_000]
+    assert answer("leaks", *numbered_dumps())["heap_objects"] == found["heap_objects"]
 
 
 def test_the_other_verbs_and_pprof_read_its_profile():

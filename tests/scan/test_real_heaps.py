@@ -19,7 +19,8 @@ PROGRAMS = {
              "end} end print('done') io.flush() io.read()"], ""),
     "perl": (["perl", "-e", "use POSIX; $| = 1; my %h = map { $_ => [1 .. 9, qr/x$_/] } 1 .. 3000;"
               'print "done\\n"; <STDIN>'], ""),
-    "bash": (["bash"], "declare -A a; for i in {1..3000}; do a[k$i]=v$i; done; echo $(echo done)\n"),
+    "bash": (["bash"],
+             "declare -A a; for i in {1..3000}; do a[k$i]=v$i; done\necho $(echo done)\n"),
     "sqlite3": (["sqlite3"], "create table t(a, b); create index i on t(b);\n"
                 "insert into t select value, randomblob(50) from generate_series(1, 50000);\n"
                 "select 'done';\n"),
