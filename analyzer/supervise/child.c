@@ -81,9 +81,24 @@ static bool witness_has_seen(struct child *child, int signal) {
     return read(child->witness_socket, &seen, sizeof seen) == sizeof seen && seen && !is_ours;
 }
 
+static bool is_stop(int signal) {
+    return signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
+}
+
+/* A stop and a SIGCONT cancel each other while they are pending, so the witness may have lost the
+ * earlier one. Passing that on now would undo the later. */
+static bool is_cancelled(int signal) {
+    sigset_t pending;
+    sigpending(&pending);
+    return signal == SIGCONT ? sigismember(&pending, SIGTSTP) || sigismember(&pending, SIGTTIN) ||
+                                   sigismember(&pending, SIGTTOU)
+                             : is_stop(signal) && sigismember(&pending, SIGCONT);
+}
+
 static void forward(struct child *child, const siginfo_t *details) {
     int signal = details->si_signo;
-    if (witness_has_seen(child, signal) && getpgid(child->pid) == getpgrp()) {
+    if ((witness_has_seen(child, signal) && getpgid(child->pid) == getpgrp()) ||
+        is_cancelled(signal)) {
         return;
     }
     if (details->si_code == SI_QUEUE) {
@@ -190,8 +205,7 @@ void child_wait(struct child *child) {
         } else if ((child->tracer ? tracer_wait_for_signal : sigwaitinfo)(&all, &details) > 0 &&
                    !is_about_us(&details)) {
             int signal = details.si_signo;
-            bool stops = signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
-            stop_signal = stops ? signal : signal == SIGCONT ? 0 : stop_signal;
+            stop_signal = is_stop(signal) ? signal : signal == SIGCONT ? 0 : stop_signal;
             forward(child, &details);
         }
     }
