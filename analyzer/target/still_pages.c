@@ -19,6 +19,8 @@
 /* Each stocked region becomes a mapping of its own, and a process can have only so many. */
 #define SMALLEST_STOCKED_REGION ((uint64_t)4 << 20)
 #define BATCH 1024
+/* A dense region is copied into huge pages, which take fewer faults and speed up random reads. */
+#define HUGE_PAGE ((uint64_t)2 << 20)
 
 /* An entry of /proc/PID/pagemap. */
 #define ENTRY_PRESENT ((uint64_t)1 << 63)
@@ -50,7 +52,8 @@ static uint64_t bitmap_size(const struct still *still, const struct region *regi
 /* Returns 0 for a region with many gaps, where it would take much more memory than was planned. */
 static size_t stock_for(const struct region *region, const struct region_plan *planned) {
     uint64_t size = region->end - region->start;
-    return size >= SMALLEST_STOCKED_REGION && planned->bytes >= size - size / 16 ? size : 0;
+    return size >= SMALLEST_STOCKED_REGION && planned->bytes >= size - size / 16 ? size & -HUGE_PAGE
+                                                                                 : 0;
 }
 
 struct page_stock still_pages_stock(const struct still *still, const struct still_plan *plan) {
@@ -58,9 +61,15 @@ struct page_stock still_pages_stock(const struct still *still, const struct stil
     for (size_t i = 0; i < plan->regions.count; i++) {
         size += stock_for(&still->regions.items[i], &plan->regions.items[i]);
     }
-    void *bytes =
-        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
-    return bytes == MAP_FAILED ? (struct page_stock){0} : (struct page_stock){bytes, size};
+    uint8_t *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (bytes == MAP_FAILED) {
+        return (struct page_stock){0};
+    }
+    madvise(bytes, size, MADV_HUGEPAGE);
+    for (size_t at = 0; at < size; at += still->page_size) {
+        bytes[at] = 0;
+    }
+    return (struct page_stock){bytes, size};
 }
 
 void still_pages_free_stock(struct page_stock *stock) {
@@ -84,10 +93,13 @@ static bool move_stock(struct page_stock *stock, uint8_t *place, size_t size) {
 
 bool still_pages_reserve(struct still *still, const struct still_plan *plan,
                          struct page_stock *stock) {
-    uint64_t size = plan->span;
+    uint64_t span = plan->span;
+    uint64_t size = 0;
     for (size_t i = 0; i < plan->regions.count; i++) {
+        span += stock_for(&still->regions.items[i], &plan->regions.items[i]) ? HUGE_PAGE : 0;
         size += plan->regions.items[i].wanted ? bitmap_size(still, &still->regions.items[i]) : 0;
     }
+    size += span;
     uint8_t *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE,
                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (bytes == MAP_FAILED) {
@@ -100,14 +112,19 @@ bool still_pages_reserve(struct still *still, const struct still_plan *plan,
     still->storage_size = size;
     /* Huge pages would fill the gaps of sparse regions. */
     madvise(bytes, size, MADV_NOHUGEPAGE);
-    uint8_t *bitmap = bytes + plan->span;
+    uint8_t *bitmap = bytes + span;
     for (size_t i = 0; i < plan->regions.count; i++) {
         struct region *region = &still->regions.items[i];
         uint64_t length = region->end - region->start;
         if (plan->regions.items[i].wanted == WANT_NONE) {
             continue;
         }
-        if (!move_stock(stock, bytes, stock_for(region, &plan->regions.items[i]))) {
+        size_t dense = stock_for(region, &plan->regions.items[i]);
+        if (dense > 0) {
+            bytes += -(uintptr_t)bytes % HUGE_PAGE;
+            madvise(bytes, dense, MADV_HUGEPAGE);
+        }
+        if (!move_stock(stock, bytes, dense)) {
             return false;
         }
         region->bytes = bytes;
