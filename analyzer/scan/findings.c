@@ -85,25 +85,34 @@ static share_vector find_shares(const struct samples *samples) {
     return shares;
 }
 
+/* They go straight after the usual types, and before any other. */
 static void add_unreachable_types(struct profile *profile) {
     const struct value_type added[] = {
         {SAMPLE_UNREACHABLE_OBJECTS, SAMPLE_TYPES[SAMPLE_INUSE_OBJECTS].unit},
         {SAMPLE_UNREACHABLE_SPACE, SAMPLE_TYPES[SAMPLE_INUSE_SPACE].unit}};
     size_t before = profile->types.count;
+    size_t later = before - SAMPLE_TYPE_COUNT;
+    VECTOR_EXTEND(profile->types, before + COUNT_OF(added));
+    struct value_type *types = profile->types.items + SAMPLE_TYPE_COUNT;
+    memmove(types + COUNT_OF(added), types, later * sizeof *types);
     for (size_t i = 0; i < COUNT_OF(added); i++) {
-        VECTOR_PUSH(profile->types, profile_own_type(profile, added[i]));
+        types[i] = profile_own_type(profile, added[i]);
     }
     VECTOR_EXTEND(profile->values, profile->samples.count * profile->types.count);
     for (size_t i = profile->samples.count; i-- > 0;) {
-        int64_t *values = profile->values.items + i * profile->types.count;
-        memmove(values, profile->values.items + i * before, before * sizeof *values);
-        values[before] = values[before + 1] = 0;
+        int64_t row[PROFILE_MOST_TYPES] = {0};
+        const int64_t *old = profile->values.items + i * before;
+        memcpy(row, old, SAMPLE_TYPE_COUNT * sizeof *row);
+        memcpy(row + SAMPLE_TYPE_COUNT + COUNT_OF(added), old + SAMPLE_TYPE_COUNT,
+               later * sizeof *row);
+        memcpy(profile->values.items + i * profile->types.count, row,
+               profile->types.count * sizeof *row);
     }
 }
 
 static void count_unreachable(struct profile *profile, size_t sample, uint64_t objects,
                               uint64_t bytes) {
-    int64_t *values = profile->values.items + (sample + 1) * profile->types.count - 2;
+    int64_t *values = profile->values.items + sample * profile->types.count + SAMPLE_TYPE_COUNT;
     values[0] += (int64_t)objects;
     values[1] += (int64_t)bytes;
 }

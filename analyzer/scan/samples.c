@@ -13,7 +13,7 @@ struct reading {
 /* The sites of one row differ only in their lanes, as in snapshot.c. */
 static void add_site(void *context, const struct site_reading *site) {
     struct reading *reading = context;
-    const uint64_t key[] = {(uintptr_t)site->frames, site->size_class, site->rate};
+    const uint64_t key[] = {(uintptr_t)site->frames, site->size_class, site->rate, site->kind};
     if (keyed_add(&reading->sites, &site->ref, sizeof site->ref) == reading->row_of_site.count) {
         VECTOR_PUSH(reading->row_of_site, keyed_add(&reading->rows, key, sizeof key));
     }
@@ -22,7 +22,7 @@ static void add_site(void *context, const struct site_reading *site) {
 static void add_block(void *context, const struct ledger_block *block) {
     struct reading *reading = context;
     uint32_t site = keyed_find(&reading->sites, &block->site, sizeof block->site);
-    /* The key of a pool's block is odd. The pool's own pointers would make any verdict a guess. */
+    /* Only malloc's blocks have even keys. A pool's own pointers would make any verdict a guess. */
     if (site != KEYED_ABSENT && block->key % 2 == 0) {
         /* A profile lists the newest row first. */
         uint32_t row = reading->rows.count - 1 - reading->row_of_site.items[site];

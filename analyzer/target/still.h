@@ -5,6 +5,7 @@
 
 #include "support/string_pool.h"
 #include "target/epoll_sets.h"
+#include "target/gauges.h"
 #include "target/ledger_copy.h"
 #include "target/registers.h"
 
@@ -29,6 +30,8 @@ struct still {
     struct ledger_copy ledger;
     uint64_t pause; /* nanoseconds */
     bool was_cloned;
+    struct gauges
+        gauges; /* of jemalloc, tcmalloc or mimalloc, if they were wanted and could be had */
     struct string_pool strings;
     void *storage; /* the one mapping that holds every `bytes` and `copied`, or NULL */
     size_t storage_size;

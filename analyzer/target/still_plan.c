@@ -112,7 +112,8 @@ static void plan_region(struct still_plan *plan, const struct region *region,
     struct region_plan part = {WANT_WRITTEN, usage->anonymous + usage->swapped + usage->huge,
                                !strstr(flags, " dc") && !strstr(flags, " wf")};
     if (region->is_shared) {
-        part = plan_shared(region, usage, flags);
+        part = plan->purpose == STILL_FOR_ACCOUNT ? (struct region_plan){WANT_NONE}
+                                                  : plan_shared(region, usage, flags);
     }
     struct address_range first =
         still_plan_first_part(plan, (struct address_range){region->start, region->end});
@@ -130,8 +131,8 @@ static void plan_region(struct still_plan *plan, const struct region *region,
                            strstr(flags, " uw") || strstr(flags, " ui");
 }
 
-bool still_plan_make(struct still_plan *plan, struct still *still) {
-    *plan = (struct still_plan){0};
+bool still_plan_make(struct still_plan *plan, struct still *still, enum still_purpose purpose) {
+    *plan = (struct still_plan){.purpose = purpose};
     still->page_size = (uint64_t)getpagesize();
     leave_out_ledger(plan, still);
     FILE *map = fopen(temp_format("/proc/%d/smaps", still->pid), "re");

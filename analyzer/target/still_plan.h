@@ -4,6 +4,10 @@
 
 #include "target/still.h"
 
+/* For an account of the resident set, the copy also says which pages are resident, and has the
+ * allocator's gauges. It then needs no shared memory, unless it is for marking too. */
+enum still_purpose { STILL_FOR_MARKING, STILL_FOR_ACCOUNT, STILL_FOR_BOTH };
+
 enum wanted_pages {
     WANT_NONE,
     WANT_WRITTEN, /* the anonymous and swapped pages of a private mapping */
@@ -27,11 +31,12 @@ struct still_plan {
     uint64_t bytes, bytes_in_clone;
     uint64_t span; /* the whole size of the regions of which anything is wanted */
     bool forbids_clone;
+    enum still_purpose purpose;
 };
 
 /* Fills in the copy's page size and regions, but no bytes. The copy must have its pid, and its
  * ledger if there is one. Errors call the process "it". Free the plan after a failure too. */
-bool still_plan_make(struct still_plan *plan, struct still *still);
+bool still_plan_make(struct still_plan *plan, struct still *still, enum still_purpose purpose);
 void still_plan_free(struct still_plan *plan);
 
 /* Returns the first part of the range that is not left out, which is empty if there is none. */

@@ -75,7 +75,8 @@ static bool copy_while_still(void *context) {
     struct taking *taking = context;
     struct still *still = taking->still;
     epoll_sets_read(still->pid, &taking->epoll_sets, &still->epoll_words);
-    return copy_ledger(taking, true) && still_plan_make(&taking->plan, still) &&
+    return copy_ledger(taking, true) &&
+           still_plan_make(&taking->plan, still, taking->limits->purpose) &&
            check_room(taking, 0) && still_pages_reserve(still, &taking->plan, &taking->stock) &&
            still_pages_copy(still, &taking->plan, still->pid,
                             taking->wants_clone ? STILL_NOT_IN_CLONE : STILL_WHOLE,
@@ -134,7 +135,8 @@ static bool survey(struct taking *taking, struct status_file *status) {
     }
     taking->pid = (pid_t)status_file_number(status, "Tgid");
     still->pid = proc_live_thread(taking->pid);
-    return copy_ledger(taking, false) && still_plan_make(&taking->plan, still);
+    return copy_ledger(taking, false) &&
+           still_plan_make(&taking->plan, still, taking->limits->purpose);
 }
 
 /* Fails if a copy could not be made, so that the process is not paused in vain. */

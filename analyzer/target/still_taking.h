@@ -2,12 +2,13 @@
 #ifndef HEAPPROF_TARGET_STILL_TAKING_H
 #define HEAPPROF_TARGET_STILL_TAKING_H
 
-#include "target/still.h"
+#include "target/still_plan.h"
 
 struct still_limits {
     uint64_t longest_pause; /* nanoseconds, or 0 for no limit */
     /* The caller will need this share of the copy's size again, for its own work. */
     double working_memory;
+    enum still_purpose purpose;
 };
 
 /* Pauses the process for as short a time as it can. The process goes on whatever becomes of us.

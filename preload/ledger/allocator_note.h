@@ -38,6 +38,8 @@ struct allocator_note {
     /* Blocks that are out of the ledger while they are resized. Counted only with whole_since. */
     _Atomic uint64_t resizes;
     struct page_chart *_Atomic *charts; /* PAGE_CHART_SLOTS of them, or NULL */
+    /* The charts have all the allocator's pages. That does not depend on the rate. */
+    _Atomic uint32_t has_all_pages;
 };
 
 #endif

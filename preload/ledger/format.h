@@ -15,6 +15,7 @@
 
 #include <stdalign.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -66,6 +67,8 @@ enum record_kind {
     RECORD_HISTORY,
     RECORD_STRING,
     RECORD_SOURCE_FRAME,
+    RECORD_RESIDENT,
+    RECORD_GAUGES,
 };
 
 static inline uint32_t record_units(uint32_t tag) {
@@ -94,9 +97,31 @@ struct ledger_stack {
     uint64_t frames[]; /* innermost first */
 };
 
-/* The layout has room for the last two, and for the two records below, but nothing writes them. */
-enum site_kind { SITE_HEAP, SITE_POOL, SITE_MAPPING, SITE_THREAD_STACK };
+/* The first two are the heap, and only they count in its totals and its peak. The others have
+ * rate 1. A reservation is a mapping that cannot be used yet. */
+enum site_kind {
+    SITE_HEAP,
+    SITE_POOL,
+    SITE_MAPPING,
+    SITE_THREAD_STACK,
+    SITE_RESERVATION,
+    SITE_KINDS
+};
 
+static inline bool site_kind_is_heap(unsigned kind) {
+    return kind <= SITE_POOL;
+}
+
+/* The table of blocks also has each unbroken piece of a mapping or a reservation, by its start, and
+ * each thread, by its pthread_t. Their keys are that address with one of these marks. */
+#define LEDGER_MAPPING_MARK (UINT64_C(1) << 62 | 1)
+#define LEDGER_THREAD_MARK (UINT64_C(1) << 62 | 3)
+
+static inline uint64_t ledger_marked_address(uint64_t key) {
+    return key & ~LEDGER_THREAD_MARK;
+}
+
+/* The layout has room for these two records, but nothing writes them. */
 struct ledger_string {
     record_tag tag;
     char text[];
@@ -184,6 +209,7 @@ enum ledger_loss {
     LEDGER_LOST_FREES,   /* freed behind our back, and noticed when the address came again */
     LEDGER_LOST_DUMPS,
     LEDGER_LOST_HISTORIES, /* sites whose history found no room */
+    LEDGER_LOST_MAPPINGS,  /* calls that changed mappings or threads, and were not recorded */
     LEDGER_LOSS_KINDS,
 };
 
@@ -210,7 +236,8 @@ struct ledger_header {
     _Atomic uint64_t unreached_children; /* forked, and could not hand their ledgers over */
     char successor[64];                  /* the program that an exec is starting, or empty */
     _Atomic uint64_t starting_children;  /* forked, and yet to try */
-    uint64_t spare[5];                   /* zeros */
+    _Atomic ledger_ref resident, gauges; /* records, or 0 */
+    uint64_t spare[4];                   /* zeros */
     /* These are on a cache line of their own, since samples write them. Times are monotonic. */
     alignas(64) _Atomic uint64_t charged_bytes; /* see peak.h */
     _Atomic uint64_t peak_bytes;

@@ -94,9 +94,9 @@ static bool visit_sites_of(struct walk *walk, const uint64_t *frames, uint32_t d
             follow(&site->history),
             /* These are only a hint, so the loads are relaxed. */
             atomic_load_explicit(&site->size_rises, memory_order_relaxed),
-            atomic_load_explicit(&site->size_falls, memory_order_relaxed)};
-        /* Mappings and thread stacks never count as heap. */
-        if (reading.values.allocated_objects != 0 && site->key.kind <= SITE_POOL) {
+            atomic_load_explicit(&site->size_falls, memory_order_relaxed),
+            site_kind_is_heap(site->key.kind) ? SITE_HEAP : site->key.kind};
+        if (reading.values.allocated_objects != 0 && reading.kind < SITE_KINDS) {
             walk->visit_site(walk->context, &reading);
         }
         ref = site->next;
@@ -244,7 +244,9 @@ void reader_add_values(struct site_values *totals, const struct site_values *val
 }
 
 static void add_site(void *totals, const struct site_reading *site) {
-    reader_add_values(totals, &site->values);
+    if (site->kind == SITE_HEAP) {
+        reader_add_values(totals, &site->values);
+    }
 }
 
 struct site_values reader_totals(const struct ledger *ledger) {

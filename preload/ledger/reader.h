@@ -23,6 +23,7 @@ struct site_reading {
     struct site_values values;
     ledger_ref history;
     uint32_t size_rises, size_falls;
+    enum site_kind kind; /* a pool's site is given as SITE_HEAP */
 };
 
 struct reader_summary {
@@ -57,7 +58,7 @@ bool reader_visit_history(const struct ledger *ledger, const struct site_reading
 
 void reader_summarise(const struct ledger *ledger, struct reader_summary *summary);
 void reader_add_values(struct site_values *totals, const struct site_values *values);
-/* Returns the sum of all sites. */
+/* Returns the sum of the sites of the heap. */
 struct site_values reader_totals(const struct ledger *ledger);
 
 #endif

@@ -6,7 +6,7 @@
 
 struct row {
     uint32_t locations[FRAME_MAX_DEPTH + 1];
-    int64_t values[SAMPLE_TYPE_COUNT];
+    int64_t values[SAMPLE_TYPE_COUNT + 1]; /* the last is mapped_space */
     struct label labels[LABEL_COUNT];
     struct note notes[NOTES_MOST];
     struct sink_sample sample;
@@ -29,7 +29,7 @@ static void set_values(struct row *row, const struct site_values *values) {
     row->values[SAMPLE_PEAK_SPACE] = signed_value(values->peak_bytes);
     row->values[SAMPLE_TEMP_OBJECTS] = signed_value(values->short_lived_objects);
     row->values[SAMPLE_TEMP_SPACE] = signed_value(values->short_lived_bytes);
-    row->values[SAMPLE_BORN_SPACE] = 0;
+    row->values[SAMPLE_BORN_SPACE] = row->values[SAMPLE_TYPE_COUNT] = 0;
 }
 
 static void add_site(struct profile_sink *sink, struct row *row, const struct snapshot_site *site,
@@ -41,7 +41,14 @@ static void add_site(struct profile_sink *sink, struct row *row, const struct sn
     if (rate != 0 && rate != snapshot->summary.period) {
         add_label(row, LABEL_RATE, rate);
     }
-    set_values(row, &site->reading.values);
+    enum site_kind kind = site->reading.kind;
+    set_values(row, kind == SITE_HEAP ? &site->reading.values : &(struct site_values){0});
+    if (kind != SITE_HEAP) {
+        row->labels[row->sample.label_count++] =
+            (struct label){LABEL_KIND, SITE_KIND_NAMES[kind], ""};
+        row->values[SAMPLE_TYPE_COUNT] =
+            kind == SITE_RESERVATION ? 0 : signed_value(site->reading.values.live_bytes);
+    }
     row->sample.note_count = notes_of_site(site, &snapshot->moments, row->notes);
     sink->add_sample(sink, &row->sample);
     row->sample.note_count = 0;
@@ -49,7 +56,8 @@ static void add_site(struct profile_sink *sink, struct row *row, const struct sn
     /* Births get rows of their own, because a label that changes from dump to dump would keep
      * pprof's -base from cancelling the other values. */
     set_values(row, &(struct site_values){0});
-    for (const struct snapshot_cohort *cohort = site->cohorts; cohort; cohort = cohort->next) {
+    for (const struct snapshot_cohort *cohort = site->cohorts; cohort && kind == SITE_HEAP;
+         cohort = cohort->next) {
         row->values[SAMPLE_BORN_SPACE] = signed_value(cohort->bytes);
         add_label(row, LABEL_BORN, cohort->key.born);
         sink->add_sample(sink, &row->sample);
@@ -72,7 +80,10 @@ bool builder_build(struct snapshot *snapshot, const struct names_view *view,
                                           .drop_frames = "",
                                           .keep_frames = "",
                                           .documentation = ""};
-    sink->begin(sink, &header, SAMPLE_TYPES, SAMPLE_TYPE_COUNT);
+    struct value_type types[SAMPLE_TYPE_COUNT + 1] = {
+        [SAMPLE_TYPE_COUNT] = {SAMPLE_MAPPED_SPACE, SAMPLE_TYPES[SAMPLE_INUSE_SPACE].unit}};
+    memcpy(types, SAMPLE_TYPES, sizeof SAMPLE_TYPES);
+    sink->begin(sink, &header, types, SAMPLE_TYPE_COUNT + snapshot->has_mappings);
     struct locations locations = {snapshot, sink};
     locations_add_mappings(&locations);
     for (const struct snapshot_site *site = snapshot->sites; site && !snapshot->arena->failed;

@@ -35,6 +35,9 @@ static struct note *take_changes(struct changes *changes, enum note_kind kind,
 
 uint32_t notes_of_site(const struct snapshot_site *site, const struct moments *moments,
                        struct note *notes) {
+    if (site->reading.kind == SITE_RESERVATION) {
+        return 0;
+    }
     struct changes changes;
     memset(changes.is_set, 0, sizeof changes.is_set);
     for (const struct snapshot_cohort *cohort = site->cohorts; cohort; cohort = cohort->next) {
@@ -56,6 +59,9 @@ uint32_t notes_of_site(const struct snapshot_site *site, const struct moments *m
     }
     if (reading->size_rises + reading->size_falls >= FEWEST_SIZE_CHANGES) {
         *next++ = (struct note){NOTE_SIZE_RISES, reading->size_falls, reading->size_rises};
+    }
+    if (reading->kind != SITE_HEAP && reading->values.live_objects > 0) {
+        *next++ = (struct note){NOTE_PIECES, 0, (int64_t)reading->values.live_objects};
     }
     return (uint32_t)(next - notes);
 }

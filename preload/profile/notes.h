@@ -4,8 +4,8 @@
 
 #include "profile/snapshot.h"
 
-/* There are two kinds of note for each moment, and two more for the row. */
-#define NOTES_MOST (2 * BINS_KEPT + 2)
+/* There are two kinds of note for each moment, and three more for the row. */
+#define NOTES_MOST (2 * BINS_KEPT + 3)
 
 /* Returns how many notes it wrote. */
 uint32_t notes_of_site(const struct snapshot_site *site, const struct moments *moments,

@@ -17,6 +17,9 @@ const struct value_type LABELS[LABEL_COUNT] = {
     [LABEL_BORN] = {"born", "milliseconds"},
 };
 
+const char *const SITE_KIND_NAMES[SITE_KINDS] = {
+    [SITE_MAPPING] = "mapping", [SITE_THREAD_STACK] = "thread", [SITE_RESERVATION] = "reservation"};
+
 const struct value_type PERIOD_TYPE = {"space", "bytes"};
 
 const char *const DUMP_REASONS[DUMP_REASON_COUNT] = {
@@ -38,4 +41,7 @@ const struct loss_kind LOSS_KINDS[LEDGER_LOSS_KINDS] = {
     [LEDGER_LOST_DUMPS] = {"dumps", "earlier dumps could not be written"},
     [LEDGER_LOST_HISTORIES] =
         {"histories", "stacks have no history, so their growth is unknown: " OUT_OF_MEMORY},
+    [LEDGER_LOST_MAPPINGS] =
+        {"mappings",
+         "calls that changed mappings or threads were not recorded, so mapped_space may be wrong"},
 };

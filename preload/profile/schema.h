@@ -25,10 +25,17 @@ enum sample_type {
 #define SAMPLE_UNREACHABLE_OBJECTS "unreachable_objects"
 #define SAMPLE_UNREACHABLE_SPACE "unreachable_space"
 
+/* This comes last, in a profile of a process that has mapped memory or started a thread. */
+#define SAMPLE_MAPPED_SPACE "mapped_space"
+
 /* Scrapers get only the first four, which are those of Go's heap profiles. */
 #define SAMPLE_TYPES_SCRAPED (SAMPLE_INUSE_SPACE + 1)
 
 enum label_kind { LABEL_SIZE_CLASS, LABEL_RATE, LABEL_BORN, LABEL_COUNT };
+
+/* A row that is not of the heap has this label, with the name of its site's kind as the text. */
+#define LABEL_KIND "kind"
+extern const char *const SITE_KIND_NAMES[SITE_KINDS];
 
 /* The first two make the history. From the moment with the note's index on, the row held `value`
  * bytes more than before. */
@@ -37,10 +44,13 @@ enum note_kind {
     NOTE_SINCE_FREED,  /* in blocks that had been freed by then */
     NOTE_HISTORY_LOST, /* the row's history is not whole */
     NOTE_SIZE_RISES,   /* `value` samples were larger than the one before, and `index` smaller */
-    /* The rest come from a scan. */
+    /* The next three come from a scan. */
     NOTE_INDIRECT,  /* `value` of the unreachable bytes, in `index` blocks, are held by lost ones */
     NOTE_HELD,      /* `value` bytes are reachable through the root with this index */
     NOTE_BY_WAY_OF, /* the blocks of the last note are held by those of the row number `value` */
+    NOTE_PIECES,    /* the row's mapped bytes are in `value` mappings or threads */
+    NOTE_RESIDENT,  /* from `memory`: the row answers for `value` bytes in the way numbered `index`
+                     */
 };
 
 /* In a file, a note is two numbers: index << NOTE_KIND_BITS | kind, and the value. */

@@ -58,7 +58,7 @@ static struct snapshot_site *intern_site(struct snapshot *snapshot,
     struct snapshot_site *site = snapshot->sites;
     for (; site && site->reading.frames == reading->frames; site = site->next) {
         if (site->reading.size_class == reading->size_class &&
-            site->reading.rate == reading->rate) {
+            site->reading.rate == reading->rate && site->reading.kind == reading->kind) {
             reader_add_values(&site->reading.values, &reading->values);
             site->reading.size_rises += reading->size_rises;
             site->reading.size_falls += reading->size_falls;
@@ -112,7 +112,11 @@ static void add_site(void *context, const struct site_reading *reading) {
     if ((state->site = site)) {
         site->lacks_history |= !reader_visit_history(state->ledger, reading, add_cell, state);
     }
-    reader_add_values(&state->snapshot->totals, &reading->values);
+    if (reading->kind == SITE_HEAP) {
+        reader_add_values(&state->snapshot->totals, &reading->values);
+    }
+    state->snapshot->has_mappings |=
+        reading->kind == SITE_MAPPING || reading->kind == SITE_THREAD_STACK;
 }
 
 static void describe_module(void *context, const struct module *module, const char *path) {
