@@ -37,6 +37,7 @@ static const struct {
                              "budget for the rise over --base; or an amount"},
     [OPTION_MAX_UNREACHABLE] = {"max-unreachable", "SIZE", "budget for lost bytes; needs a scan"},
     [OPTION_MAX_PAUSE] = {"max-pause", "TIME", "give up rather than pause the process for longer"},
+    [OPTION_TREE] = {"tree", NULL, "count descendants that lack the library too"},
     [OPTION_BLAME] = {"blame", NULL, "look through wrappers and libraries, as leaks does"},
     [OPTION_WRAPPER] = {"wrapper", "REGEX", "blame the callers of these functions"},
     [OPTION_HIDE] = {"hide", "REGEX", "take matching frames out of their stacks"},

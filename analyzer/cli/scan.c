@@ -1,39 +1,15 @@
-#include "base/quantity.h"
-#include "base/text.h"
 #include "cli/inputs.h"
 #include "cli/leak_answer.h"
 #include "cli/output.h"
+#include "cli/pausing.h"
 #include "cli/verbs.h"
 #include "formats/pprof_writer.h"
 #include "scan/scan_running.h"
 #include "target/proc.h"
 
-#include <errno.h>
 #include <string.h>
-#include <unistd.h>
 
 #define USUAL_FILE "scan.pb.gz"
-
-static bool read_limits(const struct request *request, struct still_limits *limits) {
-    const char *text = options_value(request, OPTION_MAX_PAUSE);
-    *limits = (struct still_limits){.working_memory = SCAN_WORKING_MEMORY};
-    return !text ||
-           (quantity_parse_duration(text, &limits->longest_pause) && limits->longest_pause > 0) ||
-           FAIL("--max-pause takes a time such as 200ms or 2s, not '%s'", text);
-}
-
-/* Nothing should be found wrong only after the process has been paused for it. */
-static bool check_options(const struct request *request, const char *out) {
-    struct dataset trial = {0};
-    size_t limit;
-    bool valid = inputs_read_options(&trial, request) && options_limit(request, 0, &limit);
-    dataset_free(&trial);
-    const char *directory = temp_format("%.*s.", text_directory_length(out), out);
-    return valid &&
-           (strcmp(out, "-") != 0 || FAIL("scan prints its findings, so -o needs a file")) &&
-           (access(out, W_OK) == 0 || access(directory, W_OK) == 0 ||
-            FAIL("%s: cannot write: %s", out, strerror(errno)));
-}
 
 static bool has_lost_more(const struct profile *one, const struct profile *other) {
     int order = COMPARE(profile_number_fact(one, FACT_UNREACHABLE_BYTES),
@@ -90,11 +66,11 @@ static enum status run(const struct request *request) {
     const char *out = options_value(request, OPTION_OUTPUT);
     out = out ? out : USUAL_FILE;
     pid_t pid;
-    struct still_limits limits;
+    struct still_limits limits = {.working_memory = SCAN_WORKING_MEMORY, .purpose = STILL_FOR_BOTH};
     struct debug_search search;
     bool ready = (proc_parse_pid(request->operands.items[0], &pid) ||
                   FAIL("scan takes a process id, not '%s'", request->operands.items[0])) &&
-                 check_options(request, out) && read_limits(request, &limits) &&
+                 pausing_check_options(request, out, &limits) &&
                  inputs_debug_search(request, &search);
     if (!ready) {
         return STATUS_ERROR;

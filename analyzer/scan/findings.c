@@ -118,7 +118,7 @@ static void count_unreachable(struct profile *profile, size_t sample, uint64_t o
 }
 
 /* A row's notes lie together, so those that it has are moved to the end first. */
-static void add_note(struct profile *profile, struct sample *sample, struct note note) {
+void findings_add_note(struct profile *profile, struct sample *sample, struct note note) {
     if (sample->first_note + sample->note_count != profile->notes.count) {
         uint32_t first = sample->first_note;
         sample->first_note = (uint32_t)profile->notes.count;
@@ -149,29 +149,35 @@ static void add_shares(struct profile *profile, const share_vector *shares, cons
         listed = share > shares->items && share[-1].row == share->row ? listed : 0;
         struct sample *sample = &profile->samples.items[rows[share->row]];
         if (share->root == LOST) {
-            add_note(profile, sample, indirect_note(share->objects, share->bytes));
+            findings_add_note(profile, sample, indirect_note(share->objects, share->bytes));
         } else if (listed++ < MOST_ROOTS_OF_A_ROW) {
-            add_note(profile, sample,
-                     (struct note){NOTE_HELD, list_root(&list, profile, share->root),
-                                   (int64_t)share->bytes});
+            findings_add_note(profile, sample,
+                              (struct note){NOTE_HELD, list_root(&list, profile, share->root),
+                                            (int64_t)share->bytes});
         } else {
             continue;
         }
         if (share->by_way_of != PROFILE_NONE) {
-            add_note(profile, sample, (struct note){NOTE_BY_WAY_OF, 0, rows[share->by_way_of]});
+            findings_add_note(profile, sample,
+                              (struct note){NOTE_BY_WAY_OF, 0, rows[share->by_way_of]});
         }
     }
     keyed_free(&list.listed);
 }
 
-bool findings_add_to_rows(struct profile *profile, const struct samples *samples,
-                          const struct roots *roots) {
-    VECTOR(uint32_t) rows = {0};
+row_vector findings_list_rows(const struct profile *profile) {
+    row_vector rows = {0};
     FOR_EACH (sample, profile->samples) {
         if (!is_birth(profile, sample)) {
             VECTOR_PUSH(rows, (uint32_t)(sample - profile->samples.items));
         }
     }
+    return rows;
+}
+
+bool findings_add_to_rows(struct profile *profile, const struct samples *samples,
+                          const struct roots *roots) {
+    row_vector rows = findings_list_rows(profile);
     bool fits = rows.count == samples->row_count || FAIL("its ledger is damaged");
     if (fits) {
         add_unreachable_types(profile);
@@ -189,6 +195,10 @@ bool findings_add_to_rows(struct profile *profile, const struct samples *samples
     }
     free(rows.items);
     return fits;
+}
+
+const char *findings_name_size(unsigned size_class) {
+    return temp_format("[blocks of up to %s]", format_bytes((double)(UINT64_C(1) << size_class)));
 }
 
 static uint32_t add_frame(struct profile_sink *sink, const struct profile *profile,
@@ -215,8 +225,7 @@ void findings_add_without_stacks(struct profile *profile, const struct marker *m
     struct profile_filler filler = parts_filler(profile);
     struct profile_sink *sink = &filler.sink;
     for (unsigned i = 0; i < MARKER_SIZE_CLASSES; i++) {
-        add_frame(sink, profile,
-                  temp_format("[blocks of up to %s]", format_bytes((double)(UINT64_C(1) << i))));
+        add_frame(sink, profile, findings_name_size(i));
     }
     uint32_t lost = add_frame(sink, profile, "[unreachable]");
     for (unsigned i = 0; i < MARKER_SIZE_CLASSES; i++) {
@@ -225,8 +234,8 @@ void findings_add_without_stacks(struct profile *profile, const struct marker *m
         struct block_tally both = {direct.objects + indirect.objects,
                                    direct.bytes + indirect.bytes};
         if (both.objects > 0) {
-            add_note(profile, add_row(sink, profile, lost, i, both),
-                     indirect_note(indirect.objects, indirect.bytes));
+            findings_add_note(profile, add_row(sink, profile, lost, i, both),
+                              indirect_note(indirect.objects, indirect.bytes));
             count_unreachable(profile, profile->samples.count - 1, both.objects, both.bytes);
         }
     }
@@ -239,9 +248,9 @@ void findings_add_without_stacks(struct profile *profile, const struct marker *m
                     : 0;
         for (unsigned i = 0; tallies && i < MARKER_SIZE_CLASSES; i++) {
             if (tallies->classes[i].objects > 0) {
-                add_note(profile, add_row(sink, profile, holder, i, tallies->classes[i]),
-                         (struct note){NOTE_HELD, list_root(&list, profile, root),
-                                       (int64_t)tallies->classes[i].bytes});
+                findings_add_note(profile, add_row(sink, profile, holder, i, tallies->classes[i]),
+                                  (struct note){NOTE_HELD, list_root(&list, profile, root),
+                                                (int64_t)tallies->classes[i].bytes});
             }
         }
     }

@@ -1,7 +1,5 @@
 #include "scan/glibc.h"
 
-#include "scan/glibc_survey.h"
-
 /* A part of the survey may take a step for every word that was copied, which is four for every
  * chunk that there can be. */
 static uint64_t steps_allowed(const struct still *still) {
@@ -48,20 +46,22 @@ static void visit(struct glibc_survey *survey, struct heap_visitor *visitor) {
     }
 }
 
-static void free_survey(struct glibc_survey *survey) {
+void glibc_free_survey(struct glibc_survey *survey) {
     FOR_EACH (owner, survey->mallocs) {
         free(owner->arenas.items);
     }
     FOR_EACH (heap, survey->heaps) {
         free(heap->no_blocks);
+        free(heap->in_fast_bins);
     }
     free(survey->mallocs.items);
     free(survey->heaps.items);
     free(survey->mappings.items);
     free(survey->cache_sized.items);
+    free(survey->caches.items);
 }
 
-struct heap_walk glibc_walk(const struct still *still, struct heap_visitor *visitor) {
+struct glibc_survey glibc_make_survey(const struct still *still) {
     static void (*const parts[])(struct glibc_survey *) = {glibc_find_mallocs, glibc_find_heaps,
                                                            glibc_find_mappings,
                                                            glibc_read_fast_bins, glibc_read_caches};
@@ -77,9 +77,14 @@ struct heap_walk glibc_walk(const struct still *still, struct heap_visitor *visi
     if (survey.result.coverage == HEAP_IN_PART && survey.heaps.count + survey.mappings.count == 0) {
         survey.result.coverage = HEAP_UNKNOWN;
     }
+    return survey;
+}
+
+struct heap_walk glibc_walk(const struct still *still, struct heap_visitor *visitor) {
+    struct glibc_survey survey = glibc_make_survey(still);
     if (survey.result.coverage != HEAP_UNKNOWN) {
         visit(&survey, visitor);
     }
-    free_survey(&survey);
+    glibc_free_survey(&survey);
     return survey.result;
 }

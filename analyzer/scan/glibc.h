@@ -2,8 +2,11 @@
 #ifndef HEAPPROF_SCAN_GLIBC_H
 #define HEAPPROF_SCAN_GLIBC_H
 
-#include "scan/heap_walk.h"
-#include "target/still.h"
+#include "scan/glibc_survey.h"
+
+/* Its heaps and mappings mean nothing if its coverage is unknown. */
+struct glibc_survey glibc_make_survey(const struct still *still);
+void glibc_free_survey(struct glibc_survey *survey);
 
 /* A process that has never called glibc's malloc has a whole walk with no blocks. */
 struct heap_walk glibc_walk(const struct still *still, struct heap_visitor *visitor);

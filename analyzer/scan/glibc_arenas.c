@@ -64,6 +64,20 @@ static bool has_cache_settings(struct glibc_survey *survey, uint64_t base) {
            field(survey, base, CACHE_DEPTH) <= UINT16_MAX;
 }
 
+/* When malloc raises its threshold for mapping, it sets that for trimming to twice as much. The two
+ * are the first and the third of the parameters, whose number differs between versions. */
+static uint64_t find_raised_threshold(struct glibc_survey *survey, uint64_t base) {
+    enum { NEAREST = -56, FARTHEST = -96, USUAL = 128 << 10, LARGEST = 32 << 20 };
+    for (int offset = NEAREST; offset >= FARTHEST; offset -= 8) {
+        uint64_t threshold = field(survey, base, offset);
+        if (threshold > USUAL && threshold <= LARGEST &&
+            field(survey, base, offset - 16) == 2 * threshold) {
+            return threshold;
+        }
+    }
+    return 0;
+}
+
 static bool read_parameters(struct glibc_survey *survey, struct glibc_malloc *found, uint64_t base,
                             bool has_memory) {
     /* What used to be at this place is a number of arenas, which is small and not 0. */
@@ -93,6 +107,9 @@ static bool read_parameters(struct glibc_survey *survey, struct glibc_malloc *fo
     found->mapped_count = (uint32_t)field(survey, base, counts + MAPPED_COUNT);
     found->mapped_bytes = mapped_bytes;
     found->first_memory = first_memory;
+    found->raised_threshold = (uint32_t)field(survey, base, counts + IS_THRESHOLD_FIXED)
+                                  ? 0
+                                  : find_raised_threshold(survey, base);
     found->cache_depth = field(survey, base, CACHE_DEPTH);
     return true;
 }

@@ -144,6 +144,7 @@ static void take_cache(struct glibc_survey *survey, const struct cache *cache) {
         cache->owner->cache_key = cache->key;
     }
     glibc_rule_out(survey, cache->address);
+    VECTOR_PUSH(survey->caches, cache->address);
     for (uint64_t bin = 0; bin < cache->layout->bins; bin++) {
         for (uint64_t block = first_in_bin(survey, cache, bin); block;
              block = glibc_link(survey, block, cache->is_mangled)) {

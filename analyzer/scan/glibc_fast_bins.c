@@ -19,6 +19,10 @@ static bool read_bin(struct glibc_survey *survey, const struct glibc_malloc *own
             !glibc_rule_out(survey, chunk + CHUNK_HEADER)) {
             return false;
         }
+        struct glibc_heap *heap = glibc_heap_at(survey, chunk + CHUNK_HEADER);
+        if (heap) {
+            glibc_set_bit(heap, &heap->in_fast_bins, chunk + CHUNK_HEADER);
+        }
     }
     return true;
 }
@@ -48,6 +52,7 @@ static void leave_out(struct glibc_survey *survey, const struct glibc_malloc *ow
     FOR_EACH (heap, survey->heaps) {
         if (heap->arena == (arena == owner->arenas.items[0] ? 0 : arena)) {
             free(heap->no_blocks);
+            free(heap->in_fast_bins);
         } else {
             survey->heaps.items[kept++] = *heap;
         }

@@ -117,16 +117,20 @@ struct glibc_mapping *glibc_mapping_at(const struct glibc_survey *survey, uint64
                          sizeof(struct glibc_mapping), compare_with_mapping);
 }
 
+bool glibc_set_bit(const struct glibc_heap *heap, uint64_t **bits, uint64_t block) {
+    if (!*bits) {
+        *bits = NEW(uint64_t, (heap->end - heap->start) / CHUNK_ALIGNMENT / 64 + 1);
+    }
+    bool was_set = glibc_has_bit(heap, *bits, block);
+    uint64_t index = (block - heap->start) / CHUNK_ALIGNMENT;
+    (*bits)[index / 64] |= UINT64_C(1) << index % 64;
+    return !was_set;
+}
+
 bool glibc_rule_out(struct glibc_survey *survey, uint64_t block) {
     struct glibc_heap *heap = glibc_heap_at(survey, block);
     if (heap) {
-        if (!heap->no_blocks) {
-            heap->no_blocks = NEW(uint64_t, (heap->end - heap->start) / CHUNK_ALIGNMENT / 64 + 1);
-        }
-        uint64_t index = (block - heap->start) / CHUNK_ALIGNMENT;
-        uint64_t before = heap->no_blocks[index / 64];
-        heap->no_blocks[index / 64] |= UINT64_C(1) << index % 64;
-        return heap->no_blocks[index / 64] != before;
+        return glibc_set_bit(heap, &heap->no_blocks, block);
     }
     struct glibc_mapping *mapping = glibc_mapping_at(survey, block);
     if (mapping) {

@@ -25,16 +25,18 @@ struct glibc_malloc {
     uint64_t huge_page_size; /* 0 unless it was asked to use them */
     uint64_t first_memory;   /* where the main arena's memory began */
     uint64_t mapped_count, mapped_bytes;
-    uint64_t cache_depth; /* the most chunks in one bin of a thread cache */
-    uint64_t cache_key;   /* what marks a cached chunk, or 0 while we have seen none */
+    uint64_t raised_threshold; /* for mapping a chunk, if malloc has raised it itself, or else 0 */
+    uint64_t cache_depth;      /* the most chunks in one bin of a thread cache */
+    uint64_t cache_key;        /* what marks a cached chunk, or 0 while we have seen none */
 };
 
 /* Memory that holds nothing but chunks. */
 struct glibc_heap {
     uint64_t arena; /* 0 for any main arena, whose pieces do not say whose they are */
     uint64_t start, end;
-    uint64_t first, last; /* chunks: the last is the top chunk or a fencepost */
-    uint64_t *no_blocks;  /* a bit for every 16 bytes: the chunk there only seems to be in use */
+    uint64_t first, last;   /* chunks: the last is the top chunk or a fencepost */
+    uint64_t *no_blocks;    /* a bit for every 16 bytes: the chunk there only seems to be in use */
+    uint64_t *in_fast_bins; /* likewise, for those of them that malloc_trim would merge */
 };
 
 /* A chunk that has a mapping to itself. */
@@ -51,6 +53,7 @@ struct glibc_survey {
     VECTOR(struct glibc_heap) heaps;       /* those that proved sound, by address */
     VECTOR(struct glibc_mapping) mappings; /* by address */
     VECTOR(uint64_t) cache_sized;          /* blocks in use that are as large as a thread cache */
+    VECTOR(uint64_t) caches;               /* those that are one */
     /* Following links and trying guesses use up steps, so that no heap can make the walk hang. */
     uint64_t steps_left;
     /* The region that was read last. */
@@ -82,9 +85,16 @@ struct glibc_mapping *glibc_mapping_at(const struct glibc_survey *survey, uint64
 bool glibc_rule_out(struct glibc_survey *survey, uint64_t block);
 bool glibc_is_ruled_out(const struct glibc_survey *survey, uint64_t block);
 
-static inline bool glibc_heap_rules_out(const struct glibc_heap *heap, uint64_t block) {
+/* These two work on either of a heap's sets of bits. The second returns false if it was set. */
+static inline bool glibc_has_bit(const struct glibc_heap *heap, const uint64_t *bits,
+                                 uint64_t block) {
     uint64_t index = (block - heap->start) / CHUNK_ALIGNMENT;
-    return heap->no_blocks && heap->no_blocks[index / 64] >> index % 64 & 1;
+    return bits && bits[index / 64] >> index % 64 & 1;
+}
+bool glibc_set_bit(const struct glibc_heap *heap, uint64_t **bits, uint64_t block);
+
+static inline bool glibc_heap_rules_out(const struct glibc_heap *heap, uint64_t block) {
+    return glibc_has_bit(heap, heap->no_blocks, block);
 }
 
 uint64_t glibc_word_elsewhere(struct glibc_survey *survey, uint64_t address);

@@ -105,8 +105,8 @@ void other_allocator_visit_blocks(const struct still *still, const struct alloca
     free_listing(&listing);
 }
 
-/* Each range is what a chart covers, and its value is the chart's address. The charts are
- * visited as bookkeeping, since two sizes side by side can look like an address. */
+/* Each range is what a chart covers, and its value is the chart's address. Any visitor gets the
+ * charts as bookkeeping, since two sizes side by side can look like an address. */
 static range_vector visit_charts(const struct still *still, const struct allocator_note *note,
                                  struct heap_visitor *visitor) {
     range_vector charts = {0};
@@ -114,8 +114,10 @@ static range_vector visit_charts(const struct still *still, const struct allocat
         uint64_t address = still_word_at(still, (uintptr_t)note->charts + slot * WORD);
         const struct page_chart *chart =
             address % WORD == 0 ? still_bytes_at(still, address, sizeof *chart) : NULL;
-        if (chart) {
+        if (chart && visitor) {
             visitor->segment(visitor, address, address + sizeof *chart);
+        }
+        if (chart) {
             uint64_t start = chart->number * PAGE_CHART_SPAN;
             VECTOR_PUSH(charts, {start, start + PAGE_CHART_SPAN, (uintptr_t)chart});
         }
@@ -151,6 +153,13 @@ static range_vector list_runs(const struct still *still, const range_vector *cha
             }
         }
     }
+    return runs;
+}
+
+range_vector other_allocator_pages(const struct still *still, const struct allocator_note *note) {
+    range_vector charts = visit_charts(still, note, NULL);
+    range_vector runs = list_runs(still, &charts);
+    free(charts.items);
     return runs;
 }
 

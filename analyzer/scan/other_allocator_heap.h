@@ -4,7 +4,11 @@
 
 #include "ledger/allocator_note.h"
 #include "scan/heap_walk.h"
+#include "symbols/ranges.h"
 #include "target/still.h"
+
+/* Returns the memory that the charts have. The caller frees the items. */
+range_vector other_allocator_pages(const struct still *still, const struct allocator_note *note);
 
 /* Gives each of the ledger's blocks as a segment of its own, at the size that was asked for. The
  * allocator's variables are segments too, and the rest of its memory is in none. */

@@ -22,15 +22,20 @@ static void add_site(void *context, const struct site_reading *site) {
 static void add_block(void *context, const struct ledger_block *block) {
     struct reading *reading = context;
     uint32_t site = keyed_find(&reading->sites, &block->site, sizeof block->site);
-    /* Only malloc's blocks have even keys. A pool's own pointers would make any verdict a guess. */
-    if (site != KEYED_ABSENT && block->key % 2 == 0) {
-        /* A profile lists the newest row first. */
-        uint32_t row = reading->rows.count - 1 - reading->row_of_site.items[site];
+    if (site == KEYED_ABSENT) {
+        return;
+    }
+    /* A profile lists the newest row first. */
+    uint32_t row = reading->rows.count - 1 - reading->row_of_site.items[site];
+    /* The key of a pool's block is odd. The pool's own pointers would make any verdict a guess. */
+    if ((block->key & LEDGER_MAPPING_MARK) == LEDGER_MAPPING_MARK) {
+        VECTOR_PUSH(reading->samples->ranges, {*block, .row = row});
+    } else if (block->key % 2 == 0) {
         VECTOR_PUSH(reading->samples->blocks, {*block, .row = row, .by_way_of = PROFILE_NONE});
     }
 }
 
-static void read_ledger(struct samples *samples, const struct ledger *ledger) {
+void samples_read(struct samples *samples, const struct ledger *ledger) {
     struct reading reading = {samples};
     reader_visit_sites(ledger, add_site, &reading);
     reader_visit_blocks(ledger, add_block, &reading);
@@ -112,7 +117,7 @@ static void correct_ledger(struct samples *samples, struct ledger *ledger,
 }
 
 void samples_match(struct samples *samples, struct ledger_copy *ledger, struct block_map *map) {
-    read_ledger(samples, &ledger->ledger);
+    samples_read(samples, &ledger->ledger);
     while ((size_t)1 << samples->slot_bits <= 2 * samples->blocks.count) {
         samples->slot_bits++;
     }
@@ -126,5 +131,6 @@ void samples_match(struct samples *samples, struct ledger_copy *ledger, struct b
 
 void samples_free(struct samples *samples) {
     free(samples->blocks.items);
+    free(samples->ranges.items);
     free(samples->slots);
 }

@@ -23,11 +23,14 @@ struct sampled_block {
 /* A zeroed struct has no samples. */
 struct samples {
     VECTOR(struct sampled_block) blocks;
+    VECTOR(struct sampled_block) ranges; /* mappings and threads; only `entry` and `row` are set */
     uint32_t row_count;
     uint32_t *slots; /* a hash table of indexes plus 1, by address */
     unsigned slot_bits;
 };
 
+/* Fills in `entry` and `row`, and matches nothing. */
+void samples_read(struct samples *samples, const struct ledger *ledger);
 /* Reads the samples, and takes those that the heap does not have out of the ledger. */
 void samples_match(struct samples *samples, struct ledger_copy *ledger, struct block_map *map);
 /* Returns the sample of the block that starts there, or NULL. */

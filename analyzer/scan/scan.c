@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/version.h"
 #include "model/parts.h"
+#include "scan/accounting.h"
 #include "scan/findings.h"
 #include "scan/glibc.h"
 #include "scan/other_allocator.h"
@@ -28,21 +29,25 @@ static struct heap_walk walk_heap(const struct still *still, struct block_map *m
     return walk;
 }
 
-static struct profile *empty_profile(const struct still *still, enum dump_reason reason) {
+struct profile *scan_begin_profile(const struct still *still, enum dump_reason reason,
+                                   struct symbolizer *symbolizer) {
+    if (still->has_library) {
+        return capture_profile(&still->ledger, reason, still->pid, symbolizer);
+    }
     struct profile *profile = profile_create(temp_format("process %d", still->pid));
     struct profile_filler filler = parts_filler(profile);
     const struct profile_header header = {
         PERIOD_TYPE, 1, (int64_t)clock_calendar(), 0, sample_type_name(SAMPLE_INUSE_SPACE), "",
         "",          ""};
     filler.sink.begin(&filler.sink, &header, SAMPLE_TYPES, SAMPLE_TYPE_COUNT);
+    struct proc_status status;
     add_comment(profile, "#" FACT_VERSION "=" HEAPPROF_VERSION);
     add_comment(profile, "#" FACT_PID "=%d", still->pid);
     add_comment(profile, "#" FACT_COMMAND "=%s",
-                still->threads.count > 0 ? still->threads.items[0].name : "");
+                still->threads.count > 0                ? still->threads.items[0].name
+                : proc_read_status(still->pid, &status) ? status.command
+                                                        : "");
     add_comment(profile, "#" FACT_REASON "=%s", DUMP_REASONS[reason]);
-    add_comment(profile,
-                WARNING_PREFIX "there are no stacks, since the process does not have the library. "
-                               "Start it with heapprof run, or with LD_PRELOAD=libheapprof.so.");
     return profile;
 }
 
@@ -118,9 +123,12 @@ struct scan_result scan_still_sparing(struct still *still, enum dump_reason reas
         spare_rows(&marker, spared);
         marker_finish(&marker);
     }
-    struct profile *profile = still->has_library
-                                  ? capture_profile(&still->ledger, reason, still->pid, symbolizer)
-                                  : empty_profile(still, reason);
+    struct profile *profile = scan_begin_profile(still, reason, symbolizer);
+    if (!still->has_library) {
+        add_comment(profile, WARNING_PREFIX
+                    "there are no stacks, since the process does not have the library. "
+                    "Start it with heapprof run, or with LD_PRELOAD=libheapprof.so.");
+    }
     if (profile && is_known && !still->has_library) {
         findings_add_without_stacks(profile, &marker, &roots);
     } else if (profile && is_known && !findings_add_to_rows(profile, &samples, &roots)) {
@@ -130,6 +138,11 @@ struct scan_result scan_still_sparing(struct still *still, enum dump_reason reas
     if (profile) {
         add_facts(profile, still, &walk, &marker);
         warn_of_runtimes(profile, &modules);
+    }
+    if (profile && still->pages.count > 0) {
+        struct account account =
+            accounting_make(profile, still, &modules, (struct accounting_terms){0}, &(bool){0});
+        account_write(&account, profile);
     }
     marker_free(&marker);
     roots_free(&roots);

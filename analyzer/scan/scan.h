@@ -16,7 +16,12 @@ struct scan_result {
     struct heap_walk walk;
 };
 
-/* Corrects the copy's ledger for blocks that were freed behind our back. `reason` is DUMP_SCAN, or
+/* Returns the profile of the copy's ledger, or an empty one if it has none. NULL is a failure. */
+struct profile *scan_begin_profile(const struct still *still, enum dump_reason reason,
+                                   struct symbolizer *symbolizer);
+
+/* If the copy was taken for an account too, the profile gets one.
+ * Corrects the copy's ledger for blocks that were freed behind our back. `reason` is DUMP_SCAN, or
  * says how the process is ending. */
 struct scan_result scan_still(struct still *still, enum dump_reason reason,
                               struct symbolizer *symbolizer);

@@ -9,28 +9,33 @@
 #define MOST_ATTEMPTS 20
 #define LONGEST_PAUSES CLOCK_SECOND
 
+bool scan_running_may_retry(struct pauses *pauses, const struct still *still,
+                            const struct still_limits *limits) {
+    pauses->length += still->pause;
+    return ++pauses->count < MOST_ATTEMPTS &&
+           pauses->length + still->pause <
+               (limits->longest_pause ? limits->longest_pause : LONGEST_PAUSES);
+}
+
 static struct profile *scan_process(pid_t pid, const struct still_limits *limits,
                                     struct symbolizer *symbolizer) {
-    struct scan_result result;
-    uint64_t budget = limits->longest_pause ? limits->longest_pause : LONGEST_PAUSES;
-    uint64_t paused = 0;
-    for (int attempt = 1;; attempt++) {
+    for (struct pauses pauses = {0};;) {
         struct still still;
-        result = still_take(&still, pid, limits) ? scan_still(&still, DUMP_SCAN, symbolizer)
-                                                 : (struct scan_result){0};
-        paused += still.pause;
-        bool has_time = paused + still.pause < budget;
+        struct scan_result result = still_take(&still, pid, limits)
+                                        ? scan_still(&still, DUMP_SCAN, symbolizer)
+                                        : (struct scan_result){0};
+        bool retries =
+            result.walk.is_worth_retrying && scan_running_may_retry(&pauses, &still, limits);
         still_free(&still);
-        if (!result.walk.is_worth_retrying || !has_time || attempt == MOST_ATTEMPTS) {
-            break;
+        if (!retries) {
+            return result.profile;
         }
         profile_free(result.profile);
     }
-    return result.profile;
 }
 
 /* A process that cannot be read stays on the list, so that the user hears why. */
-static pid_vector choose_processes(pid_t root) {
+pid_vector scan_running_choose(pid_t root) {
     pid_vector pids = {0};
     VECTOR_PUSH(pids, root);
     proc_add_descendants(&pids);
@@ -50,7 +55,7 @@ struct running_scans scan_running(pid_t root, const struct still_limits *limits,
                                   const struct debug_search *search) {
     struct running_scans scans = {0};
     struct symbolizer symbolizer = {.search = search, .skips_runtimes = true};
-    pid_vector pids = choose_processes(root);
+    pid_vector pids = scan_running_choose(root);
     FOR_EACH (pid, pids) {
         struct profile *profile = scan_process(*pid, limits, &symbolizer);
         struct proc_status status;

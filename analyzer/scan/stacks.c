@@ -103,6 +103,7 @@ static void add_thread(struct stacks *stacks, const struct still *still,
     struct range block = region && strcmp(region->path, "[stack]") == 0
                              ? (struct range){region->start, region->end}
                              : stack_block_of(still, thread->thread_pointer);
+    VECTOR_PUSH(stacks->whole, block);
     /* If the thread is on another stack, as a fiber or a signal handler may be, all of its own may
      * be in use. */
     if (thread->stack_pointer > block.low && thread->stack_pointer < block.high) {
@@ -159,6 +160,7 @@ static void add_ended_threads(struct stacks *stacks, const struct still *still,
             if (block.high != 0 && !is_running(still, block) && has_guard(still, block)) {
                 find_thread_locals(still, at, &memory);
                 VECTOR_PUSH(stacks->dead, {block.low, memory.thread_locals.low});
+                VECTOR_PUSH(stacks->whole, {block.low, block.high, true});
             }
         }
     }
@@ -181,4 +183,5 @@ struct stacks stacks_find(const struct still *still, const module_vector *module
 void stacks_free(struct stacks *stacks) {
     free(stacks->threads.items);
     free(stacks->dead.items);
+    free(stacks->whole.items);
 }

@@ -14,7 +14,8 @@ struct thread_memory {
 
 struct stacks {
     VECTOR(struct thread_memory) threads;
-    range_vector dead; /* below stack pointers, and the stacks of threads that have ended */
+    range_vector dead;  /* below stack pointers, and the stacks of threads that have ended */
+    range_vector whole; /* each thread's stack, with a value of 1 if the thread has ended */
 };
 
 struct stacks stacks_find(const struct still *still, const module_vector *modules,

@@ -3,6 +3,7 @@
 #include "base/system.h"
 #include "base/text.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 bool status_file_read(struct status_file *file, pid_t pid) {
@@ -35,4 +36,15 @@ uint64_t status_file_number(const struct status_file *file, const char *name) {
 
 bool status_file_has_ended(const struct status_file *file) {
     return *status_file_field(file, "State") == 'Z' && status_file_number(file, "Threads") <= 1;
+}
+
+uint64_t status_file_number_in(const char *path, const char *label, uint64_t otherwise) {
+    char text[8192];
+    const char *found = system_read_text(path, text, sizeof text) > 0 ? strstr(text, label) : NULL;
+    if (!found) {
+        return otherwise;
+    }
+    char *end;
+    uint64_t number = strtoull(found + strlen(label), &end, 10);
+    return end == found + strlen(label) ? otherwise : number;
 }

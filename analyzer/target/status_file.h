@@ -18,6 +18,9 @@ const char *status_file_field(const struct status_file *file, const char *name);
 /* Returns the last decimal number of a field, or 0. */
 uint64_t status_file_number(const struct status_file *file, const char *name);
 
+/* Returns the number that follows `label` in another such file of the kernel's. */
+uint64_t status_file_number_in(const char *path, const char *label, uint64_t otherwise);
+
 /* A zombie has ended, unless other threads of its process are still running. */
 bool status_file_has_ended(const struct status_file *file);
 

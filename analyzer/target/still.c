@@ -41,6 +41,7 @@ void still_free(struct still *still) {
         munmap(still->storage, still->storage_size);
     }
     free(still->regions.items);
+    free(still->pages.items);
     free(still->threads.items);
     free(still->epoll_words.items);
     ledger_copy_free(&still->ledger);

@@ -9,6 +9,17 @@
 #include "target/ledger_copy.h"
 #include "target/registers.h"
 
+/* The figures that smaps gives for one region, in bytes. A share counts each page as a fraction, by
+ * the number of its users. Pages of hugetlbfs are in none of the other figures. */
+struct region_usage {
+    uint64_t resident, resident_share, anonymous, swapped, swapped_share, huge, hugetlb;
+};
+
+/* Adjacent pages of one region that are present or swapped, and have the same bits of pagemap.h. */
+struct page_run {
+    uint64_t start, end, bits;
+};
+
 /* One line of the process's memory map. */
 struct region {
     uint64_t start, end, file_offset;
@@ -18,12 +29,16 @@ struct region {
      * copied read as zeros. */
     const uint8_t *bytes;
     const uint64_t *copied; /* a bit for each page, the lowest first; NULL with `bytes` */
+    struct region_usage usage;
 };
 
 struct still {
     pid_t pid; /* the process's files are reached through this while it lasts */
     uint64_t page_size;
     VECTOR(struct region) regions; /* by address */
+    /* Only a copy for an account has these two. */
+    VECTOR(struct page_run) pages; /* by address */
+    uint64_t resident_share;       /* without the rounding that each region's has */
     thread_vector threads;
     kernel_word_vector epoll_words;
     bool has_library; /* the ledger is valid, though it may be empty */

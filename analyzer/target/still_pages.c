@@ -6,37 +6,20 @@
 #include "support/error.h"
 #include "support/format.h"
 #include "support/temp.h"
+#include "target/pagemap.h"
 #include "target/refusal.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #define LARGEST_READ ((uint64_t)4 << 20)
 /* Each stocked region becomes a mapping of its own, and a process can have only so many. */
 #define SMALLEST_STOCKED_REGION ((uint64_t)4 << 20)
-#define BATCH 1024
 /* A dense region is copied into huge pages, which take fewer faults and speed up random reads. */
 #define HUGE_PAGE ((uint64_t)2 << 20)
-
-/* An entry of /proc/PID/pagemap. */
-#define ENTRY_PRESENT ((uint64_t)1 << 63)
-#define ENTRY_SWAPPED ((uint64_t)1 << 62)
-#define ENTRY_FILE ((uint64_t)1 << 61)
-
-/* The PAGEMAP_SCAN request of Linux 6.7, which older headers lack. */
-struct range_query {
-    uint64_t size, flags, start, end, walk_end, ranges, range_count, most_pages;
-    uint64_t inverted, all_of, any_of, reported;
-};
-struct found_range {
-    uint64_t start, end, kinds;
-};
-#define QUERY_RANGES _IOWR('f', 16, struct range_query)
-enum { KIND_FILE = 1 << 2, KIND_PRESENT = 1 << 3, KIND_SWAPPED = 1 << 4, KIND_ZERO = 1 << 5 };
 
 struct reader {
     int memory, pagemap;
@@ -166,68 +149,21 @@ static bool copy_range(const struct reader *reader, uint64_t start, uint64_t end
     return true;
 }
 
-static bool is_wanted(const struct reader *reader, uint64_t entry) {
-    return entry & (ENTRY_PRESENT | ENTRY_SWAPPED) &&
-           (reader->wanted == WANT_MAPPED || !(entry & ENTRY_FILE));
+static bool copy_found(void *reader, uint64_t start, uint64_t end, uint64_t bits) {
+    (void)bits;
+    return copy_range(reader, start, end);
 }
 
-/* This reads an entry for every page, used or not, so it is slow in a large and sparse region. */
-static bool copy_by_entries(const struct reader *reader, uint64_t start, uint64_t end) {
-    uint64_t page_size = reader->page_size;
-    uint64_t entries[8 * BATCH];
-    for (size_t count; start < end; start += count * page_size) {
-        count = (end - start) / page_size < 8 * BATCH ? (end - start) / page_size : 8 * BATCH;
-        if (pread(reader->pagemap, entries, count * sizeof *entries,
-                  (off_t)(start / page_size * sizeof *entries)) !=
-            (ssize_t)(count * sizeof *entries)) {
-            return FAIL("it ended as it was being copied.");
-        }
-        for (size_t first = 0, last; first < count; first = last + 1) {
-            for (last = first; last < count && is_wanted(reader, entries[last]);) {
-                last++;
-            }
-            if (last > first &&
-                !copy_range(reader, start + first * page_size, start + last * page_size)) {
-                return false;
-            }
-        }
-        if (!is_in_time(reader)) {
-            return false;
-        }
-    }
-    return true;
+static bool copy_wanted(struct reader *reader, uint64_t start, uint64_t end) {
+    const struct pagemap pagemap = {reader->pagemap, reader->page_size, reader->deadline};
+    return reader->wanted == WANT_ALL
+               ? copy_range(reader, start, end)
+               : pagemap_visit(&pagemap, start, end,
+                               reader->wanted == WANT_WRITTEN ? PAGEMAP_FILE : 0, 0, copy_found,
+                               reader);
 }
 
-static bool copy_wanted(const struct reader *reader, uint64_t start, uint64_t end) {
-    if (reader->wanted == WANT_ALL) {
-        return copy_range(reader, start, end);
-    }
-    uint64_t unwanted = KIND_ZERO | (reader->wanted == WANT_WRITTEN ? KIND_FILE : 0);
-    struct found_range ranges[BATCH] = {0};
-    while (start < end) {
-        struct range_query query = {.size = sizeof query,
-                                    .start = start,
-                                    .end = end,
-                                    .ranges = (uintptr_t)ranges,
-                                    .range_count = BATCH,
-                                    .inverted = unwanted,
-                                    .all_of = unwanted,
-                                    .any_of = KIND_PRESENT | KIND_SWAPPED};
-        int count = ioctl(reader->pagemap, QUERY_RANGES, &query);
-        if (count < 0) {
-            return copy_by_entries(reader, start, end);
-        }
-        for (int i = 0; i < count; i++) {
-            if (!copy_range(reader, ranges[i].start, ranges[i].end)) {
-                return false;
-            }
-        }
-        start = count == BATCH ? ranges[BATCH - 1].end : end;
-    }
-    return true;
-}
-
-static bool copy_region(const struct reader *reader, const struct still_plan *plan) {
+static bool copy_region(struct reader *reader, const struct still_plan *plan) {
     struct address_range part = {.end = reader->region->start};
     while (part.end < reader->region->end) {
         part = still_plan_first_part(plan, (struct address_range){part.end, reader->region->end});

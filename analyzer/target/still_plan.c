@@ -5,6 +5,7 @@
 #include "support/temp.h"
 #include "target/proc_ledger.h"
 #include "target/refusal.h"
+#include "target/residency.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -14,11 +15,6 @@
 /* A forked child has none of its shared pages mapped until it uses them, though they may hold its
  * pointers. But reading a page that nobody has used allocates it, so there is a bound. */
 #define LARGEST_WHOLE_SHARED ((uint64_t)4 << 20)
-
-/* The figures that smaps gives for one region, in bytes. */
-struct usage {
-    uint64_t resident, anonymous, swapped, huge;
-};
 
 static int compare_starts(const void *one, const void *other) {
     return COMPARE(((const struct address_range *)one)->start,
@@ -79,7 +75,18 @@ static uint64_t bytes_after(const char *line, const char *label) {
     return number ? strtoull(number, NULL, 10) << 10 : 0;
 }
 
-static bool is_shared_memory(const char *path) {
+static void read_usage(struct region_usage *usage, const char *line) {
+    usage->resident += bytes_after(line, "Rss:");
+    usage->resident_share += bytes_after(line, "Pss:");
+    usage->anonymous += bytes_after(line, "Anonymous:");
+    usage->swapped += bytes_after(line, "Swap:");
+    usage->swapped_share += bytes_after(line, "SwapPss:");
+    usage->huge += bytes_after(line, "AnonHugePages:") + bytes_after(line, "ShmemPmdMapped:") +
+                   bytes_after(line, "FilePmdMapped:");
+    usage->hugetlb += bytes_after(line, "Shared_Hugetlb:") + bytes_after(line, "Private_Hugetlb:");
+}
+
+bool still_plan_is_shared_memory(const char *path) {
     static const char *const prefixes[] = {"/dev/zero", "/dev/shm/", "/SYSV",
                                            "/memfd:", "[anon_shmem:"};
     for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++) {
@@ -90,11 +97,11 @@ static bool is_shared_memory(const char *path) {
     return false;
 }
 
-static struct region_plan plan_shared(const struct region *region, const struct usage *usage,
-                                      const char *flags) {
+static struct region_plan plan_shared(const struct region *region, const char *flags) {
+    const struct region_usage *usage = &region->usage;
     uint64_t size = region->end - region->start;
-    bool is_memory = is_shared_memory(region->path);
-    bool is_device = !is_memory && text_after_prefix(region->path, "/dev/") && !usage->huge;
+    bool is_memory = still_plan_is_shared_memory(region->path);
+    bool is_device = !is_memory && text_after_prefix(region->path, "/dev/") && !usage->hugetlb;
     /* With this flag it can be made writable, and so may have been. */
     bool may_be_written = region->is_writable || (is_memory && strstr(flags, " mw"));
     if (!may_be_written || is_device || proc_is_ledger_path(region->path)) {
@@ -103,17 +110,17 @@ static struct region_plan plan_shared(const struct region *region, const struct 
     if (is_memory && size <= LARGEST_WHOLE_SHARED && !strstr(flags, " ht")) {
         return (struct region_plan){WANT_ALL, size};
     }
-    return (struct region_plan){WANT_MAPPED, usage->resident + usage->huge};
+    return (struct region_plan){WANT_MAPPED, usage->resident + usage->hugetlb};
 }
 
 /* proc(5) explains the flags, under VmFlags. */
-static void plan_region(struct still_plan *plan, const struct region *region,
-                        const struct usage *usage, const char *flags) {
-    struct region_plan part = {WANT_WRITTEN, usage->anonymous + usage->swapped + usage->huge,
+static void plan_region(struct still_plan *plan, const struct region *region, const char *flags) {
+    const struct region_usage *usage = &region->usage;
+    struct region_plan part = {WANT_WRITTEN, usage->anonymous + usage->swapped + usage->hugetlb,
                                !strstr(flags, " dc") && !strstr(flags, " wf")};
     if (region->is_shared) {
         part = plan->purpose == STILL_FOR_ACCOUNT ? (struct region_plan){WANT_NONE}
-                                                  : plan_shared(region, usage, flags);
+                                                  : plan_shared(region, flags);
     }
     struct address_range first =
         still_plan_first_part(plan, (struct address_range){region->start, region->end});
@@ -140,27 +147,25 @@ bool still_plan_make(struct still_plan *plan, struct still *still, enum still_pu
         refusal_record(still->pid, errno);
         return false;
     }
-    struct usage usage = {0};
     char *line = NULL;
     size_t capacity = 0;
     while (getline(&line, &capacity, map) > 0) {
         line[strcspn(line, "\n")] = '\0';
-        if (add_region(still, line)) {
-            usage = (struct usage){0};
-        } else if (text_after_prefix(line, "VmFlags:") &&
-                   plan->regions.count < still->regions.count) {
-            plan_region(plan, &still->regions.items[plan->regions.count], &usage, line);
+        if (add_region(still, line) || plan->regions.count == still->regions.count) {
+            continue;
+        }
+        struct region *region = &still->regions.items[plan->regions.count];
+        if (text_after_prefix(line, "VmFlags:")) {
+            plan_region(plan, region, line);
         } else {
-            usage.resident += bytes_after(line, "Rss:");
-            usage.anonymous += bytes_after(line, "Anonymous:");
-            usage.swapped += bytes_after(line, "Swap:");
-            usage.huge +=
-                bytes_after(line, "Shared_Hugetlb:") + bytes_after(line, "Private_Hugetlb:");
+            read_usage(&region->usage, line);
         }
     }
     free(line);
     fclose(map);
-    return plan->regions.count == still->regions.count || FAIL("its memory map cannot be read.");
+    return (plan->regions.count == still->regions.count ||
+            FAIL("its memory map cannot be read.")) &&
+           (purpose == STILL_FOR_MARKING || residency_read(still));
 }
 
 void still_plan_free(struct still_plan *plan) {

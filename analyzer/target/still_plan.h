@@ -39,6 +39,9 @@ struct still_plan {
 bool still_plan_make(struct still_plan *plan, struct still *still, enum still_purpose purpose);
 void still_plan_free(struct still_plan *plan);
 
+/* Returns whether this path in a memory map is one of the usual names of shared memory. */
+bool still_plan_is_shared_memory(const char *path);
+
 /* Returns the first part of the range that is not left out, which is empty if there is none. */
 struct address_range still_plan_first_part(const struct still_plan *plan,
                                            struct address_range range);

@@ -1,0 +1,276 @@
+#include "render/account_text.h"
+
+#include "analysis/account_advice.h"
+#include "render/cells.h"
+#include "render/stack.h"
+#include "support/format.h"
+
+#include <inttypes.h>
+
+/* A part is explained if it has this share of the resident set, or this many bytes. */
+#define LARGE_SHARE 0.1
+#define LARGE_BYTES (256 << 20)
+/* A site is listed if it has this share of its part, and gets its stack if it has this one. */
+#define LISTED_SHARE 0.02
+#define SHARE_WITH_STACK 0.2
+/* From this many samples on, an estimate is good to a fifth. */
+#define ENOUGH_SAMPLES 100
+#define LEAST_NOTED_UNTOUCHED (16 << 20)
+
+static const struct {
+    const char *name, *behind;
+    enum charge_kind kind; /* CHARGE_KINDS if nothing is charged for it */
+} PARTS[PART_COUNT] = {
+    [PART_HEAP_LIVE] = {"live heap", "allocated by", CHARGE_HEAP},
+    [PART_HEAP_FREE] = {"free heap that the allocator keeps", "pinned by blocks from", CHARGE_PINS},
+    [PART_HEAP_OVERHEAD] = {"the allocator's overhead", NULL, CHARGE_KINDS},
+    [PART_MAPPED] = {"the program's own mappings and globals", "mapped by", CHARGE_MAPPED},
+    [PART_STACKS] = {"thread stacks", "started by", CHARGE_STACKS},
+    [PART_FILES] = {"files", "file, or who mapped it", CHARGE_FILES},
+    [PART_SHARED] = {"shared memory", "name, or who mapped it", CHARGE_SHARED},
+    [PART_PROFILER] = {"heapprof itself", NULL, CHARGE_KINDS},
+    [PART_OTHER] = {"other", "what is known of it", CHARGE_OTHER},
+};
+
+struct printing {
+    const struct statement *statement;
+    const int64_t *figures;
+    size_t limit;
+    bool shows_all;
+};
+
+static const char *size_of(const struct printing *printing, enum figure figure) {
+    return format_bytes((double)printing->figures[figure]);
+}
+
+static const char *counted(int64_t count, const char *noun) {
+    return temp_format("%" PRId64 " %s%s", count, noun, count == 1 ? "" : "s");
+}
+
+static const char *amount_or_none(const struct printing *printing, enum figure figure) {
+    int64_t bytes = printing->figures[figure];
+    return bytes > 0 ? size_of(printing, figure) : bytes == 0 ? "none" : "unknown";
+}
+
+static void print_parts(const struct printing *printing) {
+    const int64_t *figures = printing->figures;
+    double total = (double)figures[FIGURE_RESIDENT];
+    struct table table = {.columns = {{"resident"}, {"share"}, {"part", .is_text = true}}};
+    for (size_t i = 0; i < PART_COUNT; i++) {
+        bool is_known = figures[i] != ACCOUNT_UNKNOWN;
+        VECTOR_PUSH(table.rows, {.cells = {is_known ? cells_value((double)figures[i], "bytes")
+                                                    : (struct cell){"unknown", 0, STYLE_DOUBTFUL},
+                                           cells_share((double)figures[i], is_known ? total : 0),
+                                           {PARTS[i].name}}});
+    }
+    VECTOR_PUSH(table.rows,
+                {.cells = {cells_value(total, "bytes"),
+                           cells_share(total, total),
+                           {figures[FIGURE_PROCESSES] > 1
+                                ? "in all, with each shared page split among its users (PSS)"
+                                : "in all (RSS)",
+                            0, STYLE_HEADING}}});
+    table_print(table);
+    terminal_paragraph(STYLE_PLAIN, "In huge pages: %s. Swapped out besides: %s.%s",
+                       amount_or_none(printing, FIGURE_HUGE), amount_or_none(printing, FIGURE_SWAP),
+                       figures[FIGURE_HUGETLB] > 0 ? temp_format(" In hugetlbfs besides: %s.",
+                                                                 size_of(printing, FIGURE_HUGETLB))
+                                                   : "");
+}
+
+static void print_sites(const struct printing *printing, enum charge_kind kind, const char *what,
+                        const char *behind, int64_t whole) {
+    struct table table = {.columns = {{what}, {"share"}, {behind, .is_text = true}}};
+    FOR_EACH (site, printing->statement->sites) {
+        double share = (double)site->bytes / (double)whole;
+        if (site->kind != kind ||
+            (share < LISTED_SHARE && table.rows.count > 0 && !printing->shows_all) ||
+            !table_has_room(&table, printing->limit)) {
+            continue;
+        }
+        bool has_stack = !site->is_place &&
+                         (share >= SHARE_WITH_STACK || site->example.stack.view->shown_depth > 0);
+        VECTOR_PUSH(table.rows, {.cells = {cells_value((double)site->bytes, "bytes"),
+                                           cells_share((double)site->bytes, (double)whole),
+                                           cells_frame(&site->where)},
+                                 .example = has_stack ? &site->example : NULL});
+        struct cell *name = &table.rows.items[table.rows.count - 1].cells[2];
+        if (site->samples > 0 && site->samples < ENOUGH_SAMPLES) {
+            name->text = temp_format("%s  (by %s)", name->text, counted(site->samples, "sample"));
+        }
+    }
+    stack_fill_all(&table);
+    table_print(table);
+}
+
+static const char *describe_free_heap(const struct printing *printing) {
+    static const struct {
+        enum figure figure;
+        const char *words;
+    } kinds[] = {{FIGURE_TRIMMABLE, "whole pages that malloc_trim would return"},
+                 {FIGURE_PINNED, "pinned, on pages that also hold a live block"},
+                 {FIGURE_TOPS, "at the ends of threads' arenas, which malloc_trim leaves"},
+                 {FIGURE_CACHED, "kept for threads' caches"}};
+    const int64_t *figures = printing->figures;
+    if (figures[FIGURE_TRIMMABLE] == ACCOUNT_UNKNOWN) {
+        return "";
+    }
+    const char *text = temp_format(" It lies between and after the live blocks, in %s.",
+                                   counted(figures[FIGURE_ARENAS], "arena"));
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        if ((double)figures[kinds[i].figure] >= LISTED_SHARE * (double)figures[PART_HEAP_FREE]) {
+            text = temp_format("%s %s is %s.", text, size_of(printing, kinds[i].figure),
+                               kinds[i].words);
+        }
+    }
+    return text;
+}
+
+static const char *describe_part(const struct printing *printing, enum figure part) {
+    const int64_t *figures = printing->figures;
+    if (part == PART_STACKS && figures[FIGURE_THREADS] != ACCOUNT_UNKNOWN) {
+        return temp_format(" %s running%s.", counted(figures[FIGURE_THREADS], "thread"),
+                           figures[FIGURE_ENDED_THREADS] > 0
+                               ? temp_format(", and %" PRId64 " ended whose stacks are still there",
+                                             figures[FIGURE_ENDED_THREADS])
+                               : "");
+    }
+    return part == PART_HEAP_FREE ? describe_free_heap(printing)
+           : part == PART_HEAP_OVERHEAD
+               ? " That is much where blocks are tiny: fewer and larger ones need less."
+           : part == PART_FILES ? " The kernel can drop these pages when it needs the memory."
+           : part == PART_PROFILER
+               ? " That is mostly its record of samples: a higher HEAPPROF_RATE takes fewer."
+               : "";
+}
+
+static void print_large_parts(const struct printing *printing) {
+    const int64_t *figures = printing->figures;
+    bool is_done[PART_COUNT] = {0};
+    for (size_t turn = 0; turn < PART_COUNT; turn++) {
+        enum figure part = PART_COUNT;
+        for (enum figure i = 0; i < PART_COUNT; i++) {
+            part = !is_done[i] && (part == PART_COUNT || figures[i] > figures[part]) ? i : part;
+        }
+        is_done[part] = true;
+        if (figures[part] <= 0 ||
+            (!printing->shows_all && figures[part] < LARGE_BYTES &&
+             (double)figures[part] < LARGE_SHARE * (double)figures[FIGURE_RESIDENT])) {
+            return;
+        }
+        putchar('\n');
+        terminal_paragraph(STYLE_HEADING, "%s: %s", size_of(printing, part), PARTS[part].name);
+        const char *words = describe_part(printing, part);
+        if (*words) {
+            terminal_paragraph(STYLE_PLAIN, "%s", words + 1);
+        }
+        enum figure whole =
+            part == PART_HEAP_FREE && figures[FIGURE_PINNED] > 0 ? FIGURE_PINNED : part;
+        if (PARTS[part].behind) {
+            print_sites(printing, PARTS[part].kind, whole == part ? "resident" : "free",
+                        PARTS[part].behind, figures[whole]);
+        }
+    }
+}
+
+static void print_untouched(const struct printing *printing) {
+    const int64_t *figures = printing->figures;
+    if (figures[FIGURE_UNTOUCHED] >= (printing->shows_all ? 1 : LEAST_NOTED_UNTOUCHED) &&
+        (printing->shows_all ||
+         (double)figures[FIGURE_UNTOUCHED] >= LARGE_SHARE * (double)figures[FIGURE_RESIDENT])) {
+        putchar('\n');
+        terminal_paragraph(STYLE_HEADING, "%s more is allocated and not resident",
+                           size_of(printing, FIGURE_UNTOUCHED));
+        terminal_paragraph(STYLE_PLAIN, "It takes no memory until the program writes to it.");
+        print_sites(printing, CHARGE_UNTOUCHED, "untouched", "allocated by",
+                    figures[FIGURE_UNTOUCHED]);
+    }
+}
+
+static void print_cgroup(const struct printing *printing) {
+    const int64_t *figures = printing->figures;
+    const char *path = printing->statement->account.cgroup;
+    if (!path) {
+        return;
+    }
+    int64_t own = figures[FIGURE_ANONYMOUS] < figures[FIGURE_CGROUP_ANONYMOUS]
+                      ? figures[FIGURE_ANONYMOUS]
+                      : figures[FIGURE_CGROUP_ANONYMOUS];
+    const struct {
+        int64_t bytes;
+        const char *name;
+    } rows[] = {
+        {own, "anonymous memory in the table above"},
+        {figures[FIGURE_CGROUP_ANONYMOUS] - own, "anonymous memory of other processes"},
+        {figures[FIGURE_CGROUP_SHARED],
+         "tmpfs and shared memory, which stay until they are deleted"},
+        {figures[FIGURE_CGROUP_CACHE], "page cache, which the kernel drops before it kills"},
+        {figures[FIGURE_CGROUP_KERNEL], "the kernel's own, such as page tables and sockets"}};
+    putchar('\n');
+    terminal_paragraph(STYLE_HEADING, "The cgroup %s uses %s of its limit of %s",
+                       temp_printable(path), size_of(printing, FIGURE_CGROUP_USED),
+                       size_of(printing, FIGURE_CGROUP_LIMIT));
+    struct table table = {.columns = {{"used"}, {"of limit"}, {"for", .is_text = true}}};
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        VECTOR_PUSH(table.rows, {.cells = {cells_value((double)rows[i].bytes, "bytes"),
+                                           cells_share((double)rows[i].bytes,
+                                                       (double)figures[FIGURE_CGROUP_LIMIT]),
+                                           {rows[i].name}}});
+    }
+    table_print(table);
+}
+
+static void print_gauges(const struct printing *printing) {
+    const char *list = NULL;
+    for (enum figure i = FIGURE_FIRST_GAUGE; i < FIGURE_GAUGE_AGE; i++) {
+        if (printing->figures[i] != ACCOUNT_UNKNOWN) {
+            list = temp_format("%s%s%s %s", list ? list : "", list ? ", " : "",
+                               account_gauge_name(i), size_of(printing, i));
+        }
+    }
+    const char *allocator = printing->statement->account.allocator;
+    int64_t age = printing->figures[FIGURE_GAUGE_AGE];
+    if (list && allocator) {
+        putchar('\n');
+        terminal_paragraph(
+            STYLE_PLAIN, "Gauges of the allocator, %s%s: %s.", temp_printable(allocator),
+            age > 0 ? temp_format(", from %s earlier", format_duration((double)age / 1e3)) : "",
+            list);
+    }
+}
+
+static void print_advice(const struct printing *printing) {
+    remedy_vector remedies = account_advice(&printing->statement->account);
+    if (remedies.count > 0) {
+        putchar('\n');
+        terminal_paragraph(STYLE_HEADING, "What would help");
+    }
+    FOR_EACH (remedy, remedies) {
+        terminal_paragraph(STYLE_GOOD, "- %s", remedy->text);
+    }
+    free(remedies.items);
+}
+
+void account_text_print(const struct statement *statement, const char *title, size_t limit,
+                        bool shows_all) {
+    const struct printing printing = {statement, statement->account.figures, limit, shows_all};
+    int64_t others = printing.figures[FIGURE_PROCESSES] - 1;
+    int64_t pause = printing.figures[FIGURE_PAUSE];
+    terminal_paragraph(
+        STYLE_FAINT, "%s%s%s", title,
+        others > 0
+            ? temp_format(", with %" PRId64 " more process%s", others, others > 1 ? "es" : "")
+            : "",
+        pause >= 0 ? temp_format(", paused for %s", format_duration((double)pause / 1e3)) : "");
+    putchar('\n');
+    print_parts(&printing);
+    size_t position = 0;
+    for (const char *gap; (gap = account_next_gap(statement->profile, &position));) {
+        terminal_paragraph(STYLE_DOUBTFUL, "%s", temp_printable(gap));
+    }
+    print_large_parts(&printing);
+    print_untouched(&printing);
+    print_cgroup(&printing);
+    print_gauges(&printing);
+    print_advice(&printing);
+}
