@@ -17,7 +17,9 @@
 #define APART __attribute__((noinline))
 #define PAGE ((size_t)sysconf(_SC_PAGESIZE))
 
-enum { MANY = 2000, WORKERS = 3, SLOTS = 256 };
+/* These allocators leave no gap after a block. So the address of the next mapping can be the end of
+ * a lost one, and hold it with all that it leads to. Short lists and rings keep that small. */
+enum { MANY = 2000, LINKED = 10, WORKERS = 3, SLOTS = 256 };
 
 struct node {
     struct node *next, *other;
@@ -96,7 +98,7 @@ static APART int lose_singles(void) {
 static APART int lose_lists(void) {
     for (int i = 0; i < MANY; i++) {
         struct node *node = calloc(1, 80);
-        node->next = i % 500 == 0 ? NULL : dropped;
+        node->next = i % LINKED == 0 ? NULL : dropped;
         dropped = node;
     }
     return MANY;
@@ -116,10 +118,10 @@ static APART int lose_trees(void) {
 }
 
 static APART int lose_cycles(void) {
-    for (int ring = 0; ring < 4; ring++) {
+    for (int ring = 0; ring < MANY / LINKED; ring++) {
         struct node *first = calloc(1, 112);
         first->next = first;
-        for (int i = 1; i < MANY / 4; i++) {
+        for (int i = 1; i < LINKED; i++) {
             struct node *node = calloc(1, 112);
             node->next = first->next;
             first->next = node;
