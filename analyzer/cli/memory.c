@@ -9,7 +9,17 @@
 #include "scan/account_running.h"
 #include "target/proc.h"
 
+#include <inttypes.h>
+
 #define USUAL_SITES 5
+
+/* Only the library knows an uptime, and without it there is no rate to speak of. */
+static const char *title_of(const struct dataset *dataset) {
+    const struct dump *facts = series_facts(&dataset->processes.items[0]);
+    return facts->command && facts->uptime < 0
+               ? temp_format("%s, pid %" PRId64, facts->command, facts->pid)
+               : tables_describe(&dataset->processes);
+}
 
 static enum status print(const struct request *request, const struct dataset *dataset) {
     const struct series *process = &dataset->processes.items[0];
@@ -27,8 +37,7 @@ static enum status print(const struct request *request, const struct dataset *da
     if (options_value(request, OPTION_JSON)) {
         account_json_print(&statement, limit);
     } else {
-        account_text_print(&statement, tables_describe(&dataset->processes), limit,
-                           limit == SIZE_MAX);
+        account_text_print(&statement, title_of(dataset), limit, limit == SIZE_MAX);
     }
     free(statement.sites.items);
     return STATUS_DONE;

@@ -7,28 +7,35 @@
 
 #include <inttypes.h>
 
-/* A part is explained if it has this share of the resident set, or this many bytes. */
+/* A part is explained if it has this share of the resident set. Below the first size that is no
+ * reason, and above the second none is needed. */
 #define LARGE_SHARE 0.1
+#define SMALL_BYTES (4 << 20)
 #define LARGE_BYTES (256 << 20)
 /* A site is listed if it has this share of its part, and gets its stack if it has this one. */
 #define LISTED_SHARE 0.02
 #define SHARE_WITH_STACK 0.2
 /* From this many samples on, an estimate is good to a fifth. */
 #define ENOUGH_SAMPLES 100
-#define LEAST_NOTED_UNTOUCHED (16 << 20)
 
 static const struct {
-    const char *name, *behind;
-    enum charge_kind kind; /* CHARGE_KINDS if nothing is charged for it */
+    const char *name;
+    const char *behind; /* the heading for the charges of `kind`, or NULL */
+    enum charge_kind kind;
+    const char *remark;
 } PARTS[PART_COUNT] = {
     [PART_HEAP_LIVE] = {"live heap", "allocated by", CHARGE_HEAP},
-    [PART_HEAP_FREE] = {"free heap that the allocator keeps", "pinned by blocks from", CHARGE_PINS},
-    [PART_HEAP_OVERHEAD] = {"the allocator's overhead", NULL, CHARGE_KINDS},
+    [PART_HEAP_FREE] = {"free heap that the allocator keeps"},
+    [PART_HEAP_OVERHEAD] = {"the allocator's overhead",
+                            .remark =
+                                "It goes with the number of blocks, and not with their size."},
     [PART_MAPPED] = {"the program's own mappings and globals", "mapped by", CHARGE_MAPPED},
     [PART_STACKS] = {"thread stacks", "started by", CHARGE_STACKS},
-    [PART_FILES] = {"files", "file, or who mapped it", CHARGE_FILES},
+    [PART_FILES] = {"files", "file, or who mapped it", CHARGE_FILES,
+                    "The kernel can drop these pages when it needs the memory."},
     [PART_SHARED] = {"shared memory", "name, or who mapped it", CHARGE_SHARED},
-    [PART_PROFILER] = {"heapprof itself", NULL, CHARGE_KINDS},
+    [PART_PROFILER] = {"heapprof itself",
+                       .remark = "It goes with the number of samples, which HEAPPROF_RATE sets."},
     [PART_OTHER] = {"other", "what is known of it", CHARGE_OTHER},
 };
 
@@ -103,45 +110,66 @@ static void print_sites(const struct printing *printing, enum charge_kind kind, 
     table_print(table);
 }
 
-static const char *describe_free_heap(const struct printing *printing) {
+static void print_free_heap(const struct printing *printing) {
     static const struct {
         enum figure figure;
         const char *words;
-    } kinds[] = {{FIGURE_TRIMMABLE, "whole pages that malloc_trim would return"},
-                 {FIGURE_PINNED, "pinned, on pages that also hold a live block"},
+    } kinds[] = {{FIGURE_TRIMMABLE, "whole pages, which malloc_trim would return"},
+                 {FIGURE_PINNED, "pinned: it shares its pages with live blocks"},
                  {FIGURE_TOPS, "at the ends of threads' arenas, which malloc_trim leaves"},
-                 {FIGURE_CACHED, "kept for threads' caches"}};
+                 {FIGURE_CACHED, "in threads' caches, or pinned by them"}};
     const int64_t *figures = printing->figures;
-    if (figures[FIGURE_TRIMMABLE] == ACCOUNT_UNKNOWN) {
-        return "";
-    }
-    const char *text = temp_format(" It lies between and after the live blocks, in %s.",
-                                   counted(figures[FIGURE_ARENAS], "arena"));
+    double whole = (double)figures[PART_HEAP_FREE];
+    terminal_paragraph(STYLE_PLAIN, "It lies between and after the live blocks, in %s.",
+                       counted(figures[FIGURE_ARENAS], "arena"));
+    struct table table = {.columns = {{"free"}, {"share"}, {"kind", .is_text = true}}};
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        if ((double)figures[kinds[i].figure] >= LISTED_SHARE * (double)figures[PART_HEAP_FREE]) {
-            text = temp_format("%s %s is %s.", text, size_of(printing, kinds[i].figure),
-                               kinds[i].words);
+        double bytes = (double)figures[kinds[i].figure];
+        if (bytes >= LISTED_SHARE * whole || printing->shows_all) {
+            VECTOR_PUSH(table.rows, {.cells = {cells_value(bytes, "bytes"),
+                                               cells_share(bytes, whole),
+                                               {kinds[i].words}}});
         }
     }
-    return text;
+    table_print(table);
+    if ((double)figures[FIGURE_PINNED] >= LISTED_SHARE * whole) {
+        putchar('\n');
+        print_sites(printing, CHARGE_PINS, "pinned", "by blocks from", figures[FIGURE_PINNED]);
+    }
 }
 
-static const char *describe_part(const struct printing *printing, enum figure part) {
+static void print_threads(const struct printing *printing) {
+    int64_t ended = printing->figures[FIGURE_ENDED_THREADS];
+    terminal_paragraph(
+        STYLE_PLAIN, "Threads running: %" PRId64 ".%s", printing->figures[FIGURE_THREADS],
+        ended > 0 ? temp_format(" Ended, and still holding a stack: %" PRId64 ".", ended) : "");
+}
+
+static void print_part(const struct printing *printing, enum figure part) {
     const int64_t *figures = printing->figures;
-    if (part == PART_STACKS && figures[FIGURE_THREADS] != ACCOUNT_UNKNOWN) {
-        return temp_format(" %s running%s.", counted(figures[FIGURE_THREADS], "thread"),
-                           figures[FIGURE_ENDED_THREADS] > 0
-                               ? temp_format(", and %" PRId64 " ended whose stacks are still there",
-                                             figures[FIGURE_ENDED_THREADS])
-                               : "");
+    putchar('\n');
+    terminal_paragraph(STYLE_HEADING, "%s: %s", size_of(printing, part), PARTS[part].name);
+    if (PARTS[part].remark) {
+        terminal_paragraph(STYLE_PLAIN, "%s", PARTS[part].remark);
     }
-    return part == PART_HEAP_FREE ? describe_free_heap(printing)
-           : part == PART_HEAP_OVERHEAD
-               ? " That is much where blocks are tiny: fewer and larger ones need less."
-           : part == PART_FILES ? " The kernel can drop these pages when it needs the memory."
-           : part == PART_PROFILER
-               ? " That is mostly its record of samples: a higher HEAPPROF_RATE takes fewer."
-               : "";
+    if (part == PART_HEAP_FREE && figures[FIGURE_TRIMMABLE] != ACCOUNT_UNKNOWN) {
+        print_free_heap(printing);
+    } else if (part == PART_HEAP_FREE) {
+        terminal_paragraph(
+            STYLE_PLAIN, "Which blocks pin it can be told only from a whole walk of glibc's heap.");
+    } else if (part == PART_STACKS && figures[FIGURE_THREADS] != ACCOUNT_UNKNOWN) {
+        print_threads(printing);
+    }
+    if (PARTS[part].behind) {
+        print_sites(printing, PARTS[part].kind, "resident", PARTS[part].behind, figures[part]);
+    }
+}
+
+static bool is_large(const struct printing *printing, enum figure figure) {
+    int64_t bytes = printing->figures[figure];
+    return bytes >= (printing->shows_all ? 1 : LARGE_BYTES) ||
+           (bytes >= SMALL_BYTES &&
+            (double)bytes >= LARGE_SHARE * (double)printing->figures[FIGURE_RESIDENT]);
 }
 
 static void print_large_parts(const struct printing *printing) {
@@ -153,37 +181,20 @@ static void print_large_parts(const struct printing *printing) {
             part = !is_done[i] && (part == PART_COUNT || figures[i] > figures[part]) ? i : part;
         }
         is_done[part] = true;
-        if (figures[part] <= 0 ||
-            (!printing->shows_all && figures[part] < LARGE_BYTES &&
-             (double)figures[part] < LARGE_SHARE * (double)figures[FIGURE_RESIDENT])) {
-            return;
-        }
-        putchar('\n');
-        terminal_paragraph(STYLE_HEADING, "%s: %s", size_of(printing, part), PARTS[part].name);
-        const char *words = describe_part(printing, part);
-        if (*words) {
-            terminal_paragraph(STYLE_PLAIN, "%s", words + 1);
-        }
-        enum figure whole =
-            part == PART_HEAP_FREE && figures[FIGURE_PINNED] > 0 ? FIGURE_PINNED : part;
-        if (PARTS[part].behind) {
-            print_sites(printing, PARTS[part].kind, whole == part ? "resident" : "free",
-                        PARTS[part].behind, figures[whole]);
+        if (is_large(printing, part)) {
+            print_part(printing, part);
         }
     }
 }
 
 static void print_untouched(const struct printing *printing) {
-    const int64_t *figures = printing->figures;
-    if (figures[FIGURE_UNTOUCHED] >= (printing->shows_all ? 1 : LEAST_NOTED_UNTOUCHED) &&
-        (printing->shows_all ||
-         (double)figures[FIGURE_UNTOUCHED] >= LARGE_SHARE * (double)figures[FIGURE_RESIDENT])) {
+    if (is_large(printing, FIGURE_UNTOUCHED)) {
         putchar('\n');
         terminal_paragraph(STYLE_HEADING, "%s more is allocated and not resident",
                            size_of(printing, FIGURE_UNTOUCHED));
         terminal_paragraph(STYLE_PLAIN, "It takes no memory until the program writes to it.");
         print_sites(printing, CHARGE_UNTOUCHED, "untouched", "allocated by",
-                    figures[FIGURE_UNTOUCHED]);
+                    printing->figures[FIGURE_UNTOUCHED]);
     }
 }
 
