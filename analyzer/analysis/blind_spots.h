@@ -6,9 +6,8 @@
 
 struct blind_spots {
     int64_t filtered_bytes; /* live bytes in the stacks that --focus and --ignore leave out */
-    bool is_damaged;        /* the profiler has lost samples, frees or histories */
-    /* These are 0 unless the resident memory is far above the live heap. */
-    int64_t resident_bytes, heap_bytes;
+    int64_t filtered_mapped_bytes;
+    bool is_damaged; /* the profiler has lost samples, frees or histories */
 };
 
 /* Adds a process's latest view to a struct that began zeroed. */

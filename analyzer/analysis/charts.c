@@ -34,20 +34,31 @@ struct chart charts_of_sizes(const struct size_sums *sums) {
     return chart;
 }
 
-static struct chart chart_with_site_names(const struct leaks *leaks) {
+/* The charts are of the heap alone. */
+static leak_order sites_of_heap(const struct leaks *leaks) {
+    leak_order sites = {0};
+    FOR_EACH (leak, leaks->sites) {
+        if (leak->kind == SITE_HEAP) {
+            VECTOR_PUSH(sites, leak);
+        }
+    }
+    return sites;
+}
+
+static struct chart chart_with_site_names(const leak_order *sites) {
     struct chart chart = {0};
-    for (size_t i = 0; i < leaks->sites.count && i < CHART_LAYERS; i++) {
-        chart.layer_names[i] =
-            i < OTHERS ? grouping_title(&leaks->sites.items[i].where) : "other sites";
+    for (size_t i = 0; i < sites->count && i < CHART_LAYERS; i++) {
+        chart.layer_names[i] = i < OTHERS ? grouping_title(&sites->items[i]->where) : "other sites";
     }
     return chart;
 }
 
 struct chart charts_of_births(const struct leaks *leaks) {
-    struct chart chart = chart_with_site_names(leaks);
+    leak_order sites = sites_of_heap(leaks);
+    struct chart chart = chart_with_site_names(&sites);
     double seconds = 0;
-    for (size_t i = 0; i < leaks->sites.count; i++) {
-        struct birth_record record = birth_record_of_holdings(&leaks->sites.items[i].holdings);
+    for (size_t i = 0; i < sites.count; i++) {
+        struct birth_record record = birth_record_of_holdings(&sites.items[i]->holdings);
         seconds = fmax(seconds, record.seconds);
         FOR_EACH (cohort, record.cohorts) {
             VECTOR_EXTEND(chart.columns, BIRTH_COLUMNS);
@@ -59,6 +70,7 @@ struct chart charts_of_births(const struct leaks *leaks) {
     for (size_t i = 0; i < chart.columns.count; i++) {
         chart.columns.items[i].position = seconds * (double)i / BIRTH_COLUMNS;
     }
+    free(sites.items);
     return chart;
 }
 
@@ -77,25 +89,24 @@ static void fill_layer(struct chart *chart, size_t layer, holding_set set) {
 }
 
 struct chart charts_of_timeline(const struct timeline *timeline, const struct leaks *leaks) {
-    struct chart chart = chart_with_site_names(leaks);
+    leak_order sites = sites_of_heap(leaks);
+    struct chart chart = chart_with_site_names(&sites);
     FOR_EACH (instant, timeline->instants) {
-        int64_t resident = instant->moment == TIMELINE_NO_MOMENT
-                               ? timeline->series.dumps[instant->dump].resident
-                               : 0;
         VECTOR_PUSH(chart.columns,
-                    {.position = instant->seconds, .line = fmax(0, (double)resident)});
+                    {.position = instant->seconds,
+                     .line = resident_history_at(&timeline->resident, instant->seconds)});
     }
     const struct holding *all = leaks->holdings.all.items;
     uint8_t *layers = NEW(uint8_t, leaks->holdings.all.count);
     memset(layers, OTHERS, leaks->holdings.all.count);
-    for (uint8_t layer = 0; layer < OTHERS && layer < leaks->sites.count; layer++) {
-        FOR_EACH (holding, leaks->sites.items[layer].holdings) {
+    for (uint8_t layer = 0; layer < OTHERS && layer < sites.count; layer++) {
+        FOR_EACH (holding, sites.items[layer]->holdings) {
             layers[*holding - all] = layer;
         }
     }
     holding_set sets[CHART_LAYERS] = {0};
     FOR_EACH (holding, leaks->holdings.all) {
-        if (holding->dump->timeline == timeline) {
+        if (holding->dump->timeline == timeline && holding->row->kind == SITE_HEAP) {
             VECTOR_PUSH(sets[layers[holding - all]], holding);
         }
     }
@@ -103,5 +114,6 @@ struct chart charts_of_timeline(const struct timeline *timeline, const struct le
         fill_layer(&chart, layer, sets[layer]);
     }
     free(layers);
+    free(sites.items);
     return chart;
 }

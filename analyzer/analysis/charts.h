@@ -30,8 +30,7 @@ void charts_add_sizes(struct size_sums *sums, const struct view *view);
 struct chart charts_of_sizes(const struct size_sums *sums);
 /* Charts the live bytes by site and time of birth. */
 struct chart charts_of_births(const struct leaks *leaks);
-/* Charts one process's live bytes by site over time, with its dumps' resident memory as the line.
- */
+/* Charts one process's live bytes by site over time, with its resident memory as the line. */
 struct chart charts_of_timeline(const struct timeline *timeline, const struct leaks *leaks);
 
 #endif

@@ -78,6 +78,9 @@ static void add_dump(struct churn *churn, const struct view *view, double sign) 
     churn->knows_lifetimes |= short_lived.index >= 0;
     for (size_t i = 0; i < view->rows.count; i++) {
         const struct row *row = &view->rows.items[i];
+        if (row->kind != SITE_HEAP) {
+            continue;
+        }
         struct churn_site *site = &churn->sites.items[row_sites[i]];
         struct size_counts *size_counts = &tally->by_site.items[row_sites[i]];
         int64_t count = estimate_of_row(row, objects).value;

@@ -38,13 +38,25 @@ static void add_notes(struct sums *sums, const struct row *row) {
     }
 }
 
+/* A row of mappings or threads does not say how much it has had in all. This is the least that its
+ * history shows to have gone again. */
+static double seen_to_go(const struct row *row) {
+    double bytes = 0;
+    for (uint32_t i = 0; i < row->note_count; i++) {
+        bytes += row->notes[i].kind == NOTE_SINCE_FREED ? fmax(0, (double)row->notes[i].value) : 0;
+    }
+    return bytes;
+}
+
 static void add_holding(struct curve *curve, struct sums *sums, const struct holding *holding) {
     const struct held_dump *dump = holding->dump;
     struct amount byte = one_byte_of(holding->row);
-    double live = (double)holding_value(holding, dump->live).value;
+    double live = (double)holdings_live_in(dump, holding->row).value;
     add_amount(&sums->by_dump[dump->index], byte, live);
     if (dump->is_latest) {
-        double allocated = fmax((double)holding_value(holding, dump->allocated).value, live);
+        double allocated = holding->row->kind == SITE_HEAP
+                               ? fmax((double)holding_value(holding, dump->allocated).value, live)
+                               : live + seen_to_go(holding->row);
         add_amount(&curve->allocated, byte, allocated);
         add_amount(&curve->freed, byte, allocated - live);
         add_notes(sums, holding->row);
@@ -54,10 +66,11 @@ static void add_holding(struct curve *curve, struct sums *sums, const struct hol
 static struct curve curve_of_process(const struct timeline *timeline,
                                      const struct holding *const *holdings, size_t count) {
     const struct series *series = &timeline->series;
-    struct curve curve = {.exited = timeline->exited,
-                          .busy_until = timeline->busy_until,
-                          .previous_dump =
-                              series->count > 1 ? series_seconds(series, series->count - 2) : 0};
+    bool is_heap = count == 0 || holdings[0]->row->kind == SITE_HEAP;
+    struct curve curve = {
+        .exited = timeline->exited,
+        .busy_until = is_heap ? timeline->busy_until : timeline->mapped_busy_until,
+        .previous_dump = series->count > 1 ? series_seconds(series, series->count - 2) : 0};
     series_cover(&curve.span, series, 0, series_length(series));
     size_t moment_count = timeline->moments.count;
     struct sums sums = {moment_count, NEW(struct curve_point, moment_count),

@@ -44,7 +44,7 @@ static const char *list_types(const struct dump *dump) {
 
 bool dataset_require(const struct dataset *dataset, const char *type, const char *purpose) {
     FOR_EACH (dump, dataset->dumps) {
-        if (dump_find_type(dump, type) < 0) {
+        if (!dump_type_named(dump, type)) {
             return FAIL("%s: has no sample type %s%s. It has: %s", dump->title, type, purpose,
                         list_types(dump));
         }
@@ -58,16 +58,20 @@ static bool choose_type(struct dataset *dataset) {
     uint64_t index;
     if (!wanted) {
         wanted = first->types[first->default_type].type;
-    } else if (quantity_parse_count(wanted, &index) && index < first->type_count) {
-        wanted = first->types[index].type;
+    } else if (quantity_parse_count(wanted, &index)) {
+        const struct dump *dump = first;
+        while (index >= dump->type_count && dump + 1 < first + dataset->dumps.count) {
+            dump++;
+        }
+        wanted = index < dump->type_count ? dump->types[index].type : wanted;
     }
     if (!dataset_require(dataset, wanted, "")) {
         return false;
     }
-    dataset->type = first->types[dump_find_type(first, wanted)];
+    dataset->type = *dump_type_named(first, wanted);
     FOR_EACH (dump, dataset->dumps) {
-        const char *unit = dump->types[dump_find_type(dump, wanted)].unit;
-        if (unit != dataset->type.unit) {
+        const char *unit = dump_type_named(dump, wanted)->unit;
+        if (strcmp(unit, dataset->type.unit) != 0) {
             return FAIL("%s: has %s in %s, but %s has it in %s", dump->title, wanted, unit,
                         first->title, dataset->type.unit);
         }

@@ -39,7 +39,7 @@ bool dataset_prepare(struct dataset *dataset, enum dataset_use use,
 /* Call this even if dataset_prepare has failed. */
 void dataset_free(struct dataset *dataset);
 
-/* Fails unless every profile has this sample type. `purpose` goes into the message. */
+/* Fails unless every profile has figures for this sample type. `purpose` goes into the message. */
 bool dataset_require(const struct dataset *dataset, const char *type, const char *purpose);
 
 #endif

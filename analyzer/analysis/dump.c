@@ -34,7 +34,8 @@ static struct dump facts_of(struct dump_loader *loader, const struct profile *pr
         .started = profile_number_fact(profile, FACT_STARTED),
         .pid = profile_number_fact(profile, FACT_PID),
         .uptime = profile_number_fact(profile, FACT_UPTIME),
-        .resident = profile_number_fact(profile, FACT_RESIDENT),
+        .resident = profile_resident(profile),
+        .knows_mappings = profile_knows_mappings(profile),
         .text_format =
             profile->is_from_text
                 ? string_pool_add(&loader->strings, profile_fact(profile, FACT_CONVERTED_FROM))
@@ -74,7 +75,11 @@ static bool read_again(struct dump_loader *loader, struct dump *dump, bool is_la
     struct dump now = facts_of(loader, dump->profile);
     bool is_same = now.time == dump->time_as_read && now.uptime == dump->uptime;
     bool is_newer = is_latest && dump_same_process(dump, &now) && now.uptime >= dump->uptime;
-    if (now.types != dump->types || now.started != dump->started || !(is_same || is_newer)) {
+    /* The process may have mapped memory or started a thread for the first time. */
+    bool has_gained_type = is_newer && now.type_count == dump->type_count + 1 &&
+                           dump_find_type(&now, SAMPLE_MAPPED_SPACE) == (int)dump->type_count;
+    if ((now.types != dump->types && !has_gained_type) || now.started != dump->started ||
+        !(is_same || is_newer)) {
         return FAIL("%s: was replaced while it was being read. Run the command again.",
                     dump->title);
     }
@@ -162,6 +167,13 @@ int dump_find_type(const struct dump *dump, const char *type) {
         }
     }
     return -1;
+}
+
+const struct value_type *dump_type_named(const struct dump *dump, const char *type) {
+    int index = dump_find_type(dump, type);
+    return index >= 0                                                       ? &dump->types[index]
+           : dump->knows_mappings && strcmp(type, SAMPLE_MAPPED_SPACE) == 0 ? &MAPPED_TYPE
+                                                                            : NULL;
 }
 
 bool dump_same_process(const struct dump *one, const struct dump *other) {

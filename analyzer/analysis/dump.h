@@ -13,12 +13,14 @@ struct dump {
     const char *title, *command; /* printable; the command may be NULL */
     const struct value_type *types;
     uint32_t type_count, default_type;
-    int64_t started, pid, uptime, resident; /* the profile's facts, or -1 */
+    int64_t started, pid, uptime; /* the profile's facts, or -1 */
+    struct resident_reading resident;
     int64_t time, rate;
     int64_t time_as_read;    /* which tells, with the uptime, whether the file is still the same */
     const char *text_format; /* which profiler wrote it as text, or NULL */
     uint64_t program_start;  /* the address of its first mapping, or 0 */
     size_t position;         /* among the dumps as they were given */
+    bool knows_mappings;
     bool has_warned;
 };
 
@@ -52,6 +54,9 @@ void dump_close_loader(struct dump_loader *loader);
 
 /* Returns the index of the sample type with this name, or -1. */
 int dump_find_type(const struct dump *dump, const char *type);
+/* Returns the type if the dump has figures for it, or else NULL. Without mappings and threads, a
+ * dump does not list mapped_space, and its figures for that are zeros. */
+const struct value_type *dump_type_named(const struct dump *dump, const char *type);
 /* Returns whether heapprof wrote both, and both are of the same process. */
 bool dump_same_process(const struct dump *one, const struct dump *other);
 

@@ -39,6 +39,7 @@ struct gathering {
     VECTOR(struct known_stack) stacks;
     VECTOR(struct founders) founders; /* by site */
     size_t process_count, instants_kept;
+    bool leaves_out_heap;
     bool may_pool; /* the process in hand */
     VECTOR(struct passing_row) passing;
     struct arena passing_rows;
@@ -60,7 +61,7 @@ static bool matters(const struct held_dump *dump, const struct row *row) {
     const struct timeline *timeline = dump->timeline;
     bool is_of_trend =
         dump->index == timeline->trend_dumps[0] || dump->index == timeline->trend_dumps[1];
-    return dump->is_latest || estimate_of_row(row, dump->live).value != 0 ||
+    return dump->is_latest || holdings_live_in(dump, row).value != 0 ||
            (is_of_trend && row->born < 0);
 }
 
@@ -85,7 +86,7 @@ static struct known_stack new_stack(struct gathering *gathering, const struct ho
 static uint32_t meet_stack(struct gathering *gathering, const struct holding *holding,
                            struct stack stack) {
     const uintptr_t key[] = {(uintptr_t)stack.frames, (uintptr_t)holding->library, holding->depth,
-                             holding->site};
+                             holding->site, holding->row->kind};
     uint32_t number = keyed_add(&gathering->stack_numbers, key, sizeof key);
     if (number == gathering->stacks.count) {
         VECTOR_PUSH(gathering->stacks, new_stack(gathering, holding));
@@ -149,16 +150,23 @@ static void add_rows(struct gathering *gathering, const struct held_dump *dump,
         dump->is_latest ? reach_of_rows(view, blames, suppressed, &holdings->scan) : NULL;
     for (size_t i = 0; i < view->rows.count; i++) {
         const struct row *row = &view->rows.items[i];
+        bool is_heap = row->kind == SITE_HEAP;
+        if (row->kind == SITE_RESERVATION || (is_heap && gathering->leaves_out_heap)) {
+            continue;
+        }
         struct holding holding = {dump, row, NULL, blames[i].library, blames[i].depth, sites[i]};
-        if (reaches && !suppressed[i] && row->born < 0) {
+        if (is_heap && reaches && !suppressed[i] && row->born < 0) {
             holding.reach = view_stays(view)
                                 ? copy_into(&holdings->rows, &reaches[i], sizeof *reaches)
                                 : &reaches[i];
         }
-        int64_t live = dump->is_latest ? estimate_of_row(row, dump->live).value : 0;
+        int64_t live = dump->is_latest ? holdings_live_in(dump, row).value : 0;
         if (suppressed[i]) {
-            holdings->suppressed_bytes = SUM(holdings->suppressed_bytes, live);
-        } else if (set_aside && set_aside[i] && !(reaches && reaches[i].objects.value > 0)) {
+            int64_t *sum =
+                is_heap ? &holdings->suppressed_bytes : &holdings->suppressed_mapped_bytes;
+            *sum = SUM(*sum, live);
+        } else if (is_heap && set_aside && set_aside[i] &&
+                   !(reaches && reaches[i].objects.value > 0)) {
             holdings->runtime_bytes = SUM(holdings->runtime_bytes, live);
             if (dump->is_latest) {
                 set_aside_add(&holdings->set_aside, set_aside[i], live);
@@ -190,6 +198,7 @@ static void add_dump(struct gathering *gathering, const struct timeline *timelin
                       .objects = estimate_measure(view, sample_type_name(SAMPLE_INUSE_OBJECTS)),
                       .allocated = estimate_measure(view, sample_type_name(SAMPLE_ALLOC_SPACE)),
                       .born = estimate_measure(view, sample_type_name(SAMPLE_BORN_SPACE)),
+                      .mapped = estimate_measure(view, SAMPLE_MAPPED_SPACE),
                       .is_users = view_stays(view) ? is_users : NULL});
     add_rows(gathering, dump, view, is_users);
     if (!view_stays(view)) {
@@ -201,7 +210,10 @@ static void open_pool(struct gathering *gathering, struct known_stack *known,
                       const struct holding *model) {
     struct holdings *holdings = &gathering->holdings;
     struct row *row = memory_from_arena(&holdings->rows, sizeof *row);
-    *row = (struct row){.frames = model->row->frames, .depth = model->row->depth, .born = -1};
+    *row = (struct row){.frames = model->row->frames,
+                        .depth = model->row->depth,
+                        .born = -1,
+                        .kind = model->row->kind};
     struct pool *pool = memory_from_arena(&holdings->rows, sizeof *pool);
     pool->births = memory_from_arena(&holdings->rows, sizeof *pool->births);
     pool->curve_count = 1 + known->founder_count;
@@ -261,6 +273,10 @@ struct gathering *gathering_begin(const struct pattern *wrappers,
     gathering->holdings.stacks = NEW(struct stack_store, 1);
     gathering->suppressor.suppressions = suppressions;
     return gathering;
+}
+
+void gathering_leave_out_heap(struct gathering *gathering) {
+    gathering->leaves_out_heap = true;
 }
 
 void gathering_add(struct gathering *gathering, const struct series *process) {

@@ -8,6 +8,8 @@
 
 struct gathering *gathering_begin(const struct pattern *wrappers,
                                   const struct suppressions *suppressions);
+/* Call this first, to collect only mappings and threads. */
+void gathering_leave_out_heap(struct gathering *gathering);
 /* The process that lived longest must come first, since it gives a pool's curve its times. */
 void gathering_add(struct gathering *gathering, const struct series *process);
 /* Frees the gathering. The result points into the dataset. */

@@ -2,7 +2,7 @@
 
 double holding_live_at(const struct holding *holding, double share) {
     if (share >= 1) {
-        return (double)holding_value(holding, holding->dump->live).value;
+        return (double)holdings_live_in(holding->dump, holding->row).value;
     }
     const struct timeline *timeline = holding->dump->timeline;
     double milliseconds = 1e3 * share * series_length(&timeline->series) + 0.01;
@@ -20,12 +20,15 @@ double holding_live_at(const struct holding *holding, double share) {
 
 static struct holding_sums sums_of_row(const struct holding *holding) {
     const struct held_dump *dump = holding->dump;
-    struct estimate live = holding_value(holding, dump->live);
+    struct estimate live = holdings_live_in(dump, holding->row);
     struct holding_sums sums = {.lacks_history = !dump->timeline->has_history,
                                 .ever_held = live.value > 0};
     if (dump->is_latest) {
         sums.live = live;
-        sums.never_freed = dump->timeline->exited ? live.value : 0;
+        /* Nobody unmaps memory or joins every thread just to exit. */
+        bool is_heap = holding->row->kind == SITE_HEAP;
+        sums.never_freed = is_heap && dump->timeline->exited ? live.value : 0;
+        sums.pieces = is_heap ? 0 : view_pieces(holding->row);
     }
     for (uint32_t i = 0; i < holding->row->note_count; i++) {
         sums.lacks_history |= holding->row->notes[i].kind == NOTE_HISTORY_LOST;
@@ -40,6 +43,7 @@ void holdings_add_up(const holding_set *set, struct holding_sums *sums) {
             (*holding)->pool ? (*holding)->pool->sums : sums_of_row(*holding);
         estimate_add(&sums->live, &part.live);
         sums->never_freed = SUM(sums->never_freed, part.never_freed);
+        sums->pieces = SUM(sums->pieces, part.pieces);
         sums->lacks_history |= part.lacks_history;
         sums->ever_held |= part.ever_held;
     }

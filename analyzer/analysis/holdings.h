@@ -13,14 +13,15 @@ struct held_dump {
     const struct view *view;         /* only for its frames */
     uint32_t index;                  /* in the series */
     bool is_latest;
-    struct measure live, objects, allocated, born;
+    struct measure live, objects, allocated, born, mapped;
     bool *is_users; /* for each of the view's frames */
 };
 
 /* What some rows add up to, apart from their past. A zeroed struct is the sum of none. */
 struct holding_sums {
     struct estimate live; /* in the latest dumps */
-    int64_t never_freed;  /* bytes that were live when a process exited */
+    int64_t never_freed;  /* bytes of the heap that were live when a process exited */
+    int64_t pieces;       /* mappings or threads, in the latest dumps */
     bool lacks_history, ever_held;
 };
 
@@ -49,7 +50,8 @@ struct holding {
     const struct reach *reach; /* NULL unless it is of a latest dump that a scan made */
 };
 
-/* Its items are in the order of their addresses, which keeps each process's together. */
+/* Its items are in the order of their addresses, which keeps each process's together. A set
+ * that is judged has rows of one kind. */
 typedef VECTOR(const struct holding *) holding_set;
 
 /* gathering.h makes and frees this. */
@@ -62,7 +64,7 @@ struct holdings {
     struct stack_store *stacks;
     struct arena rows; /* copies of those whose views do not stay */
     /* These bytes of the latest dumps are left out. */
-    int64_t suppressed_bytes, runtime_bytes;
+    int64_t suppressed_bytes, suppressed_mapped_bytes, runtime_bytes;
     set_aside_totals set_aside;
     struct scan_totals scan;
 };
@@ -70,6 +72,12 @@ struct holdings {
 /* The holding must not be a pool. */
 static inline struct estimate holding_value(const struct holding *holding, struct measure measure) {
     return estimate_of_row(holding->row, measure);
+}
+
+/* Returns the row's live bytes or, if it is not of the heap, what it still has mapped. */
+static inline struct estimate holdings_live_in(const struct held_dump *dump,
+                                               const struct row *row) {
+    return estimate_of_row(row, row->kind == SITE_HEAP ? dump->live : dump->mapped);
 }
 
 /* Returns what a latest dump's row held at this share of its process's life. */

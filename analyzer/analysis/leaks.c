@@ -4,6 +4,7 @@
 #include "analysis/call_paths.h"
 #include "analysis/gathering.h"
 #include "analysis/growth.h"
+#include "analysis/mapped_verdict.h"
 #include "analysis/verdict.h"
 #include "base/text.h"
 #include "support/format.h"
@@ -112,7 +113,9 @@ static struct leak leak_of_path(const struct holdings *holdings, const struct ca
     struct leak leak = {.where = holdings->sites.grouping.groups.items[holding->site],
                         .example = example_of(holding),
                         .holdings = path->holdings,
+                        .kind = holding->row->kind,
                         .live = sums.live,
+                        .pieces = sums.pieces,
                         .judgement = path->judgement,
                         .never_freed = sums.never_freed};
     name_path(&leak, path, holding);
@@ -121,10 +124,10 @@ static struct leak leak_of_path(const struct holdings *holdings, const struct ca
 }
 
 static call_path_vector judge_sites(const struct holdings *holdings) {
-    size_t count = holdings->sites.grouping.groups.count;
+    size_t count = holdings->sites.grouping.groups.count * SITE_KINDS;
     holding_set *sets = NEW(holding_set, count);
     FOR_EACH (holding, holdings->all) {
-        VECTOR_PUSH(sets[holding->site], holding);
+        VECTOR_PUSH(sets[(size_t)holding->site * SITE_KINDS + holding->row->kind], holding);
     }
     call_path_vector paths = {0};
     for (size_t i = 0; i < count; i++) {
@@ -138,7 +141,9 @@ static call_path_vector judge_sites(const struct holdings *holdings) {
         } else if (!sums.lacks_history) {
             call_paths_divide(sets[i], &paths);
         } else {
-            VECTOR_PUSH(paths, {sets[i], births_judge(&sets[i])});
+            VECTOR_PUSH(paths,
+                        {sets[i], i % SITE_KINDS == SITE_HEAP ? births_judge(&sets[i])
+                                                              : mapped_verdict_without_history()});
         }
     }
     free(sets);
@@ -152,7 +157,7 @@ static bool grows_by_history(const struct judgement *judgement) {
 /* A function that builds one object with several calls into a library leaks it at all those lines.
  */
 static bool is_same_fault(const struct leak *one, const struct leak *other) {
-    return *one->example.library && !other->judgement.is_by_births &&
+    return *one->example.library && one->kind == other->kind && !other->judgement.is_by_births &&
            other->judgement.verdict != VERDICT_BOUNDED &&
            one->example.library == other->example.library &&
            one->where.function == other->where.function && one->where.file == other->where.file;
@@ -218,7 +223,8 @@ static void doubt_mirrored_growth(struct leaks *leaks) {
         struct curve falling = curve_of_holdings(&other->holdings);
         double fall = curve_peak(&falling)->live.bytes - curve_last(&falling)->live.bytes;
         FOR_EACH (leak, leaks->sites) {
-            if (!grows_by_history(&leak->judgement) || fall < leak->judgement.grown_bytes / 2) {
+            if (!grows_by_history(&leak->judgement) || leak->kind != other->kind ||
+                fall < leak->judgement.grown_bytes / 2) {
                 continue;
             }
             struct curve rising = curve_of_holdings(&leak->holdings);
@@ -235,12 +241,19 @@ static void doubt_mirrored_growth(struct leaks *leaks) {
     }
 }
 
+/* Megabytes of idle stacks would otherwise come before most of the heap. */
+static bool comes_last(const struct leak *leak) {
+    return leak->kind != SITE_HEAP && leak->judgement.verdict != VERDICT_GROWING;
+}
+
 static int largest_first(const void *one, const void *other) {
     const struct leak *first = one;
     const struct leak *second = other;
-    int order = COMPARE(second->live.value, first->live.value);
+    int order = COMPARE(comes_last(first), comes_last(second));
+    order = order ? order : COMPARE(second->live.value, first->live.value);
     order = order ? order : COMPARE(leaks_size(second), leaks_size(first));
-    return order ? order : grouping_compare(&first->where, &second->where);
+    order = order ? order : grouping_compare(&first->where, &second->where);
+    return order ? order : COMPARE(first->kind, second->kind);
 }
 
 /* Drops what has been merged away and, if asked, what holds nothing. Counts the rest. */
@@ -255,7 +268,8 @@ static void tidy(struct leaks *leaks, bool drops_empty) {
         }
         leaks->growing += leak->judgement.verdict == VERDICT_GROWING;
         leaks->unclear += leak->judgement.verdict == VERDICT_UNCLEAR;
-        leaks->is_by_births |= drops_empty && leak->judgement.is_by_births;
+        leaks->is_by_births |=
+            drops_empty && leak->judgement.is_by_births && leak->kind == SITE_HEAP;
         leaks->sites.items[kept++] = *leak;
     }
     leaks->sites.count = kept;
@@ -269,6 +283,7 @@ struct leaks leaks_begin(const struct pattern *wrappers, const struct suppressio
 void leaks_add(struct leaks *leaks, const struct series *process) {
     gathering_add(leaks->gathering, process);
     blind_spots_add(&leaks->blind_spots, series_latest(process));
+    resident_gap_add(&leaks->resident, process);
     leaks->after_exit |= profile_was_dumped_for(series_latest(process)->profile, DUMP_EXIT);
     const struct profile *profile = series_latest(process)->profile;
     if (leaks->running_pid == 0 && !leaks->after_exit &&
@@ -299,6 +314,9 @@ void leaks_finish(struct leaks *leaks) {
     leaks->gathering = NULL;
     call_path_vector paths = judge_sites(&leaks->holdings);
     FOR_EACH (path, paths) {
+        if (path->holdings.items[0]->row->kind != SITE_HEAP) {
+            path->judgement = mapped_verdict_temper(path->judgement, &path->holdings);
+        }
         VECTOR_PUSH(leaks->sites, leak_of_path(&leaks->holdings, path));
     }
     free(paths.items);
@@ -324,7 +342,17 @@ struct leaks leaks_find(const series_vector *processes, const struct pattern *wr
     return leaks;
 }
 
+struct leaks leaks_find_mapped(const struct series *process) {
+    static const struct suppressions none;
+    struct leaks leaks = leaks_begin(NULL, &none);
+    gathering_leave_out_heap(leaks.gathering);
+    leaks_add(&leaks, process);
+    leaks_finish(&leaks);
+    return leaks;
+}
+
 void leaks_free(struct leaks *leaks) {
+    resident_gap_free(&leaks->resident);
     FOR_EACH (leak, leaks->sites) {
         free(leak->holdings.items);
     }

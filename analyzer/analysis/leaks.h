@@ -5,13 +5,16 @@
 #include "analysis/blind_spots.h"
 #include "analysis/holdings.h"
 #include "analysis/judgement.h"
+#include "analysis/resident_gap.h"
 #include "formats/suppressions.h"
 
 struct leak {
     struct frame where;
     struct example example;
     holding_set holdings;
-    struct estimate live;
+    enum site_kind kind;  /* the heap, mappings or threads */
+    struct estimate live; /* of the last two, what is still mapped */
+    int64_t pieces;       /* how many mappings or threads that is */
     struct judgement judgement;
     int64_t never_freed; /* bytes that were live when a process exited */
     struct reach reach;
@@ -19,12 +22,14 @@ struct leak {
 };
 
 struct leaks {
-    VECTOR(struct leak) sites; /* largest first */
+    /* Largest first, except that mappings and threads come last unless they grow. */
+    VECTOR(struct leak) sites;
     size_t growing, unclear;
     bool after_exit;
     int64_t running_pid; /* of the first process, if it was running and has not been scanned */
     bool is_by_births;   /* some verdict had no history to go by */
     struct blind_spots blind_spots;
+    struct resident_gap resident;
     struct holdings holdings;
     struct gathering *gathering; /* until it is finished */
 };
@@ -32,7 +37,10 @@ struct leaks {
 /* The result points into the dataset. */
 struct leaks leaks_find(const series_vector *processes, const struct pattern *wrappers,
                         const struct suppressions *suppressions);
-/* These do the same in steps. The processes must come in the order of series_longest_first. */
+/* This judges only the mappings and threads, which takes far less time. */
+struct leaks leaks_find_mapped(const struct series *process);
+/* These do as leaks_find does, in steps. The processes must come in the order of
+ * series_longest_first. */
 struct leaks leaks_begin(const struct pattern *wrappers, const struct suppressions *suppressions);
 void leaks_add(struct leaks *leaks, const struct series *process);
 void leaks_finish(struct leaks *leaks);

@@ -13,6 +13,8 @@
     "Perl_safesys|je_|tc_|mi_)?(malloc|calloc|zalloc|realloc|reallocarray|strn?dup|memdup|"        \
     "v?asprintf)(0|64|z|_n|0_n|_usable)?([.].*)?$"                                                 \
     "|^(_?Py(Mem|Object)_(Raw)?|sqlite3(Db|Mem)?)(Malloc|Calloc|Realloc)|^_start$"
+/* The same for mappings and threads. */
+#define MAPPING_FUNCTIONS "^(x|safe_|checked_|my_?)(mmap|mremap|pthread_create)([.].*)?$"
 /* Also as the type or the trait of a method. */
 #define CXX_AND_RUST_FUNCTIONS                                                                     \
     "^operator new|^<?&?(mut )?(std|__gnu_cxx|__cxxabiv1|alloc|core|hashbrown|__rustc)::"          \
@@ -20,7 +22,8 @@
 #define GO_FUNCTIONS "^(runtime|strings|bytes)[.]|^_cgo_|[.]_(Cfunc_|C2func_|cgo_)"
 /* Such as [truncated]. */
 #define MARKERS "^\\[[a-z ]*\\]$"
-#define FUNCTIONS C_FUNCTIONS "|" CXX_AND_RUST_FUNCTIONS "|" GO_FUNCTIONS "|" MARKERS
+#define FUNCTIONS                                                                                  \
+    C_FUNCTIONS "|" MAPPING_FUNCTIONS "|" CXX_AND_RUST_FUNCTIONS "|" GO_FUNCTIONS "|" MARKERS
 
 #define FILES "/include/(.*/)?c[+][+]/|^/rustc/|/library/(alloc|core|std)/src/"
 

@@ -52,6 +52,38 @@ static void add_moments(struct timeline *timeline, const struct profile *profile
     }
 }
 
+/* Returns the index of the first moment after the row last rose, which is the number of moments if
+ * that was after the last. */
+static size_t after_last_rise(const struct profile *profile, const struct sample *sample,
+                              int64_t mapped) {
+    size_t index = 0;
+    double kept = 0;
+    for (uint32_t i = 0; i < sample->note_count; i++) {
+        const struct note *note = &profile->notes.items[sample->first_note + i];
+        if ((note->kind == NOTE_STILL_LIVE || note->kind == NOTE_SINCE_FREED) && note->value > 0 &&
+            note->index < profile->moments.count) {
+            index = note->index > index ? note->index : index;
+            kept += note->kind == NOTE_STILL_LIVE ? (double)note->value : 0;
+        }
+    }
+    return kept < (double)mapped ? profile->moments.count : index;
+}
+
+/* Returns the seconds at the start of the last bin in which a mapping or a thread was made. */
+static double last_mapping_seconds(const struct profile *profile) {
+    int type = profile_find_type(profile, SAMPLE_MAPPED_SPACE);
+    size_t last = 0;
+    for (size_t i = 0; type >= 0 && i < profile->samples.count; i++) {
+        const struct sample *sample = &profile->samples.items[i];
+        if (profile_kind_of_sample(profile, sample) != SITE_HEAP) {
+            size_t index = after_last_rise(
+                profile, sample, profile->values.items[i * profile->types.count + (size_t)type]);
+            last = index > last ? index : last;
+        }
+    }
+    return last > 0 ? (double)profile->moments.items[last - 1] / 1e3 : 0;
+}
+
 static int earliest_first(const void *one, const void *other) {
     const struct instant *first = one;
     const struct instant *second = other;
@@ -66,9 +98,12 @@ struct timeline *timeline_of_series(const struct series *series) {
     struct timeline *timeline = NEW(struct timeline, 1);
     *timeline = (struct timeline){
         .series = *series,
+        .resident = resident_history_of_series(series),
         .has_history = profile->moments.count > 0 && profile_number_fact(profile, FACT_UPTIME) >= 0,
         .exited = profile_was_dumped_for(profile, DUMP_EXIT),
         .busy_until = last_sample >= 0 ? fmin((double)last_sample / 1e3, end) : end};
+    timeline->mapped_busy_until =
+        fmax(timeline->busy_until, fmin(last_mapping_seconds(profile), end));
     FOR_EACH (moment, profile->moments) {
         VECTOR_PUSH(timeline->moments, *moment);
     }
@@ -82,6 +117,7 @@ struct timeline *timeline_of_series(const struct series *series) {
 }
 
 void timeline_free(struct timeline *timeline) {
+    free(timeline->resident.items);
     free(timeline->moments.items);
     free(timeline->instants.items);
     free(timeline);

@@ -2,7 +2,7 @@
 #ifndef HEAPPROF_ANALYSIS_TIMELINE_H
 #define HEAPPROF_ANALYSIS_TIMELINE_H
 
-#include "analysis/series.h"
+#include "analysis/resident_history.h"
 
 /* The first part of a run says nothing about a leak, because tables and caches fill in it. */
 #define TIMELINE_WARM_UP 0.12
@@ -18,10 +18,13 @@ struct timeline {
     struct series series;
     VECTOR(int64_t) moments;         /* of the latest dump's history */
     VECTOR(struct instant) instants; /* in order, and the last is the latest dump */
+    resident_points resident;
     bool has_history, exited;
     /* No allocation was sampled after this. It is the time of the latest dump if that is unknown.
      */
     double busy_until;
+    /* The same for mappings and threads, to which making one of those is work too. */
+    double mapped_busy_until;
     /* Without a history, a trend is drawn through the first dump after warm-up, one in the middle
      * and the last. With only two of them, the first stands for the middle too. */
     uint32_t trend_count; /* 0, 2 or 3 */

@@ -265,6 +265,8 @@ struct heap_facts {
     int pairs[2][2];
     const char *labels[LABEL_COUNT]; /* the profile's own copies of their keys, or NULL */
     int64_t period;
+    bool knows_mappings;
+    int mapped;
 };
 
 static void describe_blocks(const struct profile *profile, const struct heap_facts *facts,
@@ -285,6 +287,13 @@ static void describe_blocks(const struct profile *profile, const struct heap_fac
             row->block_size = fabs((double)row->values[pair[1]] / (double)row->values[pair[0]]);
         }
     }
+    row->kind = facts->knows_mappings ? profile_kind_of_sample(profile, sample) : SITE_HEAP;
+    if (row->kind != SITE_HEAP) {
+        rate = 1;
+        if (facts->mapped >= 0 && view_pieces(row) > 0) {
+            row->block_size = fabs((double)row->values[facts->mapped] / (double)view_pieces(row));
+        }
+    }
     /* A size class covers the sizes down to half of it. */
     row->block_size = row->block_size > 0 ? row->block_size : 0.75 * (double)row->size_class;
     row->probability =
@@ -298,7 +307,7 @@ static void give_births_their_sizes(struct view *view) {
     VECTOR(const struct row *) sources = {0};
     for (int births = 0; births <= 1; births++) {
         FOR_EACH (row, view->rows) {
-            if ((row->born >= 0) != births) {
+            if ((row->born >= 0) != births || row->kind != SITE_HEAP) {
                 continue;
             }
             int64_t both[] = {(int64_t)hash_bytes(0, row->frames, row->depth * sizeof *row->frames),
@@ -338,7 +347,9 @@ void view_build(struct view *view, const struct profile *profile,
                                  profile_find_type(profile, sample_type_name(SAMPLE_ALLOC_SPACE))},
                                 {profile_find_type(profile, sample_type_name(SAMPLE_INUSE_OBJECTS)),
                                  profile_find_type(profile, sample_type_name(SAMPLE_INUSE_SPACE))}},
-                               .period = profile_rate(profile)};
+                               .period = profile_rate(profile),
+                               .knows_mappings = profile_knows_mappings(profile),
+                               .mapped = profile_find_type(profile, SAMPLE_MAPPED_SPACE)};
     for (size_t i = 0; i < LABEL_COUNT; i++) {
         facts.labels[i] = string_pool_find(&profile->strings, LABELS[i].type);
     }

@@ -28,8 +28,19 @@ struct row {
     double block_size;  /* the mean; 0 if it is not known */
     const struct note *notes;
     uint32_t note_count;
+    enum site_kind kind;
     double probability; /* that such a block is sampled; 1 for anything but sampled heaps */
 };
+
+/* Returns how many mappings or threads a row that is not of the heap has. */
+static inline int64_t view_pieces(const struct row *row) {
+    for (uint32_t i = row->note_count; i-- > 0;) {
+        if (row->notes[i].kind == NOTE_PIECES) {
+            return row->notes[i].value;
+        }
+    }
+    return 0;
+}
 
 /* Returns log2 of the size class, rounded up. */
 static inline int view_size_exponent(const struct row *row) {

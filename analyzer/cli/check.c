@@ -11,10 +11,11 @@
 
 static const struct {
     enum option option;
-    enum sample_type type;
-} TOTALS[] = {{OPTION_MAX_INUSE, SAMPLE_INUSE_SPACE},
-              {OPTION_MAX_PEAK, SAMPLE_PEAK_SPACE},
-              {OPTION_MAX_ALLOCS, SAMPLE_ALLOC_OBJECTS}};
+    const struct value_type *type;
+} TOTALS[] = {{OPTION_MAX_INUSE, &SAMPLE_TYPES[SAMPLE_INUSE_SPACE]},
+              {OPTION_MAX_PEAK, &SAMPLE_TYPES[SAMPLE_PEAK_SPACE]},
+              {OPTION_MAX_ALLOCS, &SAMPLE_TYPES[SAMPLE_ALLOC_OBJECTS]},
+              {OPTION_MAX_MAPPED, &MAPPED_TYPE}};
 
 /* Parses a number that may be followed by one of `suffixes`. `suffix` gets which one that was,
  * counting from 1, or 0 if there was none. */
@@ -109,7 +110,7 @@ static bool check_all(const struct request *request, const struct dataset *datas
     bool has_base = options_value(request, OPTION_BASE);
     series_vector checked = {dataset->processes.items, has_base ? 1 : dataset->processes.count, 0};
     for (size_t i = 0; i < COUNT_OF(TOTALS); i++) {
-        struct value_type type = SAMPLE_TYPES[TOTALS[i].type];
+        struct value_type type = *TOTALS[i].type;
         double limit;
         if (!options_value(request, TOTALS[i].option)) {
             continue;
@@ -154,6 +155,7 @@ static bool has_budget(const struct request *request) {
     }
     return options_value(request, OPTION_BASE) || options_value(request, OPTION_MAX_INUSE) ||
            options_value(request, OPTION_MAX_PEAK) || options_value(request, OPTION_MAX_ALLOCS) ||
+           options_value(request, OPTION_MAX_MAPPED) ||
            options_value(request, OPTION_MAX_UNREACHABLE) ||
            FAIL("check needs a budget, such as --max-inuse 200M. See heapprof check --help.");
 }
@@ -193,9 +195,9 @@ const struct verb VERB_CHECK = {
                "and names the sites that are responsible. "
                "--max-increase applies to the sample type that --sample-index picks.",
     .example = "--max-inuse 200M --base main.pb.gz --max-increase 10% new.pb.gz",
-    .options = WITH(MAX_INUSE) | WITH(MAX_PEAK) | WITH(MAX_ALLOCS) | WITH(MAX_UNREACHABLE) |
-               WITH(SUPPRESSIONS) | WITH(BASE) | WITH(MAX_INCREASE) | WITH(WRAPPER) |
-               WITH(SAMPLE_INDEX) | WITH(JSON) | WITH_READING,
+    .options = WITH(MAX_INUSE) | WITH(MAX_PEAK) | WITH(MAX_ALLOCS) | WITH(MAX_MAPPED) |
+               WITH(MAX_UNREACHABLE) | WITH(SUPPRESSIONS) | WITH(BASE) | WITH(MAX_INCREASE) |
+               WITH(WRAPPER) | WITH(SAMPLE_INDEX) | WITH(JSON) | WITH_READING,
     .most_operands = SIZE_MAX,
     .run = run,
 };

@@ -33,6 +33,7 @@ static const struct {
     [OPTION_MAX_INUSE] = {"max-inuse", "SIZE", "budget for live bytes, such as 200M"},
     [OPTION_MAX_PEAK] = {"max-peak", "SIZE", "budget for the peak; needs HEAPPROF_RATE=1"},
     [OPTION_MAX_ALLOCS] = {"max-allocs", "N", "budget for the number of allocations, such as 2.5M"},
+    [OPTION_MAX_MAPPED] = {"max-mapped", "SIZE", "budget for mappings and the stacks of threads"},
     [OPTION_MAX_INCREASE] = {"max-increase", "10%",
                              "budget for the rise over --base; or an amount"},
     [OPTION_MAX_UNREACHABLE] = {"max-unreachable", "SIZE", "budget for lost bytes; needs a scan"},

@@ -66,7 +66,9 @@ void merge_comments_add(struct merge_comments *merged, struct profile *sum,
                         const struct profile *profile) {
     FOR_EACH (comment, profile->comments) {
         const char *folded = text_after_prefix(*comment, ALIASES_FOLDED_COMMENT);
-        if (!**comment || is_about_a_loss(*comment)) {
+        /* A sum has no history. */
+        if (!**comment || is_about_a_loss(*comment) ||
+            text_after_prefix(*comment, "#" FACT_RESIDENT_HISTORY "=")) {
             continue;
         }
         if (**comment != '#') {

@@ -120,6 +120,44 @@ bool profile_was_dumped_for(const struct profile *profile, enum dump_reason reas
     return text && strcmp(text, DUMP_REASONS[reason]) == 0;
 }
 
+bool profile_knows_mappings(const struct profile *profile) {
+    /* A scraped profile has the comments, but only the first few types. */
+    return profile_find_type(profile, SAMPLE_MAPPED_SPACE) >= 0 ||
+           (profile_find_type(profile, sample_type_name(SAMPLE_BORN_SPACE)) >= 0 &&
+            profile_fact(profile, temp_format(FACT_LOSS_PREFIX "%s",
+                                              LOSS_KINDS[LEDGER_LOST_MAPPINGS].name)));
+}
+
+enum site_kind profile_kind_of_sample(const struct profile *profile, const struct sample *sample) {
+    for (uint32_t i = 0; i < sample->label_count; i++) {
+        const struct label *label = &profile->labels.items[sample->first_label + i];
+        for (enum site_kind kind = SITE_MAPPING; *label->text && kind < SITE_KINDS; kind++) {
+            if (strcmp(label->text, SITE_KIND_NAMES[kind]) == 0 &&
+                strcmp(label->key, LABEL_KIND) == 0) {
+                return kind;
+            }
+        }
+    }
+    return SITE_HEAP;
+}
+
+struct resident_reading profile_resident(const struct profile *profile) {
+    struct resident_reading reading = {0};
+    if (profile_number_fact(profile, RESIDENT_FACTS[RESIDENT_TOTAL]) <= 0) {
+        return reading;
+    }
+    for (enum resident_figure figure = 0; figure < RESIDENT_FIGURES; figure++) {
+        int64_t bytes = profile_number_fact(profile, RESIDENT_FACTS[figure]);
+        if (bytes >= 0) {
+            resident_set(&reading, figure, (uint64_t)bytes);
+        }
+    }
+    int64_t time = profile_number_fact(profile, FACT_RESIDENT_TIME);
+    time = time >= 0 ? time : profile_number_fact(profile, FACT_UPTIME);
+    reading.time = time >= 0 ? (uint64_t)time : 0;
+    return reading;
+}
+
 bool profile_is_offset(const char *function) {
     const char *plus = strrchr(function, '+');
     return plus && strncmp(plus, "+0x", 3) == 0 &&

@@ -75,6 +75,16 @@ int64_t profile_rate(const struct profile *profile);
 
 bool profile_was_dumped_for(const struct profile *profile, enum dump_reason reason);
 
+/* Returns whether the process's mappings and threads were recorded. If it had none, the profile
+ * lacks the type mapped_space all the same. */
+bool profile_knows_mappings(const struct profile *profile);
+/* Returns the kind that the sample's label names, or SITE_HEAP. Another profiler may mean something
+ * else by that label, so ask only of a profile that knows mappings. */
+enum site_kind profile_kind_of_sample(const struct profile *profile, const struct sample *sample);
+
+/* Returns the kernel's figures. Nothing is known of them if the profile does not give the total. */
+struct resident_reading profile_resident(const struct profile *profile);
+
 /* Returns whether the name stands for an address that no symbol covers, as in "app+0x1a2b". */
 bool profile_is_offset(const char *function);
 

@@ -2,16 +2,11 @@
 
 #include "analysis/curve.h"
 #include "model/root.h"
+#include "render/json_parts.h"
 #include "render/leak_table.h"
-#include "render/stack.h"
-#include "support/progress.h"
+#include "render/resident_text.h"
 
-#include <jansson.h>
 #include <math.h>
-#include <string.h>
-
-/* This is about what a frame takes besides its names. */
-#define FRAME_BYTES 96
 
 static json_t *rounded_integer(double value) {
     return json_integer(estimate_round(value));
@@ -26,100 +21,20 @@ static json_t *interval(const struct estimate *estimate) {
     return json_pack("[oo]", rounded_integer(bounds.low), rounded_integer(bounds.high));
 }
 
-static json_t *frame_object(const struct frame *frame) {
-    json_t *object = json_pack("{ss}", "function", frame->function);
-    if (*frame->file) {
-        json_object_set_new(object, "file", json_string(frame->file));
-    }
-    if (frame->line != 0) {
-        json_object_set_new(object, "line", json_integer(frame->line));
-    }
-    if (*frame->library) {
-        json_object_set_new(object, "library", json_string(frame->library));
-    }
-    return object;
-}
-
-/* What the stacks of one document share. Each distinct frame is one object, however often it is
- * printed. */
-struct stacks {
-    struct allowance allowance;
-    struct keyed numbers;
-    VECTOR(json_t *) frames; /* the stacks own them */
-};
-
-static size_t size_in_json(const struct frame *frame) {
-    return FRAME_BYTES + strlen(frame->function) + strlen(frame->file) + strlen(frame->library);
-}
-
-static void expect_stack(struct stacks *stacks, const struct example *example) {
-    struct stack part = stack_for_json(example);
-    allowance_add(&stacks->allowance, &part);
-}
-
-static json_t *shared_frame(struct stacks *stacks, const struct frame *frame) {
-    uint32_t number = keyed_add(&stacks->numbers, frame, sizeof *frame);
-    if (number < stacks->frames.count) {
-        return json_incref(stacks->frames.items[number]);
-    }
-    VECTOR_PUSH(stacks->frames, frame_object(frame));
-    return stacks->frames.items[number];
-}
-
-static json_t *stack(struct stacks *stacks, const struct example *example) {
-    struct stack part = stack_for_json(example);
-    struct gap gap = allowance_gap(&stacks->allowance, &part);
-    json_t *frames = json_array();
-    for (uint32_t depth = 0; depth < part.depth; depth++) {
-        if (depth == gap.first && gap.first < gap.end) {
-            json_array_append_new(frames,
-                                  json_pack("{sssI}", "function", allowance_describe(gap),
-                                            "frames_cut", (json_int_t)(gap.end - gap.first)));
-            depth = gap.end;
-        }
-        if (json_array_append_new(frames, shared_frame(stacks, stack_store_frame(&part, depth))) !=
-            0) {
-            memory_exhausted();
-        }
-    }
-    return frames;
-}
-
-static void free_stacks(struct stacks *stacks) {
-    keyed_free(&stacks->numbers);
-    free(stacks->frames.items);
-}
-
-static void add_site(json_t *sites, const struct frame *where, json_t *figures) {
-    json_t *site = frame_object(where);
-    if (!figures || json_object_update_new(site, figures) != 0 ||
-        json_array_append_new(sites, site) != 0) {
-        memory_exhausted();
-    }
-}
-
-static void print(json_t *document) {
-    if (!document) {
-        memory_exhausted();
-    }
-    progress_clear();
-    json_dumpf(document, stdout, JSON_INDENT(1) | JSON_REAL_PRECISION(6));
-    putchar('\n');
-    json_decref(document);
-}
-
 void json_print_top(const struct top *top, size_t limit) {
     json_t *sites = json_array();
     for (size_t i = 0; i < top->entries.count && i < limit; i++) {
         const struct top_entry *entry = &top->entries.items[i];
-        add_site(sites, &entry->where,
-                 json_pack("{sIsIsoso}", "flat", (json_int_t)entry->flat.value, "cum",
-                           (json_int_t)entry->cum.value, "flat_interval", interval(&entry->flat),
-                           "cum_interval", interval(&entry->cum)));
+        json_parts_add_site(sites, &entry->where,
+                            json_pack("{sIsIsoso}", "flat", (json_int_t)entry->flat.value, "cum",
+                                      (json_int_t)entry->cum.value, "flat_interval",
+                                      interval(&entry->flat), "cum_interval",
+                                      interval(&entry->cum)));
     }
-    print(json_pack("{sssssIsoso}", "sample_type", temp_printable(top->type.type), "unit",
-                    temp_printable(top->type.unit), "total", (json_int_t)top->total.value,
-                    "total_interval", interval(&top->total), "sites", sites));
+    json_parts_print(json_pack("{sssssIsoso}", "sample_type", temp_printable(top->type.type),
+                               "unit", temp_printable(top->type.unit), "total",
+                               (json_int_t)top->total.value, "total_interval",
+                               interval(&top->total), "sites", sites));
 }
 
 /* A point in the middle of a level stretch says nothing, and is left out. */
@@ -189,11 +104,13 @@ static const struct example *example_of(const struct leak *leak) {
     return leak->reach.objects.value > 0 ? &leak->lost_example : &leak->example;
 }
 
-static json_t *leak_figures(struct stacks *stacks, const struct leak *leak) {
+static json_t *leak_figures(struct json_stacks *stacks, const struct leak *leak) {
     const struct judgement *judgement = &leak->judgement;
     bool has_grown = judgement->verdict == VERDICT_GROWING && !judgement->is_by_births;
     return json_pack(
-        "{ss sb sI so so so so so so ss so sI so so}", "verdict",
+        "{ss so ss sb sI so so so so so so ss so sI so so}", "kind",
+        leak->kind == SITE_HEAP ? "heap" : SITE_KIND_NAMES[leak->kind], "count",
+        integer_if(leak->kind != SITE_HEAP, leak->pieces), "verdict",
         judgement_verdict_name(judgement->verdict), "until_shutdown", judgement->until_shutdown,
         "live_bytes", (json_int_t)leak->live.value, "live_interval", interval(&leak->live),
         "samples", rounded_integer(leak->live.samples), "bytes_per_minute",
@@ -203,75 +120,119 @@ static json_t *leak_figures(struct stacks *stacks, const struct leak *leak) {
         real(judgement_doubling_seconds(judgement)), "evidence", judgement->evidence,
         "settling_rate", rounded_if(judgement->settling_rate, (double)judgement->settling_rate),
         "never_freed_bytes", (json_int_t)leak->never_freed, "history", history(leak), "stack",
-        stack(stacks, example_of(leak)));
+        json_parts_stack(stacks, example_of(leak)));
+}
+
+static json_t *kernels_figures(const struct resident_reading *reading) {
+    json_t *object = json_object();
+    for (enum resident_figure figure = 0; figure < RESIDENT_FIGURES; figure++) {
+        json_object_set_new(
+            object, RESIDENT_FACTS[figure],
+            integer_if(resident_knows(reading, figure), (int64_t)reading->bytes[figure]));
+    }
+    return object;
+}
+
+static json_t *resident_figures(const struct resident_gap *gap) {
+    static const char *const directions[] = {
+        [GAP_MORE_RESIDENT] = "more", [GAP_LESS_RESIDENT] = "less"};
+    static const char *const parts[RESIDENT_FIGURES] = {
+        [RESIDENT_ANONYMOUS] = "anonymous", [RESIDENT_FILE] = "file", [RESIDENT_SHARED] = "shared"};
+    static const char *const trends[] = {
+        [TREND_LEVEL] = "level", [TREND_GROWING] = "growing", [TREND_CHANGED] = "changed"};
+    if (gap->reading.known == 0) {
+        return json_null();
+    }
+    json_t *pairs = json_array();
+    FOR_EACH (point, gap->history) {
+        json_array_append_new(pairs, json_pack("[oo]", rounded_integer(1e3 * point->seconds),
+                                               rounded_integer(point->resident)));
+    }
+    bool has_trend = gap->trend != TREND_UNKNOWN;
+    return joined(kernels_figures(&gap->reading),
+                  json_pack("{so so so ss? ss? ss? so so ss? so}", "pid",
+                            integer_if(gap->pid >= 0, gap->pid), "live_bytes",
+                            rounded_integer(gap->live_bytes), "mapped_bytes",
+                            rounded_integer(gap->mapped_bytes), "gap", directions[gap->direction],
+                            "part", parts[gap->part], "trend", trends[gap->trend], "trend_bytes",
+                            rounded_if(has_trend, gap->trend_bytes), "trend_ms",
+                            rounded_if(has_trend, 1e3 * gap->trend_seconds), "summary",
+                            resident_text_describe(gap), "history", pairs));
 }
 
 void json_print_leaks(const struct leaks *leaks, size_t limit) {
-    struct stacks stacks = {.allowance.size_of = size_in_json};
+    struct json_stacks stacks = json_parts_begin_stacks();
     leak_order order = leaks_lost_first(leaks);
     order.count = order.count < limit ? order.count : limit;
     FOR_EACH (leak, order) {
-        expect_stack(&stacks, example_of(*leak));
+        json_parts_expect_stack(&stacks, example_of(*leak));
     }
     allowance_settle(&stacks.allowance);
     json_t *sites = json_array();
     FOR_EACH (leak, order) {
-        add_site(sites, &(*leak)->where,
-                 joined(leak_figures(&stacks, *leak), reach_figures(&(*leak)->reach)));
+        json_parts_add_site(sites, &(*leak)->where,
+                            joined(leak_figures(&stacks, *leak), reach_figures(&(*leak)->reach)));
     }
     free(order.items);
-    free_stacks(&stacks);
+    json_parts_free_stacks(&stacks);
     json_t *doubts = json_array();
+    if (leaks->resident.direction == GAP_MORE_RESIDENT) {
+        json_array_append_new(doubts, json_string(resident_text_describe(&leaks->resident)));
+    }
     for (const char *lines = leak_table_doubts(leaks), *line; (line = table_next_line(&lines));) {
         json_array_append_new(doubts, json_string(line));
     }
-    print(joined(scan_figures(&leaks->holdings.scan),
-                 json_pack("{sI sI sb sI sI so so}", "growing", (json_int_t)leaks->growing,
-                           "unclear", (json_int_t)leaks->unclear, "after_exit", leaks->after_exit,
-                           "suppressed_bytes", (json_int_t)leaks->holdings.suppressed_bytes,
-                           "runtime_bytes", (json_int_t)leaks->holdings.runtime_bytes, "doubts",
-                           doubts, "sites", sites)));
+    json_parts_print(joined(
+        scan_figures(&leaks->holdings.scan),
+        json_pack("{so sI sI sb sI sI so so}", "resident", resident_figures(&leaks->resident),
+                  "growing", (json_int_t)leaks->growing, "unclear", (json_int_t)leaks->unclear,
+                  "after_exit", leaks->after_exit, "suppressed_bytes",
+                  (json_int_t)leaks->holdings.suppressed_bytes, "runtime_bytes",
+                  (json_int_t)leaks->holdings.runtime_bytes, "doubts", doubts, "sites", sites)));
 }
 
 void json_print_churn(const struct churn *churn, size_t limit) {
-    struct stacks stacks = {.allowance.size_of = size_in_json};
+    struct json_stacks stacks = json_parts_begin_stacks();
     for (size_t i = 0; i < churn->sites.count && i < limit; i++) {
-        expect_stack(&stacks, &churn->sites.items[i].example);
+        json_parts_expect_stack(&stacks, &churn->sites.items[i].example);
     }
     allowance_settle(&stacks.allowance);
     json_t *sites = json_array();
     double timed = churn->seconds > 0 ? 1 : NAN;
     for (size_t i = 0; i < churn->sites.count && i < limit; i++) {
         const struct churn_site *site = &churn->sites.items[i];
-        add_site(sites, &site->where,
-                 json_pack("{so so so so so so ss ss so}", "allocations",
-                           rounded_integer(site->objects), "bytes", rounded_integer(site->bytes),
-                           "allocations_per_second", real(timed * site->objects_per_second),
-                           "bytes_per_second", real(timed * site->bytes_per_second), "mean_size",
-                           real(site->bytes / site->objects), "short_lived_share",
-                           real(churn->knows_lifetimes ? site->short_lived / site->objects : NAN),
-                           "kind", churn_kind_name(site->kind), "advice", site->advice, "stack",
-                           stack(&stacks, &site->example)));
+        json_parts_add_site(
+            sites, &site->where,
+            json_pack("{so so so so so so ss ss so}", "allocations", rounded_integer(site->objects),
+                      "bytes", rounded_integer(site->bytes), "allocations_per_second",
+                      real(timed * site->objects_per_second), "bytes_per_second",
+                      real(timed * site->bytes_per_second), "mean_size",
+                      real(site->bytes / site->objects), "short_lived_share",
+                      real(churn->knows_lifetimes ? site->short_lived / site->objects : NAN),
+                      "kind", churn_kind_name(site->kind), "advice", site->advice, "stack",
+                      json_parts_stack(&stacks, &site->example)));
     }
-    free_stacks(&stacks);
-    print(json_pack("{sosososo}", "seconds", real(timed * churn->seconds), "allocations",
-                    rounded_integer(churn->objects), "bytes", rounded_integer(churn->bytes),
-                    "sites", sites));
+    json_parts_free_stacks(&stacks);
+    json_parts_print(json_pack("{sosososo}", "seconds", real(timed * churn->seconds), "allocations",
+                               rounded_integer(churn->objects), "bytes",
+                               rounded_integer(churn->bytes), "sites", sites));
 }
 
 void json_print_diff(const struct diff *diff, size_t limit) {
     json_t *sites = json_array();
     for (size_t i = 0; i < diff->sites.count && i < limit; i++) {
         const struct change *change = &diff->sites.items[i];
-        add_site(sites, &change->where,
-                 json_pack("{sosbsIsI}", "delta", rounded_integer(change->delta), "significant",
-                           change->significant, "old", (json_int_t)change->old.value, "new",
-                           (json_int_t)change->new.value));
+        json_parts_add_site(sites, &change->where,
+                            json_pack("{sosbsIsI}", "delta", rounded_integer(change->delta),
+                                      "significant", change->significant, "old",
+                                      (json_int_t)change->old.value, "new",
+                                      (json_int_t)change->new.value));
     }
-    print(json_pack("{sssssIsIsoso}", "sample_type", temp_printable(diff->type.type), "unit",
-                    temp_printable(diff->type.unit), "old_total", (json_int_t)diff->old_total.value,
-                    "new_total", (json_int_t)diff->new_total.value, "scale", real(diff->scale),
-                    "sites", sites));
+    json_parts_print(json_pack("{sssssIsIsoso}", "sample_type", temp_printable(diff->type.type),
+                               "unit", temp_printable(diff->type.unit), "old_total",
+                               (json_int_t)diff->old_total.value, "new_total",
+                               (json_int_t)diff->new_total.value, "scale", real(diff->scale),
+                               "sites", sites));
 }
 
 void json_print_budgets(const struct budget *budgets, size_t count) {
@@ -280,8 +241,9 @@ void json_print_budgets(const struct budget *budgets, size_t count) {
     for (const struct budget *budget = budgets; budget < budgets + count; budget++) {
         json_t *sites = json_array();
         for (size_t i = 0; i < budget->culprit_count; i++) {
-            add_site(sites, &budget->culprits[i].where,
-                     json_pack("{so}", "value", rounded_integer(budget->culprits[i].value)));
+            json_parts_add_site(
+                sites, &budget->culprits[i].where,
+                json_pack("{so}", "value", rounded_integer(budget->culprits[i].value)));
         }
         passed &= budget->outcome != BUDGET_EXCEEDED;
         json_array_append_new(list, json_pack("{sssssososbso}", "budget", budget->name,
@@ -290,5 +252,5 @@ void json_print_budgets(const struct budget *budgets, size_t count) {
                                               rounded_integer(budget->actual), "exceeded",
                                               budget->outcome == BUDGET_EXCEEDED, "sites", sites));
     }
-    print(json_pack("{sbso}", "passed", passed, "budgets", list));
+    json_parts_print(json_pack("{sbso}", "passed", passed, "budgets", list));
 }

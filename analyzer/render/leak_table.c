@@ -6,6 +6,7 @@
 #include "render/stack.h"
 #include "support/format.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 /* A site that is not growing and holds less than this share of the heap explains nothing. */
@@ -18,12 +19,40 @@
 
 enum { RANK_SMALL = VERDICT_BOUNDED + 1 };
 
-static double total_size(const struct leaks *leaks) {
+static bool is_in(const struct leak *leak, enum leak_table_part part) {
+    return (leak->kind == SITE_HEAP) == (part == LEAK_TABLE_HEAP);
+}
+
+/* A mapping that is small beside the heap explains nothing either, but not the other way round:
+ * what is mapped need not be resident. */
+static double total_size(const struct leaks *leaks, enum leak_table_part part) {
     double total = 0;
     FOR_EACH (leak, leaks->sites) {
-        total += leaks_size(leak);
+        total += leak->kind == SITE_HEAP || part == LEAK_TABLE_MAPPED ? leaks_size(leak) : 0;
     }
     return total;
+}
+
+size_t leak_table_count(const struct leaks *leaks, enum leak_table_part part, bool only_growing) {
+    size_t count = 0;
+    FOR_EACH (leak, leaks->sites) {
+        count += is_in(leak, part) && (!only_growing || leak->judgement.verdict == VERDICT_GROWING);
+    }
+    return count;
+}
+
+static const char *count_pieces(const struct leak *leak) {
+    return temp_format("%" PRId64 " %s%s", leak->pieces, SITE_KIND_NAMES[leak->kind],
+                       leak->pieces == 1 ? "" : "s");
+}
+
+const char *leak_table_holdings(const struct leak *leak) {
+    const char *bytes = format_bytes((double)leak->live.value);
+    return leak->kind == SITE_HEAP ? bytes
+           : leak->kind == SITE_MAPPING
+               ? temp_format("%s in %s", bytes, count_pieces(leak))
+               : temp_format("%s in the stacks of %s, running or never joined", bytes,
+                             count_pieces(leak));
 }
 
 static unsigned rank_of(const struct leak *leak, double total) {
@@ -74,6 +103,9 @@ static struct table_row row_of_leak(const struct leak *leak) {
     if (doubling(judgement)) {
         remark = temp_format("%s; doubles in %s at this pace", remark, doubling(judgement));
     }
+    if (leak->kind == SITE_THREAD_STACK && verdict == VERDICT_GROWING) {
+        remark = temp_format("threads that still run or were never joined; %s", remark);
+    }
     struct cell curve = draw_curve(leak, &remark);
     const char *holders = reach_table_describe(leak);
     remark = holders ? temp_format("%s; %s", remark, holders) : remark;
@@ -83,7 +115,9 @@ static struct table_row row_of_leak(const struct leak *leak) {
                                              : judgement_verdict_name(verdict),
                    -(double)verdict, styles[verdict]},
                   cells_value((double)leak->live.value, "bytes"),
-                  cells_interval(&leak->live, "bytes"),
+                  leak->kind == SITE_HEAP
+                      ? cells_interval(&leak->live, "bytes")
+                      : (struct cell){count_pieces(leak), (double)leak->pieces, STYLE_PLAIN},
                   {verdict == VERDICT_UNCLEAR ? "?" : format_change(pace, "bytes"), pace,
                    STYLE_PLAIN},
                   curve,
@@ -93,12 +127,13 @@ static struct table_row row_of_leak(const struct leak *leak) {
     return row;
 }
 
-static void sum_up_small(struct table *table, const struct leaks *leaks, double total) {
+static void sum_up_small(struct table *table, const struct leaks *leaks, enum leak_table_part part,
+                         double total) {
     size_t count = 0;
     size_t unclear = 0;
     double bytes = 0;
     FOR_EACH (leak, leaks->sites) {
-        if (rank_of(leak, total) == RANK_SMALL) {
+        if (is_in(leak, part) && rank_of(leak, total) == RANK_SMALL) {
             count++;
             unclear += leak->judgement.verdict == VERDICT_UNCLEAR;
             bytes += leaks_size(leak);
@@ -113,20 +148,26 @@ static void sum_up_small(struct table *table, const struct leaks *leaks, double 
     }
 }
 
-struct table leak_table_of_sites(const struct leaks *leaks, size_t limit, bool sums_up_small) {
+struct table leak_table_of_sites(const struct leaks *leaks, enum leak_table_part part, size_t limit,
+                                 bool sums_up_small) {
     struct table table = {.columns = {{"verdict", .is_text = true},
                                       {"live"},
                                       {"95% interval", .optional = true},
                                       {"a minute"},
                                       {"over time", .is_text = true},
                                       {"site", .is_text = true}}};
-    double total = total_size(leaks);
+    if (part == LEAK_TABLE_MAPPED) {
+        table.columns[1] = (struct column){"mapped"};
+        table.columns[2] = (struct column){"in"};
+    }
+    double total = total_size(leaks, part);
     if (sums_up_small) {
-        sum_up_small(&table, leaks, total);
+        sum_up_small(&table, leaks, part, total);
     }
     for (unsigned rank = 0; rank <= (sums_up_small ? VERDICT_BOUNDED : RANK_SMALL); rank++) {
         FOR_EACH (leak, leaks->sites) {
-            if (rank_of(leak, total) == rank && table_has_room(&table, limit)) {
+            if (is_in(leak, part) && rank_of(leak, total) == rank &&
+                table_has_room(&table, limit)) {
                 VECTOR_PUSH(table.rows, row_of_leak(leak));
             }
         }
@@ -146,38 +187,43 @@ struct table leak_table_of_never_freed(const struct leaks *leaks, size_t limit) 
     return table;
 }
 
+/* Heap and mapped bytes are never added up. */
+static const char *two_amounts(double heap, double mapped) {
+    const char *more = temp_format("%s of mappings or stacks", format_bytes(mapped));
+    return mapped <= 0 ? format_bytes(heap)
+           : heap <= 0 ? more
+                       : temp_format("%s, and %s", format_bytes(heap), more);
+}
+
+static void add_unjudged(const char **lines, const char *why, int64_t heap, int64_t mapped) {
+    if (heap > 0 || mapped > 0) {
+        table_add_line(lines, temp_format("%s: %s. That was not judged.", why,
+                                          two_amounts((double)heap, (double)mapped)));
+    }
+}
+
 const char *leak_table_doubts(const struct leaks *leaks) {
     const struct blind_spots *spots = &leaks->blind_spots;
     const char *lines = NULL;
-    double unclear_bytes = 0;
+    double unclear_heap = 0;
+    double unclear_mapped = 0;
     FOR_EACH (leak, leaks->sites) {
-        unclear_bytes += leak->judgement.verdict == VERDICT_UNCLEAR ? leaks_size(leak) : 0;
+        if (leak->judgement.verdict == VERDICT_UNCLEAR) {
+            *(leak->kind == SITE_HEAP ? &unclear_heap : &unclear_mapped) += leaks_size(leak);
+        }
     }
     if (leaks->unclear > 0) {
         table_add_line(&lines, temp_format("The unclear sites hold %s, and may be growing.",
-                                           format_bytes(unclear_bytes)));
+                                           two_amounts(unclear_heap, unclear_mapped)));
     }
-    if (leaks->holdings.suppressed_bytes > 0) {
-        table_add_line(&lines, temp_format("Suppressed: %s. That was not judged.",
-                                           format_bytes((double)leaks->holdings.suppressed_bytes)));
-    }
-    if (spots->filtered_bytes > 0) {
-        table_add_line(&lines,
-                       temp_format("Filtered out by --focus or --ignore: %s. That was not judged.",
-                                   format_bytes((double)spots->filtered_bytes)));
-    }
+    add_unjudged(&lines, "Suppressed", leaks->holdings.suppressed_bytes,
+                 leaks->holdings.suppressed_mapped_bytes);
+    add_unjudged(&lines, "Filtered out by --focus or --ignore", spots->filtered_bytes,
+                 spots->filtered_mapped_bytes);
     if (spots->is_damaged) {
         table_add_line(&lines,
                        "The profiler lost some of what it should have recorded, so a site may be "
                        "missing or misjudged. Its warnings say what.");
-    }
-    if (spots->resident_bytes > 0) {
-        table_add_line(
-            &lines, temp_format("The process has %s resident, but only %s in live heap blocks. The "
-                                "rest is not judged here: memory that the allocator keeps after a "
-                                "free, mappings, stacks or files.",
-                                format_bytes((double)spots->resident_bytes),
-                                format_bytes((double)spots->heap_bytes)));
     }
     if (leaks->is_by_births) {
         table_add_line(&lines,

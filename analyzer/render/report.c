@@ -4,6 +4,7 @@
 #include "render/flame_graph.h"
 #include "render/leak_table.h"
 #include "render/markup.h"
+#include "render/resident_text.h"
 #include "render/tables.h"
 #include "support/format.h"
 #include "support/progress.h"
@@ -22,7 +23,7 @@ struct panel {
 struct report {
     const series_vector *processes;
     const struct report_options *options;
-    const struct dump *first; /* the first process's latest, whose sample types the page has */
+    const struct dump *first; /* the latest dump whose sample types the page has */
     struct leaks leaks;
     struct churn churn;
     struct panel panels[PROFILE_MOST_TYPES];
@@ -59,6 +60,11 @@ static void write_totals(FILE *out, const struct report *report) {
                     totals[i].words, reads_high ? " (sampled, so it reads high)" : "");
         }
     }
+    int mapped = dump_find_type(report->first, SAMPLE_MAPPED_SPACE);
+    if (mapped >= 0) {
+        fprintf(out, "<li><b>%s</b> in mappings and stacks</li>",
+                format_bytes((double)report->panels[mapped].top.total.value));
+    }
 }
 
 static void write_finding(FILE *out, const char *class, const char *label,
@@ -71,17 +77,21 @@ static void write_finding(FILE *out, const char *class, const char *label,
 }
 
 static void write_growth(FILE *out, const struct leaks *leaks) {
+    const char *gap = resident_text_describe(&leaks->resident);
+    if (gap) {
+        write_finding(out, "doubtful", "Resident", NULL, gap);
+    }
     size_t shown = 0;
     FOR_EACH (leak, leaks->sites) {
         if (leak->judgement.verdict == VERDICT_GROWING && shown++ < MOST_FINDINGS_OF_A_KIND) {
             write_finding(out, "bad", "Growing", &leak->where,
-                          temp_format("holds %s: %s. Its pace is %s.",
-                                      format_bytes((double)leak->live.value),
-                                      leak->judgement.evidence, leak_table_pace(leak)));
+                          temp_format("holds %s: %s. Its pace is %s.%s", leak_table_holdings(leak),
+                                      leak->judgement.evidence, leak_table_pace(leak),
+                                      leak->kind == SITE_HEAP ? "" : " " LEAK_TABLE_NOT_RESIDENT));
         }
     }
     const char *doubts = leak_table_doubts(leaks);
-    if (shown == 0 && !doubts) {
+    if (shown == 0 && !doubts && leaks->resident.direction != GAP_MORE_RESIDENT) {
         write_finding(out, "good", "No growth", NULL, "No site was found to be growing.");
     }
     for (const char *line; (line = table_next_line(&doubts));) {
@@ -118,9 +128,7 @@ static void write_timeline(FILE *out, const struct report *report) {
     }
     const series_vector alone = {(struct series *)&longest->series, 1, 1};
     struct chart chart = charts_of_timeline(longest, &report->leaks);
-    bool has_line =
-        longest->series.count > 1 && chart.columns.items[chart.columns.count - 1].line > 0;
-    const char *line = has_line ? "resident memory" : NULL;
+    const char *line = longest->resident.count > 1 ? "resident memory" : NULL;
     fprintf(out, "<section id=\"timeline\"><h2>Live memory over time%s%s</h2>\n",
             report->processes->count > 1 ? ": " : "",
             report->processes->count > 1 ? markup_text(tables_describe(&alone)) : "");
@@ -130,7 +138,11 @@ static void write_timeline(FILE *out, const struct report *report) {
 }
 
 static bool is_first(const struct report *report, const struct value_type *type) {
-    return strcmp(type->type, report->options->first_type.type) == 0;
+    /* A process that has mapped nothing has no panel for mapped_space. */
+    const char *wanted = report->options->first_type.type;
+    const struct dump *dump = report->first;
+    wanted = has_type(report, wanted) ? wanted : dump->types[dump->default_type].type;
+    return strcmp(type->type, wanted) == 0;
 }
 
 /* born_space is left out unless it was asked for, since it would repeat inuse_space. */
@@ -181,12 +193,21 @@ static void write_tops(FILE *out, const struct report *report) {
 }
 
 static void write_sites(FILE *out, const struct report *report) {
-    if (report->leaks.sites.count > 0) {
+    if (leak_table_count(&report->leaks, LEAK_TABLE_HEAP, false) > 0) {
         fprintf(out,
                 "<section id=\"leaks\"><h2>%s</h2><p class=\"faint\">" LEAK_TABLE_NOT_PROOF
                 "</p>\n",
                 report->leaks.after_exit ? "Never freed" : "Live memory by site");
-        markup_table(out, leak_table_of_sites(&report->leaks, report->options->limit, false));
+        markup_table(out, leak_table_of_sites(&report->leaks, LEAK_TABLE_HEAP,
+                                              report->options->limit, false));
+        fputs("</section>\n", out);
+    }
+    if (leak_table_count(&report->leaks, LEAK_TABLE_MAPPED, false) > 0) {
+        fputs("<section id=\"mapped\"><h2>" LEAK_TABLE_MAPPED_TITLE
+              "</h2><p class=\"faint\">" LEAK_TABLE_NOT_RESIDENT "</p>\n",
+              out);
+        markup_table(out, leak_table_of_sites(&report->leaks, LEAK_TABLE_MAPPED,
+                                              report->options->limit, false));
         fputs("</section>\n", out);
     }
     if (report->churn.sites.count > 0) {
@@ -294,10 +315,22 @@ static void analyse(struct report *report, const series_vector *longest_first) {
     }
 }
 
+/* That is the first process's, unless only another has mappings or threads. */
+static const struct dump *dump_with_types(const series_vector *processes) {
+    const struct dump *first = series_facts(&processes->items[0]);
+    FOR_EACH (process, *processes) {
+        const struct dump *dump = series_facts(process);
+        if (dump_find_type(dump, SAMPLE_MAPPED_SPACE) == (int)first->type_count) {
+            return dump;
+        }
+    }
+    return first;
+}
+
 void report_write(FILE *out, const series_vector *processes, const struct report_options *options) {
     struct report report = {.processes = processes,
                             .options = options,
-                            .first = series_facts(&processes->items[0]),
+                            .first = dump_with_types(processes),
                             .leaks = leaks_begin(options->wrappers, options->suppressions),
                             .churn = churn_begin(options->wrappers),
                             .live_sizes.type = sample_type_name(SAMPLE_INUSE_SPACE),

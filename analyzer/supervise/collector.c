@@ -29,8 +29,10 @@ static bool copy_ledger(const struct enrolled *process, bool with_blocks,
                                  process->fate == FATE_RUNNING)) {
         return FAIL("process %d: its ledger %s", process->arrival.pid, error_text());
     }
-    if (copy->resident_bytes == 0) {
-        copy->resident_bytes = process->status.resident_bytes;
+    const struct resident_reading *seen = &process->status.resident;
+    if (copy->resident.known == 0 ||
+        (!copy->summary.has_exited && seen->time > copy->resident.time)) {
+        copy->resident = *seen;
     }
     return true;
 }

@@ -36,7 +36,10 @@ static bool is_running(const struct roster *roster, struct enrolled *process) {
     struct proc_status status;
     if (roster->can_use_proc && proc_read_status(pid, &status)) {
         /* A process that is ending has no memory any more. */
-        process->status = status.resident_bytes > 0 ? status : process->status;
+        if (status.resident_bytes > 0) {
+            resident_notes_add(&process->notes, &process->arrival.source, &status.resident);
+            process->status = status;
+        }
         return true;
     }
     /* It is a zombie, unless /proc hides it from us or we are short of descriptors. */

@@ -3,6 +3,7 @@
 #define HEAPPROF_SUPERVISE_ROSTER_H
 
 #include "supervise/reception.h"
+#include "supervise/resident_notes.h"
 #include "target/proc.h"
 
 enum fate {
@@ -17,6 +18,7 @@ struct enrolled {
     bool is_collected;         /* for the last time */
     bool is_scanned;           /* and the scan's profile is its last */
     struct proc_status status; /* the latest that /proc gave; zeros if it has given none */
+    struct resident_notes notes;
 };
 
 struct roster {

@@ -3,6 +3,8 @@
 #include "analysis/dataset.h"
 #include "analysis/top.h"
 #include "formats/read.h"
+#include "render/leak_table.h"
+#include "render/resident_text.h"
 #include "render/tables.h"
 #include "support/error.h"
 #include "support/format.h"
@@ -22,6 +24,32 @@ static const char *as_typed(const char *path) {
     return temp_printable(strpbrk(path, " \"$&()*;<>?[\\`|") ? temp_format("'%s'", path) : path);
 }
 
+/* Returns whether any mappings or threads are growing. */
+static bool print_beyond_heap(const struct series *process) {
+    struct resident_gap gap = {0};
+    resident_gap_add(&gap, process);
+    if (gap.direction != GAP_NONE) {
+        terminal_paragraph(STYLE_DOUBTFUL, "%s", resident_text_describe(&gap));
+    }
+    resident_gap_free(&gap);
+    if (dump_find_type(series_facts(process), SAMPLE_MAPPED_SPACE) < 0) {
+        return false;
+    }
+    struct leaks leaks = leaks_find_mapped(process);
+    /* Those that grow come first. */
+    for (size_t i = 0; i < leaks.growing && i < SUMMARY_ROWS; i++) {
+        const struct leak *leak = &leaks.sites.items[i];
+        terminal_paragraph(STYLE_BAD, "Growing: %s holds %s; %s.", grouping_title(&leak->where),
+                           leak_table_holdings(leak), leak->judgement.evidence);
+    }
+    bool grows = leaks.growing > 0;
+    if (grows) {
+        terminal_paragraph(STYLE_FAINT, LEAK_TABLE_NOT_RESIDENT);
+    }
+    leaks_free(&leaks);
+    return grows;
+}
+
 static void print_summary(const struct dataset *dataset, const char *path) {
     double allocated =
         (double)estimate_total(&dataset->processes, sample_type_name(SAMPLE_ALLOC_SPACE)).value;
@@ -31,6 +59,7 @@ static void print_summary(const struct dataset *dataset, const char *path) {
     struct value_type type =
         SAMPLE_TYPES[live >= allocated / 100 ? SAMPLE_INUSE_SPACE : SAMPLE_ALLOC_SPACE];
     terminal_paragraph(STYLE_HEADING, "heapprof: %s", tables_describe(&dataset->processes));
+    bool grows = print_beyond_heap(&dataset->processes.items[0]);
     terminal_paragraph(STYLE_PLAIN, "%s live, of %s allocated. By %s:", format_bytes(live),
                        format_bytes(allocated), type.type);
     struct top top = top_compute(&dataset->processes, type, GRAIN_LINE, false);
@@ -40,7 +69,8 @@ static void print_summary(const struct dataset *dataset, const char *path) {
     }
     table_print(tables_of_top(&top, false, SUMMARY_ROWS));
     free(top.entries.items);
-    printf("Next: heapprof %s %s\n", live >= allocated / 100 ? "leaks" : "churn", as_typed(path));
+    printf("Next: heapprof %s %s\n", grows || live >= allocated / 100 ? "leaks" : "churn",
+           as_typed(path));
 }
 
 static bool load(struct dataset *dataset, const char *path) {

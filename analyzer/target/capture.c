@@ -23,7 +23,7 @@ static struct profile_facts facts_of(const struct ledger_copy *copy, enum dump_r
                  : NULL},
         .time = copy->is_written ? clock_calendar() : identity->started + uptime,
         .uptime = uptime,
-        .resident_bytes = copy->resident_bytes,
+        .resident = copy->resident,
         .own_bytes = copy->mapped_bytes};
 }
 
@@ -63,7 +63,8 @@ struct profile *capture_profile(const struct ledger_copy *copy, enum dump_reason
     struct names_view view = {search.sysroot ? search.sysroot : "", NULL};
     struct proc_status status;
     if (pid != 0 && proc_read_status(pid, &status) && status.mapped_bytes > 0) {
-        facts.resident_bytes = status.resident_bytes;
+        facts.resident = status.resident;
+        facts.resident.time = facts.uptime / CLOCK_MILLISECOND;
         facts.warnings[1] = bypass_explain_emptiness(pid, copy);
         view.directory = temp_format("/proc/%d", pid);
         search.sysroot = view.root =

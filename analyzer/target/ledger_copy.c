@@ -127,6 +127,24 @@ static bool copy_any_version(struct ledger_copy *copy, const struct ledger_sourc
             FAIL("it is starting or ending. Try again."));
 }
 
+/* A ledger that had no room for a log, or whose library keeps none, has only the size at exit. */
+static struct resident_reading latest_resident(const struct snapshot *snapshot,
+                                               const struct ledger_header *header) {
+    uint64_t exit_time = bin_time(header->identity.clock_origin, header->exited);
+    struct resident_reading reading = {0};
+    for (size_t i = 0; i < snapshot->resident_count; i++) {
+        reading = snapshot->resident[i];
+        if (header->exited != 0 && reading.time == exit_time) {
+            break;
+        }
+    }
+    if (reading.known == 0 && header->resident_at_exit != 0) {
+        reading.time = exit_time;
+        resident_set(&reading, RESIDENT_TOTAL, header->resident_at_exit);
+    }
+    return reading;
+}
+
 static bool sum_up(struct ledger_copy *copy) {
     struct arena arena = {0};
     struct snapshot snapshot;
@@ -140,7 +158,7 @@ static bool sum_up(struct ledger_copy *copy) {
     int error = snapshot_take(&snapshot, &records, 0, &arena);
     copy->summary = snapshot.summary;
     copy->totals = snapshot.totals;
-    copy->resident_bytes = ledger_header(&records)->resident_at_exit;
+    copy->resident = latest_resident(&snapshot, ledger_header(&records));
     arena_release(&arena);
     return error == 0 ||
            FAIL(error == -ENOMEM ? "needs more memory than there is" : LEDGER_SOURCE_DAMAGED);

@@ -12,9 +12,9 @@ struct ledger_copy {
     struct ledger ledger;
     struct site_values totals;
     uint64_t mapped_bytes;
-    uint64_t resident_bytes; /* as its process ended, or 0 */
-    uint64_t taken;          /* the time on the monotonic clock that the copy is of */
-    bool is_written;         /* its process is still there */
+    struct resident_reading resident; /* the latest that the ledger has */
+    uint64_t taken;                   /* the time on the monotonic clock that the copy is of */
+    bool is_written;                  /* its process is still there */
 };
 
 /* Without `with_blocks` the copy has no times of birth and no history, and is much smaller. Errors

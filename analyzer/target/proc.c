@@ -25,6 +25,7 @@ bool proc_read_status(pid_t pid, struct proc_status *status) {
         (pid_t)status_file_number(&file, "PPid"), own_pid ? (pid_t)own_pid : pid,
         status_file_number(&file, "VmRSS") << 10, status_file_number(&file, "RssAnon") << 10,
         status_file_number(&file, "VmSize") << 10};
+    resident_parse(&status->resident, file.text);
     sscanf(file.text, "Name: %15[^\n]", status->command);
     return true;
 }

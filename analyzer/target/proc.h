@@ -2,6 +2,7 @@
 #ifndef HEAPPROF_TARGET_PROC_H
 #define HEAPPROF_TARGET_PROC_H
 
+#include "base/resident.h"
 #include "support/memory.h"
 
 #include <stdbool.h>
@@ -13,6 +14,7 @@ struct proc_status {
     pid_t own_pid; /* as the process knows it, inside its container */
     uint64_t resident_bytes, anonymous_bytes, mapped_bytes;
     char command[16];
+    struct resident_reading resident; /* without its time */
 };
 
 /* Returns false if the process has ended. A zombie counts as ended. */

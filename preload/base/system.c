@@ -12,7 +12,6 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
@@ -59,17 +58,6 @@ void system_unmap(void *memory, size_t size) {
 
 uint64_t system_mapped_bytes(void) {
     return atomic_load_explicit(&mapped_bytes, memory_order_relaxed);
-}
-
-uint64_t system_resident_bytes(void) {
-    char text[128] = "";
-    system_read_text("/proc/self/statm", text, sizeof text);
-    const char *second = strchr(text, ' ');
-    uint64_t pages = 0;
-    if (second++) {
-        text_read_decimal(&second, &pages);
-    }
-    return pages * getauxval(AT_PAGESZ);
 }
 
 bool system_wipe_on_fork(void *memory, size_t size) {

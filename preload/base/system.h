@@ -32,8 +32,6 @@ void system_blank(void *memory, size_t size);
 void system_unmap(void *memory, size_t size);
 /* Returns how many bytes the library has mapped. */
 uint64_t system_mapped_bytes(void);
-/* Returns the size of the process's resident set, or 0 if there is no /proc. */
-uint64_t system_resident_bytes(void);
 /* Asks that a forked child see zeros here. gVisor and kernels before 4.14 refuse, and some
  * emulators only pretend. */
 bool system_wipe_on_fork(void *memory, size_t size);

@@ -1,7 +1,6 @@
 #include "dump/dump.h"
 
 #include "base/log.h"
-#include "base/text.h"
 #include "dump/bypass.h"
 #include "dump/output.h"
 #include "profile/builder.h"
@@ -11,8 +10,6 @@
 #include "unwind/unwind.h"
 
 #include <errno.h>
-#include <string.h>
-#include <sys/auxv.h>
 #include <ucontext.h>
 
 #define STACK_SIZE ((size_t)256 << 10)
@@ -35,27 +32,22 @@ uint64_t dump_own_bytes(void) {
     return system_mapped_bytes() + sizeof filter_counters;
 }
 
-static uint64_t resident_bytes(void) {
-    char text[128] = "";
-    system_read_text("/proc/self/statm", text, sizeof text);
-    const char *second = strchr(text, ' ');
-    uint64_t pages = 0;
-    if (second++) {
-        text_read_decimal(&second, &pages);
-    }
-    return pages * getauxval(AT_PAGESZ);
-}
-
 static int make_file(const struct job *job, struct arena *arena, struct claim *claim,
                      ProtobufCBinaryData *file) {
-    const struct ledger *ledger = process_require_ledger();
-    struct profile_facts facts = {
-        .reason = job->reason, .resident_bytes = resident_bytes(), .own_bytes = job->own_bytes};
-    struct snapshot snapshot;
+    struct ledger *ledger = process_require_ledger();
     uint64_t now = clock_monotonic();
+    struct profile_facts facts = {
+        .reason = job->reason,
+        .resident = resident_read_own(bin_time(process_state.identity.clock_origin, now)),
+        .own_bytes = job->own_bytes};
+    struct snapshot snapshot;
     int error = ledger ? snapshot_take(&snapshot, ledger, now, arena) : -ENOMEM;
     if (error < 0) {
         return error;
+    }
+    /* This is for the history of later dumps. */
+    if (job->reason != DUMP_EXIT) {
+        resident_log_add(ledger, &facts.resident);
     }
     facts.time = clock_calendar();
     facts.uptime = now - snapshot.summary.identity.clock_origin;

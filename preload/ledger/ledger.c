@@ -7,6 +7,7 @@
 #include "ledger/file.h"
 #include "ledger/history.h"
 #include "ledger/peak.h"
+#include "ledger/resident_log.h"
 
 /* Access is relaxed, since this counter only hands out numbers. */
 static _Atomic uint64_t last_serial;
@@ -79,8 +80,11 @@ void ledger_set_period(struct ledger *ledger, uint32_t rate) {
 void ledger_note_exit(struct ledger *ledger, uint64_t now) {
     atomic_store_explicit(&ledger_header(ledger)->exited, now, memory_order_relaxed);
     if (!ledger_is_private(ledger)) {
-        atomic_store_explicit(&ledger_header(ledger)->resident_at_exit, system_resident_bytes(),
-                              memory_order_relaxed);
+        struct resident_reading reading =
+            resident_read_own(bin_time(ledger_header(ledger)->identity.clock_origin, now));
+        resident_log_add(ledger, &reading);
+        atomic_store_explicit(&ledger_header(ledger)->resident_at_exit,
+                              reading.bytes[RESIDENT_TOTAL], memory_order_relaxed);
     }
 }
 

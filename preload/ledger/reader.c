@@ -180,6 +180,16 @@ void reader_visit_blocks(const struct ledger *ledger,
     }
 }
 
+bool reader_find_resident_log(const struct ledger *ledger, const struct resident_log **log) {
+    /* This also pairs with the exchange in resident_log_require. */
+    ledger_ref ref = follow(&ledger_header(ledger)->resident);
+    *log = ref != 0 ? record_at(ledger, ref, sizeof **log) : NULL;
+    /* The load is relaxed, since the link has published the tag. */
+    return *log ? atomic_load_explicit(&(*log)->tag, memory_order_relaxed) >> RECORD_KIND_SHIFT ==
+                      RECORD_RESIDENT
+                : ref == 0 || is_unfiled(ledger, ref);
+}
+
 bool reader_visit_history(const struct ledger *ledger, const struct site_reading *site,
                           void (*visit)(void *context, uint32_t bin, int64_t bytes),
                           void *context) {

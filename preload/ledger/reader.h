@@ -6,6 +6,7 @@
 #define HEAPPROF_LEDGER_READER_H
 
 #include "ledger/ledger.h"
+#include "ledger/resident_log.h"
 
 struct site_values {
     uint64_t allocated_objects, allocated_bytes;
@@ -52,6 +53,8 @@ bool reader_visit_modules(const struct ledger *ledger,
 void reader_visit_blocks(const struct ledger *ledger,
                          void (*visit)(void *context, const struct ledger_block *block),
                          void *context);
+/* Sets `log` to NULL if the ledger has none. */
+bool reader_find_resident_log(const struct ledger *ledger, const struct resident_log **log);
 /* Visits the cells of a site's history, in no order. Returns false if any part of it is missing. */
 bool reader_visit_history(const struct ledger *ledger, const struct site_reading *site,
                           void (*visit)(void *context, uint32_t bin, int64_t bytes), void *context);

@@ -3,6 +3,7 @@
 #include "base/frame.h"
 #include "profile/locations.h"
 #include "profile/notes.h"
+#include "profile/resident_facts.h"
 
 struct row {
     uint32_t locations[FRAME_MAX_DEPTH + 1];
@@ -80,8 +81,7 @@ bool builder_build(struct snapshot *snapshot, const struct names_view *view,
                                           .drop_frames = "",
                                           .keep_frames = "",
                                           .documentation = ""};
-    struct value_type types[SAMPLE_TYPE_COUNT + 1] = {
-        [SAMPLE_TYPE_COUNT] = {SAMPLE_MAPPED_SPACE, SAMPLE_TYPES[SAMPLE_INUSE_SPACE].unit}};
+    struct value_type types[SAMPLE_TYPE_COUNT + 1] = {[SAMPLE_TYPE_COUNT] = MAPPED_TYPE};
     memcpy(types, SAMPLE_TYPES, sizeof SAMPLE_TYPES);
     sink->begin(sink, &header, types, SAMPLE_TYPE_COUNT + snapshot->has_mappings);
     struct locations locations = {snapshot, sink};
@@ -96,5 +96,6 @@ bool builder_build(struct snapshot *snapshot, const struct names_view *view,
         sink->set_moments(sink, snapshot->moments.times, snapshot->moments.count);
     }
     comments_add(sink, &snapshot->summary, facts, unnamed_modules);
+    resident_facts_add(sink, snapshot, facts);
     return !snapshot->arena->failed;
 }

@@ -27,7 +27,6 @@ void comments_add(struct profile_sink *sink, const struct reader_summary *summar
     add(sink, "#" FACT_LAST_SAMPLE "=%lu",
         bin_time(summary->identity.clock_origin, summary->latest_sample));
     add(sink, "#" FACT_REASON "=%s", DUMP_REASONS[facts->reason]);
-    add(sink, "#" FACT_RESIDENT "=%lu", facts->resident_bytes);
     add(sink, "#" FACT_PROFILER_BYTES "=%lu", facts->own_bytes);
     add(sink, "#" FACT_UNNAMED_MODULES "=%u", unnamed_modules);
     for (size_t kind = 0; kind < LEDGER_LOSS_KINDS; kind++) {

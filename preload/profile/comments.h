@@ -12,7 +12,7 @@ struct profile_facts {
     const char *warnings[2]; /* sentences for the reader; each may be NULL */
     uint64_t time;           /* calendar nanoseconds */
     uint64_t uptime;         /* nanoseconds */
-    uint64_t resident_bytes;
+    struct resident_reading resident;
     uint64_t own_bytes;
 };
 

@@ -20,6 +20,13 @@ const struct value_type LABELS[LABEL_COUNT] = {
 const char *const SITE_KIND_NAMES[SITE_KINDS] = {
     [SITE_MAPPING] = "mapping", [SITE_THREAD_STACK] = "thread", [SITE_RESERVATION] = "reservation"};
 
+const char *const RESIDENT_FACTS[RESIDENT_FIGURES] = {
+    [RESIDENT_TOTAL] = "resident_bytes",     [RESIDENT_ANONYMOUS] = "resident_anonymous_bytes",
+    [RESIDENT_FILE] = "resident_file_bytes", [RESIDENT_SHARED] = "resident_shared_bytes",
+    [RESIDENT_SWAP] = "swap_bytes",          [RESIDENT_PEAK] = "resident_peak_bytes",
+};
+
+const struct value_type MAPPED_TYPE = {SAMPLE_MAPPED_SPACE, "bytes"};
 const struct value_type PERIOD_TYPE = {"space", "bytes"};
 
 const char *const DUMP_REASONS[DUMP_REASON_COUNT] = {

@@ -4,6 +4,7 @@
 #ifndef HEAPPROF_PROFILE_SCHEMA_H
 #define HEAPPROF_PROFILE_SCHEMA_H
 
+#include "base/resident.h"
 #include "ledger/format.h"
 #include "profile/sink.h"
 
@@ -58,7 +59,7 @@ enum note_kind {
 
 extern const struct value_type SAMPLE_TYPES[SAMPLE_TYPE_COUNT];
 extern const struct value_type LABELS[LABEL_COUNT];
-extern const struct value_type PERIOD_TYPE;
+extern const struct value_type MAPPED_TYPE, PERIOD_TYPE;
 
 static inline const char *sample_type_name(enum sample_type type) {
     return SAMPLE_TYPES[type].type;
@@ -76,7 +77,9 @@ static inline bool sample_type_is(const char *name, enum sample_type type) {
 #define FACT_UPTIME "uptime_ms"
 #define FACT_LAST_SAMPLE "last_sample_ms"
 #define FACT_REASON "reason"
-#define FACT_RESIDENT "resident_bytes"
+extern const char *const RESIDENT_FACTS[RESIDENT_FIGURES];
+#define FACT_RESIDENT_TIME "resident_ms"
+#define FACT_RESIDENT_HISTORY "resident_history"
 #define FACT_PROFILER_BYTES "profiler_bytes"
 #define FACT_UNNAMED_MODULES "unnamed_modules"
 /* A scan gives these. The totals are those of the whole heap, sampled or not. */

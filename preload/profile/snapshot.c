@@ -171,6 +171,19 @@ static void add_block(void *context, const struct ledger_block *block) {
     }
 }
 
+/* Returns false if the ledger is damaged. */
+static bool read_resident_log(struct snapshot *snapshot, const struct ledger *ledger) {
+    const struct resident_log *log;
+    if (!reader_find_resident_log(ledger, &log)) {
+        return false;
+    }
+    if (log && (snapshot->resident =
+                    ARENA_NEW(snapshot->arena, struct resident_reading, RESIDENT_LOG_CELLS))) {
+        snapshot->resident_count = resident_log_read(log, snapshot->resident);
+    }
+    return true;
+}
+
 int snapshot_take(struct snapshot *snapshot, const struct ledger *ledger, uint64_t now,
                   struct arena *arena) {
     *snapshot = (struct snapshot){.arena = arena};
@@ -189,7 +202,8 @@ int snapshot_take(struct snapshot *snapshot, const struct ledger *ledger, uint64
      * which is safer than missing there: that would look like growth. */
     reader_visit_blocks(ledger, add_block, &state);
     if (!reader_visit_sites(ledger, add_site, &state) ||
-        !reader_visit_modules(ledger, describe_module, snapshot)) {
+        !reader_visit_modules(ledger, describe_module, snapshot) ||
+        !read_resident_log(snapshot, ledger)) {
         return -EBADMSG;
     }
     struct reader_summary afterwards;

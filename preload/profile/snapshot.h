@@ -64,9 +64,11 @@ struct snapshot_site {
 struct snapshot {
     struct arena *arena;
     struct reader_summary summary;
-    struct site_values totals; /* of the heap */
-    bool has_mappings;         /* some site is of a mapping or a thread */
-    struct moments moments;    /* none if the ledger has no history */
+    struct site_values totals;         /* of the heap */
+    bool has_mappings;                 /* some site is of a mapping or a thread */
+    struct moments moments;            /* none if the ledger has no history */
+    struct resident_reading *resident; /* oldest first */
+    size_t resident_count;
     struct snapshot_site *sites;
     struct snapshot_frame *frames;
     struct snapshot_frame **recent_frames; /* by hash, in front of the table */

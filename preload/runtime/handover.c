@@ -3,6 +3,7 @@
 #include "base/sharing.h"
 #include "base/text.h"
 #include "ledger/handover_format.h"
+#include "ledger/resident_log.h"
 #include "runtime/settings.h"
 #include "sample/process.h"
 
@@ -74,6 +75,10 @@ static int share_ledger(const struct sharing_peer *peer, enum sharing_kind kind,
         system_unmap(home.shared, ledger_extent_size(0));
     } else {
         ledger = ledger_create(identity, settings.max_memory, home);
+    }
+    /* `run` fills this in from outside, but cannot make it. */
+    if (ledger) {
+        resident_log_require(ledger);
     }
     struct handover_message message = {invitation->fields[HANDOVER_SECRET],
                                        kind == SHARING_SEGMENT ? memory.id : -1, !has_begun};

@@ -138,6 +138,14 @@ static bool parse_state_directory(const char *text) {
     return fits;
 }
 
+/* A seccomp filter may come at any time and kill the process for opening a file, or for asking
+ * whether there is a filter. So unless told to, samples read /proc only if they open files anyway.
+ * The settings that this depends on are parsed before it. */
+static bool parse_watch_resident(const char *text) {
+    settings.watches_resident = settings.state_directory[0] || settings.growth || settings.interval;
+    return text_same_word(text, "auto") || quantity_parse_switch(text, &settings.watches_resident);
+}
+
 static bool parse_run(const char *text) {
     return text_format(settings.run, sizeof settings.run, "%s", is_off(text) ? "" : text);
 }
@@ -178,6 +186,7 @@ static const struct variable {
     {"DEPTH", parse_depth, "128", "a number from 1 to 1024"},
     {"MAX_MEMORY", parse_max_memory, "1G", "a size of 128K or more"},
     {"STATE_DIR", parse_state_directory, "off", "a directory with a name of usual length"},
+    {"WATCH_RESIDENT", parse_watch_resident, "auto", "1, 0 or auto"},
     {"RUN", parse_run, "off", "what heapprof run has put there"},
     {"SEED", parse_seed, "random", "a whole number"},
 };

@@ -13,9 +13,10 @@ struct settings {
     uint32_t rate;
     int signal; /* 0 for none */
     bool at_exit;
-    uint64_t growth;   /* bytes; 0 for off */
-    uint64_t interval; /* nanoseconds; 0 for off */
-    uint32_t keep;     /* up to OUTPUT_MOST_KEPT, or DUMP_FILES_KEEP_ALL */
+    bool watches_resident; /* samples may read /proc */
+    uint64_t growth;       /* bytes; 0 for off */
+    uint64_t interval;     /* nanoseconds; 0 for off */
+    uint32_t keep;         /* up to OUTPUT_MOST_KEPT, or DUMP_FILES_KEEP_ALL */
     uint32_t depth;
     uint64_t max_memory;
     bool seeded;

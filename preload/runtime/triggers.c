@@ -28,6 +28,7 @@ void triggers_begin_process(const struct ledger_identity *identity) {
     atomic_store(&unanswered_signals, 0);
     atomic_store(&exiting, false);
     atomic_store(&exit_is_settled, false);
+    resident_watch_begin_process(identity);
     dump_begin_process(identity->pid);
 }
 

@@ -4,6 +4,7 @@
 #define HEAPPROF_RUNTIME_TRIGGERS_H
 
 #include "ledger/format.h"
+#include "runtime/resident_watch.h"
 #include "runtime/settings.h"
 
 void triggers_begin_process(const struct ledger_identity *identity);
@@ -18,6 +19,7 @@ bool triggers_exit_is_pending(void);
 void triggers_check(uint64_t now);
 
 static inline void triggers_after_sample(uint64_t now) {
+    resident_watch_after_sample(now);
     if (UNLIKELY((settings.growth | settings.interval) != 0)) {
         triggers_check(now);
     }
