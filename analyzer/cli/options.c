@@ -30,6 +30,7 @@ static const struct {
     [OPTION_NORMALIZE] = {"normalize", NULL, "compare shares, not amounts"},
     [OPTION_BASE] = {"base", "OLD", "the profile to compare with"},
     [OPTION_FOLDED] = {"folded", NULL, "write folded stacks, not SVG"},
+    [OPTION_HEAP_ONLY] = {"heap-only", NULL, "leave out mapped_space, for go tool pprof -base"},
     [OPTION_MAX_INUSE] = {"max-inuse", "SIZE", "budget for live bytes, such as 200M"},
     [OPTION_MAX_PEAK] = {"max-peak", "SIZE", "budget for the peak; needs HEAPPROF_RATE=1"},
     [OPTION_MAX_ALLOCS] = {"max-allocs", "N", "budget for the number of allocations, such as 2.5M"},

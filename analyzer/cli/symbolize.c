@@ -26,8 +26,10 @@ static bool symbolize(const struct request *request, struct profile *profile, co
     size_t lines_before = profile->lines.count;
     struct symbolizer_result result = symbolizer_run(&symbolizer, profile);
     symbolizer_close(&symbolizer);
-    if (profile->lines.count == lines_before && result.with_lines == 0 &&
-        result.wanting_lines > 0) {
+    if (options_value(request, OPTION_HEAP_ONLY)) {
+        profile_drop_mapped(profile);
+    } else if (profile->lines.count == lines_before && result.with_lines == 0 &&
+               result.wanting_lines > 0) {
         return FAIL("%s: found no debug information. "
                     "Build with -g, or try --debug-dir, --sysroot or DEBUGINFOD_URLS.",
                     profile->title);
@@ -68,7 +70,7 @@ const struct verb VERB_SYMBOLIZE = {
                "Debug information comes from the program, from split debug files, "
                "or from the servers in DEBUGINFOD_URLS.",
     .example = "--debug-dir build/ -o lines.pb.gz heap.pb.gz",
-    .options = WITH(OUTPUT) | WITH_SYMBOLS,
+    .options = WITH(OUTPUT) | WITH(HEAP_ONLY) | WITH_SYMBOLS,
     .most_operands = 1,
     .run = run,
 };

@@ -120,12 +120,15 @@ bool profile_was_dumped_for(const struct profile *profile, enum dump_reason reas
     return text && strcmp(text, DUMP_REASONS[reason]) == 0;
 }
 
+static const char *key_of_lost_mappings(void) {
+    return temp_format(FACT_LOSS_PREFIX "%s", LOSS_KINDS[LEDGER_LOST_MAPPINGS].name);
+}
+
 bool profile_knows_mappings(const struct profile *profile) {
     /* A scraped profile has the comments, but only the first few types. */
     return profile_find_type(profile, SAMPLE_MAPPED_SPACE) >= 0 ||
            (profile_find_type(profile, sample_type_name(SAMPLE_BORN_SPACE)) >= 0 &&
-            profile_fact(profile, temp_format(FACT_LOSS_PREFIX "%s",
-                                              LOSS_KINDS[LEDGER_LOST_MAPPINGS].name)));
+            profile_fact(profile, key_of_lost_mappings()));
 }
 
 enum site_kind profile_kind_of_sample(const struct profile *profile, const struct sample *sample) {
@@ -139,6 +142,31 @@ enum site_kind profile_kind_of_sample(const struct profile *profile, const struc
         }
     }
     return SITE_HEAP;
+}
+
+void profile_drop_mapped(struct profile *profile) {
+    const char *key = key_of_lost_mappings();
+    if (profile_fact(profile, key)) {
+        profile_remove_comment(profile, temp_format("#%s=%s", key, profile_fact(profile, key)));
+    }
+    int type = profile_find_type(profile, SAMPLE_MAPPED_SPACE);
+    if (type < 0 || profile->types.count == 1) {
+        return;
+    }
+    /* The rows stay, with nothing in them, since a scan's notes refer to rows by their numbers. */
+    FOR_EACH (sample, profile->samples) {
+        sample->note_count =
+            profile_kind_of_sample(profile, sample) == SITE_HEAP ? sample->note_count : 0;
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < profile->values.count; i++) {
+        if (i % profile->types.count != (size_t)type) {
+            profile->values.items[kept++] = profile->values.items[i];
+        }
+    }
+    profile->values.count = kept;
+    struct value_type *dropped = &profile->types.items[type];
+    memmove(dropped, dropped + 1, (--profile->types.count - (size_t)type) * sizeof *dropped);
 }
 
 struct resident_reading profile_resident(const struct profile *profile) {

@@ -82,6 +82,9 @@ bool profile_knows_mappings(const struct profile *profile);
  * else by that label, so ask only of a profile that knows mappings. */
 enum site_kind profile_kind_of_sample(const struct profile *profile, const struct sample *sample);
 
+/* Makes it a profile that does not know mappings. */
+void profile_drop_mapped(struct profile *profile);
+
 /* Returns the kernel's figures. Nothing is known of them if the profile does not give the total. */
 struct resident_reading profile_resident(const struct profile *profile);
 

@@ -55,7 +55,7 @@ static const char *describe_trend(const struct resident_gap *gap) {
         return temp_format(" The total is %s %s than %s before.", change,
                            gap->trend_bytes < 0 ? "less" : "more", time);
     default:
-        return " The profile cannot tell whether that is growing.";
+        return " The profile cannot tell whether the total is growing.";
     }
 }
 
