@@ -124,7 +124,7 @@ def test_the_summary_is_an_all_clear_only_when_nothing_is_in_doubt():
         assert "no all-clear" in text(*arguments) and words in text(*arguments)
     assert answer("leaks", "heap.pb.gz")["unclear"] == 1
     grow("steady", 200, rate=1)
-    assert re.search(r"no all-clear(.|\n)*has 2\d\d MiB resident, but only 10.0 MiB",
+    assert re.search(r"has 2\d\d MiB resident, but only 10.0 MiB(.|\n)*no all-clear",
                      text("before.pb.gz"))
 
 

@@ -5,8 +5,11 @@ import re
 from pathlib import Path
 
 import pytest
+from support.build import program
 from support.command import answer, by_function, heapprof, refusal, remove_history
 from support.made_up import MIB, made_up_dump, rising, site
+from support.pprof import top
+from support.process import run
 
 TABLE = site("load main", "heap", MIB, 10)
 SEGMENTS = site("map_segment main", "mapping", MIB, rising(300))
@@ -120,6 +123,16 @@ def test_files_with_and_without_the_type_go_together():
     assert "holds 300 MiB in 300 mappings" in page and "reserve" not in page.partition("<body")[2]
     timeline = page.partition('id="timeline"')[2].partition("</section>")[0]
     assert "load" in timeline and "map_segment" not in timeline
+
+
+def test_pprof_can_subtract_a_copy_that_lacks_the_type():
+    run(program("footprint.c"), "tiny_blocks", out="plain.pb.gz")
+    run(program("footprint.c"), "mappings", out="mapped.pb.gz")
+    assert top("-sample_index=mapped_space", "mapped.pb.gz")["map_segment"] >= 120 * MIB
+    heapprof("symbolize", "--heap-only", "mapped.pb.gz")
+    assert top("-base=mapped.pb.gz", "plain.pb.gz") == top("plain.pb.gz") != {}
+    assert verdicts("mapped.pb.gz") == {}
+    assert "has no sample type" in refusal("top", *MAPPED, "mapped.pb.gz")
 
 
 def test_the_kinds_stay_apart_among_many_processes():

@@ -83,6 +83,14 @@ def test_sampling_makes_only_the_documented_system_calls(rate):
     assert profile.lacks("[incomplete]")
 
 
+def test_samples_note_the_resident_set_only_when_asked_and_with_three_calls():
+    calls = documented_calls("A sample") + ["mprotect", "brk", "exit"]
+    later = program("sandbox.c"), "sample_later_with_only"
+    assert "resident_history" not in unharmed(*later, *numbers_of(calls)).facts
+    allowed = numbers_of(calls + ["openat", "pread64", "close"])
+    assert "resident_history" in unharmed(*later, *allowed, watch_resident=1).facts
+
+
 def test_a_dump_makes_only_the_documented_system_calls(rate):
     hosts = ["brk", "exit_group", "getrandom"]
     calls = documented_calls("A sample") + documented_calls("A dump") + hosts

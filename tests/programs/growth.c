@@ -147,11 +147,11 @@ SCENARIO(callers) {
 MALLOC_SITE(crumb_a)
 MALLOC_SITE(crumb_b)
 
-/* Nothing grows. With an argument, that many MiB are resident outside the heap. */
+/* Nothing grows. With an argument, that many MiB are resident that the library has not seen. */
 SCENARIO(steady) {
     size_t outside = (size_t)number_argument(0) * MIB + 1;
-    CHECK(mmap(NULL, outside, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE,
-               -1, 0) != MAP_FAILED);
+    CHECK(syscall(SYS_mmap, NULL, outside, PROT_READ | PROT_WRITE,
+                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0) != -1);
     load(10 * MIB);
     crumb_a(100);
     for (; elapsed < 100 * SECOND; elapsed += SECOND) {

@@ -41,6 +41,12 @@ SCENARIO(sample_with_only) {
     join_thread(start_thread(allocate_in_sandbox, NULL));
 }
 
+/* By now a note of the resident set is due. */
+SCENARIO(sample_later_with_only) {
+    usleep(70000);
+    sample_with_only();
+}
+
 SCENARIO(dump_with_only) {
     install_filter(SECCOMP_RET_ALLOW, SECCOMP_RET_KILL_PROCESS);
     allocate_everywhere(NULL);

@@ -1,0 +1,89 @@
+"""What `leaks` and `run` say of real programs that are large for other reasons than their heaps."""
+
+import re
+
+import pytest
+from support.build import program
+from support.command import answer, heapprof
+from support.footprint import MIB, large
+from support.process import dump_by_signal, run, started
+from support.profile import Profile
+from support.server import serving
+
+
+def leaker():
+    return program("beyond_heap.cc", "-rdynamic")
+
+
+def beyond_heap(result):
+    return {site["function"]: (site["kind"], site["verdict"], site["count"])
+            for site in result["sites"] if site["kind"] != "heap"}
+
+
+def test_leaks_of_mappings_and_threads_show_in_an_ordinary_dump(rate):
+    with large("leak", path=leaker(), rate=rate) as process:
+        dump_by_signal(process.pid)
+    result = answer("leaks", "heap.pb.gz")
+    assert beyond_heap(result) == {
+        "map_segment": ("mapping", "growing", 100), "start_worker": ("thread", "growing", 100),
+        "map_scratch": ("mapping", "bounded", 1), "start_pool": ("thread", "bounded", 32)}
+    assert result["resident"]["resident_bytes"] > 100 * MIB and result["resident"]["gap"] is None
+
+
+def test_the_summary_of_run_names_them_only_if_they_grow():
+    summary = heapprof("run", leaker(), "leak").stderr
+    assert re.findall(r"Growing: (\w+) .* (100 \w+)", summary) == [
+        ("start_worker", "100 threads"), ("map_segment", "100 mappings")]
+    assert "Next: heapprof leaks" in summary
+    assert "Growing" not in heapprof("run", leaker()).stderr
+
+
+def test_a_scan_judges_their_growth_but_not_their_reach():
+    with large("leak", path=leaker(), rate=1) as process:
+        heapprof("scan", "-o", "scan.pb.gz", process.pid)
+    result = answer("leaks", "scan.pb.gz")
+    assert {"map_segment", "start_pool", "start_worker"} <= set(beyond_heap(result))
+    for site in result["sites"]:
+        assert (site["unreachable_bytes"] is None) == (site["kind"] != "heap"), site["function"]
+
+
+def test_scrapers_get_neither_their_rows_nor_the_resident_history():
+    with large("leak", path=leaker(), rate=1, watch_resident=1) as process:
+        assert "resident_history" in dump_by_signal(process.pid).facts
+        with serving(process.pid) as server:
+            profile = server.profile()
+    assert len(profile.units) == 4 and "resident_history" not in profile.facts
+    assert profile.rows and all(any(row.values.values()) and "kind" not in row.labels
+                                for row in profile.rows)
+
+
+@pytest.mark.parametrize("arguments, gap, words", [
+    (["fragments", 4000], "more", "as anonymous memory"),
+    (["untouched"], "less", "has 4 GiB in live heap blocks")])
+def test_a_gap_leads_to_memory(arguments, gap, words):
+    with large(*arguments) as process:
+        dump_by_signal(process.pid)
+        lead = heapprof("leaks", "heap.pb.gz").stdout.splitlines()[1]
+        assert words in lead and f"heapprof memory {process.pid} " in lead
+        assert answer("leaks", "heap.pb.gz")["resident"]["gap"] == gap
+        assert "heapprof memory scan.pb.gz " in heapprof(
+            "scan", "-o", "scan.pb.gz", process.pid).stdout + heapprof("leaks", "scan.pb.gz").stdout
+
+
+STEADY_PYTHON = """
+import concurrent.futures, json, time
+with concurrent.futures.ThreadPoolExecutor(32) as pool:
+    end = time.monotonic() + 1
+    while time.monotonic() < end:
+        list(pool.map(lambda size: len(json.dumps([{}] * size)), range(0, 20000, 500)))
+"""
+
+
+def test_a_steady_python_has_no_gap_and_no_such_leak():
+    run("/usr/bin/python3", "-c", STEADY_PYTHON + "    import ctypes\n"
+        "    ctypes.CDLL(None).heapprof_dump(b'steady.pb.gz')\n")
+    result = answer("leaks", "--no-symbolize", "steady.pb.gz")
+    others = [site for site in result["sites"] if site["kind"] != "heap"]
+    assert {site["kind"] for site in others} == {"mapping", "thread"}
+    assert all(site["verdict"] != "growing" for site in others)
+    assert result["resident"]["gap"] is None

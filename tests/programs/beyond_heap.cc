@@ -1,0 +1,64 @@
+/* Leaks of mappings and threads beside their harmless lookalikes, on a fake clock. Link with
+ * -rdynamic. With an argument it leaks, and it always waits for its input to end. */
+#include "fake_clock.h"
+
+#include <cstring>
+#include <sys/mman.h>
+#include <thread>
+#include <unistd.h>
+
+#define SITE extern "C" __attribute__((noipa))
+
+static const size_t MIB = 1 << 20;
+static void *volatile sink;
+
+SITE void *xmmap(size_t size) {
+    void *memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return memset(memory, 1, size);
+}
+
+SITE void map_segment() {
+    sink = xmmap(MIB);
+}
+
+SITE void map_scratch() {
+    static void *previous;
+    if (previous) {
+        munmap(previous, MIB);
+    }
+    previous = xmmap(MIB);
+}
+
+SITE void reserve_range() {
+    sink = mmap(nullptr, 64 * MIB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+SITE void start_pool() {
+    std::thread(pause).detach();
+}
+
+SITE void start_worker() {
+    sink = new std::thread(getpid);
+}
+
+SITE void run_task() {
+    std::thread(getpid).join();
+}
+
+int main(int count, char **) {
+    for (int i = 0; i < 32; i++, elapsed += 10 * MILLISECOND) {
+        start_pool();
+    }
+    for (int i = 0; i < 100; i++) {
+        elapsed += SECOND;
+        map_scratch();
+        reserve_range();
+        run_task();
+        if (count > 1) {
+            map_segment();
+            start_worker();
+        }
+    }
+    char byte;
+    return write(STDOUT_FILENO, "ready\n", 6) != 6 || read(STDIN_FILENO, &byte, 1) < 0;
+}
