@@ -4,7 +4,8 @@
 
 #include "scan/modules.h"
 
-/* The ranges are in no order, and may overlap. The caller frees the items. */
+/* The ranges are in no order, and may overlap. A range's value is 1 if it may have the only copy of
+ * one of the program's pointers. The caller frees the items. */
 range_vector own_memory_find(const struct still *still, const module_vector *modules);
 
 #endif

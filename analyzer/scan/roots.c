@@ -1,6 +1,7 @@
 #include "scan/roots.h"
 
 #include "base/text.h"
+#include "scan/own_memory.h"
 #include "scan/stacks.h"
 
 #include <string.h>
@@ -215,10 +216,13 @@ void roots_mark(struct roots *roots, struct marker *marker, const module_vector 
     FOR_EACH (dead, stacks.dead) {
         VECTOR_PUSH(search.excluded, *dead);
     }
-    const struct scanned_module *library = modules_find(modules, "libheapprof");
-    if (library) {
-        VECTOR_PUSH(search.excluded, {library->start, library->end});
+    range_vector own = own_memory_find(map->still, modules);
+    FOR_EACH (range, own) {
+        if (!range->value) {
+            VECTOR_PUSH(search.excluded, *range);
+        }
     }
+    free(own.items);
     join_overlapping(&search.excluded);
     add_globals(&search, modules);
     add_threads(&search, &stacks, modules);

@@ -1,6 +1,7 @@
 #include "base/system.h"
 
 #include "base/clock.h"
+#include "base/own_ranges.h"
 #include "base/system_call.h"
 #include "base/text.h"
 
@@ -43,15 +44,27 @@ int system_note_mapping(long result, size_t size, void **memory) {
     return 0;
 }
 
-void *system_map(size_t size) {
+static void *map_private(size_t size, bool is_root) {
     void *memory = NULL;
     system_note_mapping(
         CALL(mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1), size,
         &memory);
+    if (memory) {
+        own_ranges_add(memory, size, is_root);
+    }
     return memory;
 }
 
+void *system_map(size_t size) {
+    return map_private(size, false);
+}
+
+void *system_map_root(size_t size) {
+    return map_private(size, true);
+}
+
 void system_unmap(void *memory, size_t size) {
+    own_ranges_remove(memory);
     if (CALL(munmap, memory, size) == 0) {
         atomic_fetch_sub_explicit(&mapped_bytes, size, memory_order_relaxed);
     }
@@ -77,6 +90,8 @@ bool system_wipe_on_fork(void *memory, size_t size) {
 }
 
 bool system_unmap_on_fork(void *memory, size_t size) {
+    /* The child would inherit the list, and may map something else here. */
+    own_ranges_remove(memory);
     return CALL(madvise, memory, size, MADV_DONTFORK) == 0;
 }
 

@@ -22,6 +22,9 @@
 
 /* Returns zeroed private memory, or NULL on failure. */
 void *system_map(size_t size);
+/* The same, for memory that may have the only copy of one of the host's pointers. A scan looks for
+ * pointers there, and in none of our other memory. */
+void *system_map_root(size_t size);
 /* Maps a file as shared memory, for system_unmap to free. Its `room` on disk, which must cover
  * whole pages, is set aside first, so that a full disk is an error now and never a SIGBUS later. */
 int system_map_file(int descriptor, uint64_t offset, size_t size, size_t room, void **memory);

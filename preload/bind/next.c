@@ -28,6 +28,22 @@ static const struct entry SIGNAL_ENTRIES[] = {
     {"sigaction", FIELD(sigaction), true},
 };
 
+/* pthread_create is last, for the same reason. All versions of each name are one function on the
+ * processors that we run on, so the default version serves every caller. */
+static const struct entry THREAD_ENTRIES[] = {
+    {"thrd_create", FIELD(thrd_create)},
+    {"thrd_detach", FIELD(thrd_detach)},
+    {"thrd_join", FIELD(thrd_join)},
+    {"pthread_detach", FIELD(pthread_detach)},
+    {"pthread_join", FIELD(pthread_join)},
+    {"pthread_tryjoin_np", FIELD(pthread_tryjoin_np)},
+    {"pthread_timedjoin_np", FIELD(pthread_timedjoin_np)},
+#if __GLIBC_PREREQ(2, 31)
+    {"pthread_clockjoin_np", FIELD(pthread_clockjoin_np)},
+#endif
+    {"pthread_create", FIELD(pthread_create)},
+};
+
 /* calloc is last, since before glibc 2.34 dlsym keeps a block from calloc if it can get one. */
 static const struct entry OTHER_ENTRIES[] = {
     {"free", FIELD(free), true},
@@ -49,6 +65,9 @@ static const struct entry OTHER_ENTRIES[] = {
     {"mmap", FIELD(mmap)},
     {"mmap64", FIELD(mmap64)},
     {"munmap", FIELD(munmap)},
+    {"mremap", FIELD(mremap)},
+    {"mprotect", FIELD(mprotect)},
+    {"pkey_mprotect", FIELD(pkey_mprotect)},
     {"sbrk", FIELD(sbrk)},
     {"pipe2", FIELD(pipe2)},
     {"mincore", FIELD(mincore)},
@@ -119,8 +138,13 @@ void next_resolve_signals(struct next_functions *next) {
     look_up(next, SIGNAL_ENTRIES, COUNT_OF(SIGNAL_ENTRIES));
 }
 
+void next_resolve_threads(struct next_functions *next) {
+    look_up(next, THREAD_ENTRIES, COUNT_OF(THREAD_ENTRIES));
+}
+
 void next_resolve(struct next_functions *next) {
     next_resolve_signals(next);
+    next_resolve_threads(next);
     look_up(next, OTHER_ENTRIES, COUNT_OF(OTHER_ENTRIES));
     copy_strings_with_libc(next);
     choose_clock();

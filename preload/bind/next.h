@@ -2,9 +2,11 @@
 #ifndef HEAPPROF_BIND_NEXT_H
 #define HEAPPROF_BIND_NEXT_H
 
+#include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <threads.h>
 
 typedef void *mmap_function(void *hint, size_t size, int protection, int flags, int descriptor,
                             long offset);
@@ -34,7 +36,21 @@ struct next_functions {
     int (*execvp)(const char *name, char *const arguments[]);
     mmap_function *mmap, *mmap64;
     int (*munmap)(void *memory, size_t size);
+    void *(*mremap)(void *old, size_t old_size, size_t size, int flags, ...);
+    int (*mprotect)(void *memory, size_t size, int protection);
+    int (*pkey_mprotect)(void *memory, size_t size, int protection, int key);
     void *(*sbrk)(ptrdiff_t change);
+    int (*pthread_create)(pthread_t *thread, const pthread_attr_t *attributes,
+                          void *(*routine)(void *), void *argument);
+    int (*pthread_detach)(pthread_t thread);
+    int (*pthread_join)(pthread_t thread, void **result);
+    int (*pthread_tryjoin_np)(pthread_t thread, void **result);
+    int (*pthread_timedjoin_np)(pthread_t thread, void **result, const struct timespec *deadline);
+    int (*pthread_clockjoin_np)(pthread_t thread, void **result, clockid_t clock,
+                                const struct timespec *deadline);
+    int (*thrd_create)(thrd_t *thread, thrd_start_t routine, void *argument);
+    int (*thrd_detach)(thrd_t thread);
+    int (*thrd_join)(thrd_t thread, int *result);
     int (*pipe2)(int descriptors[2], int flags);
     int (*mincore)(void *start, size_t size, unsigned char *pages);
 };
@@ -48,6 +64,8 @@ bool next_libc_comes_first(void);
 void next_resolve(struct next_functions *next);
 /* Does so only for the functions that set a signal's disposition. It needs no image_start. */
 void next_resolve_signals(struct next_functions *next);
+/* Nor does this, which is for the functions of threads. */
+void next_resolve_threads(struct next_functions *next);
 
 /* A look-up through a library's handle, as ctypes does, or from a library that was loaded with
  * RTLD_DEEPBIND, passes over preloaded libraries. So where a library's symbol names the very

@@ -93,7 +93,8 @@ static void work(void) {
 
 static int run_on_own_stack(enum dump_reason reason, const char *path) {
     uint64_t own_bytes = dump_own_bytes();
-    struct job *job = current_job = system_map(sizeof *job);
+    /* The job will have the host's registers. */
+    struct job *job = current_job = system_map_root(sizeof *job);
     if (!job) {
         return report_failure(-ENOMEM);
     }

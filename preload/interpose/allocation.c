@@ -24,7 +24,7 @@ struct sampler_ticket allocation_begin(size_t size) {
 void allocation_record(struct sampler_ticket ticket, struct sampler_block block, size_t size,
                        const struct unwind_registers *caller) {
     /* An allocator that takes a block for itself may hold a lock that asking for a size needs. */
-    if (allocator_pages_are_charted() && block.key == block.address &&
+    if (allocator_pages_are_measured() && block.key == block.address &&
         !allocator_watch_wants((const void *)caller->ip)) {
         allocator_pages_measure((void *)block.address);
     }

@@ -237,12 +237,13 @@ struct ledger_header {
     char successor[64];                  /* the program that an exec is starting, or empty */
     _Atomic uint64_t starting_children;  /* forked, and yet to try */
     _Atomic ledger_ref resident, gauges; /* records, or 0 */
-    uint64_t spare[4];                   /* zeros */
+    _Atomic uint64_t mapped_bytes;       /* live, in mappings and threads */
+    uint64_t spare[3];                   /* zeros */
     /* These are on a cache line of their own, since samples write them. Times are monotonic. */
     alignas(64) _Atomic uint64_t charged_bytes; /* see peak.h */
     _Atomic uint64_t peak_bytes;
     _Atomic uint64_t latest_sample;
-    _Atomic uint64_t latest_free; /* of a block born in an earlier millisecond; see history.c */
+    _Atomic uint64_t latest_free; /* of an older block, or a birth of a mapping; see history.c */
     _Atomic uint64_t exited;      /* 0 until the process has begun to exit */
     alignas(64) struct ledger_site overflow;
 
@@ -254,6 +255,11 @@ struct ledger_header {
     _Atomic ledger_ref modules;
     _Atomic ledger_ref roots[1 << LEDGER_ROOT_BITS];
 };
+
+/* Many a small tool maps a file or two. A heap of this size would most likely have been sampled. */
+static inline bool ledger_has_notable_mappings(const struct ledger_header *header) {
+    return header->mapped_bytes >= UINT64_C(1) << 20;
+}
 
 #define LEDGER_OVERFLOW_SITE                                                                       \
     ((ledger_ref)(offsetof(struct ledger_header, overflow) / LEDGER_REF_UNIT))

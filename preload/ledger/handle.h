@@ -5,6 +5,7 @@
 
 #include "base/assertion.h"
 #include "ledger/format.h"
+#include "ledger/space.h"
 
 #include <limits.h>
 #include <stdbool.h>
@@ -56,6 +57,7 @@ struct ledger {
     _Atomic uint32_t last_level, last_lane; /* the highest in use */
     _Atomic bool has_logged_unfiled;
     struct ledger_lane lanes[LEDGER_LANES];
+    struct space space;
     char first_name[PATH_MAX]; /* of its state file */
 };
 

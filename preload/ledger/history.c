@@ -93,8 +93,9 @@ static void add(struct ledger *ledger, struct ledger_site *site, const struct bi
 
 /* Tells readers which cells may be used again from now on. The time must never fall, or lag by a
  * bin. The release of a cell orders these accesses. */
-static void note_free(struct ledger_header *header, uint64_t freed) {
-    uint64_t time = header->identity.clock_origin + freed * CLOCK_MILLISECOND;
+void history_note_time(struct ledger *ledger, uint64_t now) {
+    struct ledger_header *header = ledger_header(ledger);
+    uint64_t time = header->identity.clock_origin + now * CLOCK_MILLISECOND;
     uint64_t latest = atomic_load_explicit(&header->latest_free, memory_order_relaxed);
     while (latest < time &&
            !counter_replace(&header->latest_free, &latest, time, memory_order_relaxed)) {
@@ -104,7 +105,7 @@ static void note_free(struct ledger_header *header, uint64_t freed) {
 void history_record(struct ledger *ledger, struct ledger_site *site, uint64_t bytes, uint64_t born,
                     uint64_t freed) {
     ASSERT(born < freed && freed <= BIN_LAST_TIME);
-    note_free(ledger_header(ledger), freed);
+    history_note_time(ledger, freed);
     if (UNLIKELY(tally_live_bytes(site) >= TOO_MANY_BYTES)) {
         give_up(ledger, site);
     }

@@ -30,6 +30,9 @@ static inline int64_t history_cell_bytes(uint64_t cell) {
     return (int64_t)(cell << (64 - HISTORY_BYTES_BITS)) >> (64 - HISTORY_BYTES_BITS);
 }
 
+/* Tells a reader that has no clock to go by, as after a kill, that the history reaches this far. */
+void history_note_time(struct ledger *ledger, uint64_t now);
+
 /* Call this while the site still counts the block as live. The times are those of bins.h, and the
  * first is the earlier. The same call with `-bytes` takes the record back. */
 void history_record(struct ledger *ledger, struct ledger_site *site, uint64_t bytes, uint64_t born,

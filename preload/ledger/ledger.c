@@ -58,6 +58,8 @@ void ledger_destroy(struct ledger *ledger) {
             system_unmap(base, ledger_extent_size(extent));
         }
     }
+    slot_pool_destroy(&ledger->space.holdings, &SPACE_HOLDINGS);
+    slot_pool_destroy(&ledger->space.postings, &SPACE_POSTINGS);
     system_unmap(ledger, sizeof *ledger);
 }
 

@@ -146,8 +146,12 @@ static ledger_ref intern_site(struct ledger *ledger, struct ledger_stack *stack,
     }
 }
 
+ledger_ref sites_try_to_intern(struct ledger *ledger, ledger_ref stack, struct site_key key) {
+    return stack != 0 ? intern_site(ledger, ledger_record(ledger, stack), key) : 0;
+}
+
 ledger_ref sites_intern(struct ledger *ledger, ledger_ref stack, struct site_key key) {
-    ledger_ref site = stack != 0 ? intern_site(ledger, ledger_record(ledger, stack), key) : 0;
+    ledger_ref site = sites_try_to_intern(ledger, stack, key);
     if (UNLIKELY(site == 0)) {
         ledger_count_loss(ledger, LEDGER_LOST_STACKS, 1);
         return LEDGER_OVERFLOW_SITE;

@@ -14,10 +14,17 @@ static inline bool sites_has_key(const struct ledger_site *site, struct site_key
     return memcmp(&site->key, &key, sizeof key) == 0;
 }
 
+static inline uint8_t sites_size_class(uint64_t size) {
+    uint32_t bits = size <= 1 ? 0 : 64 - (uint32_t)__builtin_clzll(size - 1);
+    return (uint8_t)(bits < 62 ? bits : 62);
+}
+
 /* Returns 0 if the ledger is full. */
 ledger_ref sites_intern_stack(struct ledger *ledger, const uint64_t *frames, uint32_t depth,
                               sites_describe_module *describe);
 
+/* Returns 0 if `stack` is 0 or the ledger is full. */
+ledger_ref sites_try_to_intern(struct ledger *ledger, ledger_ref stack, struct site_key key);
 /* If `stack` is 0 or the ledger is full, counts the loss and gives LEDGER_OVERFLOW_SITE. */
 ledger_ref sites_intern(struct ledger *ledger, ledger_ref stack, struct site_key key);
 

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "bind/allocators.h"
 #include "bind/exports.h"
+#include "runtime/mapping_callers.h"
 #include "sample/allocator_pages.h"
 #include "sample/process.h"
 
@@ -93,23 +94,38 @@ static void describe(const struct image *image, enum allocator kind) {
     }
 }
 
+/* Their stacks are gone by now. */
+static void count_early_mappings(void) {
+    for (size_t i = 0; i < early_count && i < MOST_EARLY_REPORTS; i++) {
+        if (early_reports[i].change == MEMORY_MAPPED &&
+            mapping_callers_identify(early_reports[i].caller) != CALLER_OTHER) {
+            process_count_loss(LEDGER_LOST_MAPPINGS);
+        }
+    }
+}
+
 void allocator_watch_start(uintptr_t next_malloc) {
+    count_early_mappings();
     enum allocator kind;
     const struct image *image = find_allocator(&kind);
     if (image) {
         describe(image, kind);
     }
-    /* A wrapper on either side of us may take blocks that we do not see, or shift those we do. */
-    bool sees_all = image && !allocator_note.has_stranger && image_holds(image, next_malloc) &&
-                    process_rate() == 1 && early_count <= MOST_EARLY_REPORTS;
-    struct allocator_sizes sizes = {sees_all ? exports_find_in(image, "malloc_usable_size") : NULL,
-                                    sees_all && kind == ALLOCATOR_MIMALLOC};
-    if (!sizes.usable_size) {
+    if (!image || allocator_note.is_ahead || early_count > MOST_EARLY_REPORTS) {
         allocator_watch_code.size = 0;
         return;
     }
+    /* A wrapper of mmap that comes before ours hides who has called. */
+    allocator_pages_start(!exports_find_ahead("mmap").address);
+    /* A wrapper on either side of us may take blocks that we do not see, or shift those we do. */
+    bool sees_all_blocks =
+        !allocator_note.has_stranger && image_holds(image, next_malloc) && process_rate() == 1;
+    struct allocator_sizes sizes = {exports_find_in(image, "malloc_usable_size"),
+                                    kind == ALLOCATOR_MIMALLOC};
+    if (sees_all_blocks && sizes.usable_size) {
+        allocator_pages_start_measuring(process_state.identity.clock_origin, sizes);
+    }
     /* No thread can have been started, since that takes a block from the allocator. */
-    allocator_pages_start(process_state.identity.clock_origin, sizes);
     allocator_watch_code.start = image->start;
     allocator_watch_code.size = image->size;
     for (size_t i = 0; i < early_count; i++) {

@@ -15,7 +15,7 @@
  * that sees half of the change makes a needless report at worst. */
 extern HIDDEN struct watched_code { _Atomic uintptr_t start, size; } allocator_watch_code;
 
-/* Call this once the process has begun and its rate is set. */
+/* Call this once the process has begun and its rate is set, and after mapping_callers_start. */
 void allocator_watch_start(uintptr_t next_malloc);
 
 static ALWAYS_INLINE bool allocator_watch_wants(const void *caller) {

@@ -10,7 +10,9 @@
 #include "runtime/disposition.h"
 #include "runtime/handover.h"
 #include "runtime/layering.h"
+#include "runtime/mapping_callers.h"
 #include "runtime/state_file.h"
+#include "runtime/thread_watch.h"
 #include "runtime/triggers.h"
 #include "sample/attribution.h"
 #include "sample/countdown.h"
@@ -112,6 +114,9 @@ static void start_profiling(void) {
                                             .on_begin = begin_process});
     disposition_start(next.sigaction);
     lineage_start();
+    if (mapping_callers_start()) {
+        thread_watch_start();
+    }
     allocator_watch_start(allocator);
 }
 

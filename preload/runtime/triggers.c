@@ -94,8 +94,11 @@ static void leave_last_profile(void) {
     if (ledger) {
         ledger_note_exit(ledger, clock_monotonic());
     }
-    if (settings.at_exit && !handover_spares_exit_dump() &&
-        (ledger || !lineage_has_profiled_ancestor())) {
+    bool is_trivial = !process_is_worth_a_profile() && lineage_has_profiled_ancestor();
+    if (is_trivial && ledger) {
+        state_file_remove();
+    }
+    if (settings.at_exit && !handover_spares_exit_dump() && !is_trivial) {
         if (dump_profile(DUMP_EXIT, NULL) == 0) {
             state_file_remove();
         }

@@ -9,9 +9,13 @@ static struct allocator_sizes sizes;
 /* tcmalloc allocates when it is first asked for a size. */
 static THREAD_LOCAL volatile bool is_measuring;
 
-void allocator_pages_start(uint64_t clock_origin, struct allocator_sizes chosen) {
-    sizes = chosen;
+void allocator_pages_start(bool sees_all_calls) {
     allocator_note.charts = system_map(PAGE_CHART_SLOTS * sizeof *allocator_note.charts);
+    atomic_store(&allocator_note.has_all_pages, allocator_note.charts && sees_all_calls);
+}
+
+void allocator_pages_start_measuring(uint64_t clock_origin, struct allocator_sizes chosen) {
+    sizes = chosen;
     if (allocator_note.charts) {
         atomic_store(&allocator_note.whole_since, clock_origin);
     }
@@ -48,14 +52,20 @@ static _Atomic uint32_t *find_entry(uintptr_t address, bool may_add) {
     return NULL;
 }
 
+static bool are_charts_of_use(void) {
+    return atomic_load_explicit(&allocator_note.has_all_pages, memory_order_relaxed) ||
+           allocator_pages_are_measured();
+}
+
 /* Both addresses are those of pages. */
 static void fill(uintptr_t start, uintptr_t end, uint32_t value) {
-    while (start < end && allocator_pages_are_charted()) {
+    while (start < end && are_charts_of_use()) {
         uintptr_t chart_end = (start / PAGE_CHART_SPAN + 1) * PAGE_CHART_SPAN;
         uintptr_t stop = end < chart_end ? end : chart_end;
         _Atomic uint32_t *entry = find_entry(start, value != 0);
         if (!entry && value != 0) {
-            allocator_pages_give_up();
+            atomic_store_explicit(&allocator_note.has_all_pages, false, memory_order_relaxed);
+            allocator_pages_stop_measuring();
         }
         for (; entry && start < stop; start += PAGE_CHART_PAGE) {
             atomic_store_explicit(entry++, value, memory_order_relaxed);

@@ -17,16 +17,18 @@ struct allocator_sizes {
     bool aligns_by_offset;
 };
 
-/* Call this at start-up, and only if every block is to be sampled. */
-void allocator_pages_start(uint64_t clock_origin, struct allocator_sizes sizes);
+/* Call these at start-up. `sees_all_calls` is whether each of the allocator's calls for memory will
+ * be reported. The second is only for a process in which every block is to be sampled. */
+void allocator_pages_start(bool sees_all_calls);
+void allocator_pages_start_measuring(uint64_t clock_origin, struct allocator_sizes sizes);
 
 /* Only a scan acts on the order of changes, and it stops every thread. So all access is relaxed. */
-static inline bool allocator_pages_are_charted(void) {
+static inline bool allocator_pages_are_measured(void) {
     return UNLIKELY(atomic_load_explicit(&allocator_note.whole_since, memory_order_relaxed) != 0);
 }
 
-/* Call this before a block may go unsampled. It ends the charting for good. */
-static inline void allocator_pages_give_up(void) {
+/* Call this before a block may go unsampled. It ends the measuring for good. */
+static inline void allocator_pages_stop_measuring(void) {
     atomic_store_explicit(&allocator_note.whole_since, 0, memory_order_relaxed);
 }
 
@@ -39,7 +41,7 @@ void allocator_pages_measure(void *block);
 
 /* `change` is 1 before a block leaves the ledger to be resized, and -1 once it is back. */
 static inline void allocator_pages_count_resize(int change) {
-    if (allocator_pages_are_charted()) {
+    if (allocator_pages_are_measured()) {
         atomic_fetch_add(&allocator_note.resizes, (uint64_t)change);
     }
 }

@@ -16,11 +16,6 @@ void attribution_start(uint32_t depth) {
     stack_depth = depth;
 }
 
-static uint8_t size_class(uint64_t size) {
-    uint32_t bits = size <= 1 ? 0 : 64 - (uint32_t)__builtin_clzll(size - 1);
-    return (uint8_t)(bits < 62 ? bits : 62);
-}
-
 static ledger_ref walk(struct ledger *ledger, struct workspace *workspace,
                        const struct unwind_registers *caller, struct trail *trail) {
     uint32_t depth = unwind_stack(caller, workspace->frames, stack_depth, trail);
@@ -71,7 +66,8 @@ static ledger_ref find_with_memo(struct ledger *ledger, struct workspace *worksp
 
 ledger_ref attribution_find_site(struct ledger *ledger, enum site_kind kind, uint64_t size,
                                  uint32_t rate, const struct unwind_registers *caller) {
-    struct site_key key = {.rate = rate, .size_class = size_class(size), .kind = (uint8_t)kind};
+    struct site_key key = {
+        .rate = rate, .size_class = sites_size_class(size), .kind = (uint8_t)kind};
     struct workspace *workspace = workspace_borrow(stack_depth + 1);
     if (UNLIKELY(!workspace)) {
         return sites_intern(ledger, 0, key);
@@ -86,4 +82,14 @@ ledger_ref attribution_find_site(struct ledger *ledger, enum site_kind kind, uin
     }
     workspace_return(workspace);
     return site;
+}
+
+ledger_ref attribution_find_stack(struct ledger *ledger, const struct unwind_registers *caller) {
+    struct workspace *workspace = workspace_borrow(stack_depth + 1);
+    if (UNLIKELY(!workspace)) {
+        return 0;
+    }
+    ledger_ref stack = walk(ledger, workspace, caller, NULL);
+    workspace_return(workspace);
+    return stack;
 }

@@ -11,4 +11,7 @@ void attribution_start(uint32_t depth);
 ledger_ref attribution_find_site(struct ledger *ledger, enum site_kind kind, uint64_t size,
                                  uint32_t rate, const struct unwind_registers *caller);
 
+/* Returns 0 if there is no room for the stack, and counts no loss. */
+ledger_ref attribution_find_stack(struct ledger *ledger, const struct unwind_registers *caller);
+
 #endif

@@ -120,7 +120,7 @@ uint32_t process_rate(void) {
 
 void process_set_rate(uint32_t rate) {
     if (rate != 1) {
-        allocator_pages_give_up();
+        allocator_pages_stop_measuring();
     }
     atomic_store_explicit(&current_rate, rate, memory_order_relaxed);
 }
@@ -196,11 +196,26 @@ static struct ledger *make_ledger(void) {
     return fresh;
 }
 
-struct ledger *process_require_ledger(void) {
+struct ledger *process_require_ledger_for_space(void) {
     /* Signals are blocked because a child that a handler forked here would go on to adopt its
      * parent's state file. */
     uint64_t mask = system_block_signals();
     struct ledger *ledger = make_ledger();
     system_restore_signals(mask);
     return ledger;
+}
+
+struct ledger *process_require_ledger(void) {
+    struct ledger *ledger = process_require_ledger_for_space();
+    if (ledger) {
+        atomic_store(&process_state.is_ledger_wanted, true);
+    }
+    return ledger;
+}
+
+bool process_is_worth_a_profile(void) {
+    const struct ledger *ledger = process_ledger();
+    return ledger &&
+           (atomic_load(&process_state.is_ledger_wanted) || ledger_header(ledger)->latest_sample ||
+            ledger_has_notable_mappings(ledger_header(ledger)));
 }

@@ -24,6 +24,7 @@ struct process_state {
     _Atomic uint32_t generation; /* 0 until `identity` is valid */
     _Atomic bool beginning;
     struct ledger *_Atomic chosen; /* the same ledger, before its file has its name */
+    _Atomic bool is_ledger_wanted; /* for more than mappings and threads */
     const char *state_path;
     const char *first_sample_warning;
     _Atomic uint64_t threads;
@@ -77,6 +78,11 @@ static inline struct ledger *process_ledger(void) {
 /* Returns the ledger, and makes it if need be. Returns NULL if there is no memory for it, or if
  * another thread is still beginning the process. */
 struct ledger *process_require_ledger(void);
+/* The same, for recording a mapping or a thread. */
+struct ledger *process_require_ledger_for_space(void);
+/* Returns false if the process has taken no sample and no dump, and holds little in mappings and
+ * threads. Call it with signals blocked. */
+bool process_is_worth_a_profile(void);
 
 /* Returns the mean bytes between samples, or 0 during a pause. A forked child inherits it. */
 uint32_t process_rate(void);

@@ -21,13 +21,17 @@ static _Atomic uint64_t gate;
 static _Atomic uint32_t waiting;
 static _Atomic uint32_t polls_made;
 static bool disabled;
-/* Other libraries' fork handlers allocate on the forking thread, which is then not yet forking. */
-static THREAD_LOCAL bool closed_by_us;
+static THREAD_LOCAL struct {
+    /* Other libraries' fork handlers allocate on the forking thread, which is not yet forking. */
+    bool has_closed : 1;
+    bool has_entered : 1;
+} thread;
 
 static bool try_to_enter(void) {
     uint64_t state = atomic_load(&gate);
-    while (state / ONE_FORK <= (closed_by_us ? 1 : 0)) {
+    while (state / ONE_FORK <= (thread.has_closed ? 1 : 0)) {
         if (atomic_compare_exchange_weak(&gate, &state, state + 1)) {
+            thread.has_entered = true;
             return true;
         }
     }
@@ -53,6 +57,11 @@ bool fork_gate_enter(void) {
 void fork_gate_leave(void) {
     ASSERT(atomic_load(&gate) % ONE_FORK != 0);
     atomic_fetch_sub(&gate, 1);
+    thread.has_entered = false;
+}
+
+bool fork_gate_is_entered(void) {
+    return thread.has_entered;
 }
 
 void fork_gate_close(void) {
@@ -60,7 +69,7 @@ void fork_gate_close(void) {
     for (unsigned polls = 0; atomic_load(&waiting) != 0 && polls < POLLS_TO_YIELD; polls++) {
         system_sleep(POLL_INTERVAL);
     }
-    closed_by_us = true;
+    thread.has_closed = true;
     atomic_fetch_add(&gate, ONE_FORK);
     for (unsigned polls = 0; atomic_load(&gate) % ONE_FORK != 0 && polls < POLLS_TO_CLOSE;
          polls++) {
@@ -71,12 +80,12 @@ void fork_gate_close(void) {
 void fork_gate_open(void) {
     atomic_fetch_sub(&gate, ONE_FORK);
     atomic_store(&polls_made, 0);
-    closed_by_us = false;
+    thread.has_closed = false;
 }
 
 void fork_gate_inherit(void) {
     disabled |= atomic_exchange(&gate, 0) % ONE_FORK != 0;
     atomic_store(&waiting, 0);
     atomic_store(&polls_made, 0);
-    closed_by_us = false;
+    thread.has_closed = false;
 }

@@ -8,6 +8,8 @@
 /* Returns false if libunwind must not be used. Otherwise fork_gate_leave must follow. */
 bool fork_gate_enter(void);
 void fork_gate_leave(void);
+/* Returns whether this thread is between those two. */
+bool fork_gate_is_entered(void);
 
 /* Call these in the parent, before and after a fork. */
 void fork_gate_close(void);

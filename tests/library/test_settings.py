@@ -80,7 +80,9 @@ def test_only_the_allocator_a_few_libc_names_and_the_api_are_exported():
         "signal", "bsd_signal", "ssignal", "sysv_signal", "__sysv_signal", "sigset",
         "_exit", "_Exit", "pipe2", "mincore", "heapprof_active", "heapprof_dump",
         "heapprof_set_rate", "heapprof_stats", "heapprof_track", "heapprof_untrack",
-        "mmap", "mmap64", "munmap", "sbrk"}
+        "mmap", "mmap64", "munmap", "mremap", "mprotect", "pkey_mprotect", "sbrk",
+        "pthread_create", "pthread_detach", "pthread_join", "pthread_tryjoin_np",
+        "pthread_timedjoin_np", "pthread_clockjoin_np", "thrd_create", "thrd_detach", "thrd_join"}
 
 
 def test_every_signal_that_can_dump_is_known_by_its_name():

@@ -1,0 +1,83 @@
+/* The calls that start a thread and give up its stack. Those of ISO C do not go through the others.
+ * A join may be cancelled, so its wrapper holds nothing while it waits. */
+#include "ledger/changes.h"
+#include "runtime/startup.h"
+#include "runtime/thread_watch.h"
+
+#include <pthread.h>
+#include <threads.h>
+
+/* libc would allocate for a new thread, and so start the library anyway. The other calls may come
+ * before that, and so may any call that start-up itself leads to. */
+static const struct next_functions *real(void) {
+    if (UNLIKELY(!next.pthread_create)) {
+        next_resolve_threads(&next);
+    }
+    return &next;
+}
+
+static struct thread_launch *prepare(const pthread_attr_t *attributes, struct thread_task task,
+                                     const struct unwind_registers *caller) {
+    return startup_ensure() ? thread_watch_prepare(attributes, task, caller) : NULL;
+}
+
+EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
+                          void *(*routine)(void *), void *argument) {
+    struct unwind_registers caller = UNWIND_CALLER();
+    struct thread_launch *launch =
+        prepare(attributes, (struct thread_task){{.posix = routine}, argument}, &caller);
+    if (!launch) {
+        return real()->pthread_create(thread, attributes, routine, argument);
+    }
+    int error = real()->pthread_create(thread, attributes, thread_watch_run_posix, launch);
+    if (error != 0) {
+        thread_watch_abandon(launch);
+    }
+    return error;
+}
+
+EXPORT int thrd_create(thrd_t *thread, thrd_start_t routine, void *argument) {
+    struct unwind_registers caller = UNWIND_CALLER();
+    struct thread_launch *launch =
+        prepare(NULL, (struct thread_task){{.iso = routine}, argument}, &caller);
+    if (!launch) {
+        return real()->thrd_create(thread, routine, argument);
+    }
+    int result = real()->thrd_create(thread, thread_watch_run_iso, launch);
+    if (result != thrd_success) {
+        thread_watch_abandon(launch);
+    }
+    return result;
+}
+
+EXPORT int pthread_detach(pthread_t thread) {
+    thread_watch_detach(thread);
+    return real()->pthread_detach(thread);
+}
+
+EXPORT int thrd_detach(thrd_t thread) {
+    thread_watch_detach(thread);
+    return real()->thrd_detach(thread);
+}
+
+#define DEFINE_JOIN(name, success, parameters, arguments)                                          \
+    EXPORT int name parameters {                                                                   \
+        uint64_t last_ticket = changes_last_ticket();                                              \
+        int outcome = real()->name arguments;                                                      \
+        if (outcome == (success)) {                                                                \
+            thread_watch_join(thread, last_ticket);                                                \
+        }                                                                                          \
+        return outcome;                                                                            \
+    }
+
+DEFINE_JOIN(pthread_join, 0, (pthread_t thread, void **result), (thread, result))
+DEFINE_JOIN(pthread_tryjoin_np, 0, (pthread_t thread, void **result), (thread, result))
+DEFINE_JOIN(pthread_timedjoin_np, 0,
+            (pthread_t thread, void **result, const struct timespec *deadline),
+            (thread, result, deadline))
+#if __GLIBC_PREREQ(2, 31)
+DEFINE_JOIN(pthread_clockjoin_np, 0,
+            (pthread_t thread, void **result, clockid_t clock, const struct timespec *deadline),
+            (thread, result, clock, deadline))
+#endif
+DEFINE_JOIN(thrd_join, thrd_success, (thrd_t thread, int *result), (thread, result))
