@@ -104,7 +104,9 @@ def test_the_report_opens_with_its_findings_and_needs_no_network(report):
     assert "steady_leak" in findings and "startup_table" not in findings
     assert "startup_table" in every(report, "#leaks")[0].text
     assert len(every(report, "#timeline polygon")) == 7
-    assert len(every(report, "#timeline polyline")[0].get_attribute("points").split()) >= 6
+    line, layer = (every(report, f"#timeline {shape}")[0].get_attribute("points").split()
+                   for shape in ("polyline", "polygon"))
+    assert len(line) >= 6 and line[-1].split(",")[0] == layer[len(layer) // 2].split(",")[0]
     assert report.execute_script("return performance.getEntriesByType('resource').length") == 0
 
 
