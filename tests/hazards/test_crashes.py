@@ -37,6 +37,7 @@ def test_fifty_thousand_threads_with_allocating_destructors_leave_nothing_behind
     profile = unharmed(program("signals.c"), "many_short_threads", rate=rate)
     check_estimate(profile, "in_key_destructor", {300 << 10: 50_000})
     assert profile.flat("inuse_space")["held"] == 0
+    assert (profile.total("mapped_space"), profile.facts["lost_mappings"]) == (0, "0")
 
 
 @pytest.mark.emulated

@@ -1,4 +1,4 @@
-"""Threads, forks, libraries and signals at once. `make soak` runs it for ten minutes."""
+"""Threads, mappings, forks, libraries and signals at once. `make soak` runs it for ten minutes."""
 
 import os
 
@@ -15,13 +15,15 @@ def test_the_live_set_stays_right_and_the_profilers_memory_flat(rate):
     result = run(program("soak.c"), "soak", SECONDS, plugin("leak_a"), plugin("leak_b"), rate=rate,
                  keep=3, at_exit=0, time_limit=SECONDS + 120)
     assert result.stderr == ""
-    halfway, end, made, left, *activity = map(int, result.stdout.split())
+    halfway, end, made, left, mapped, *activity = map(int, result.stdout.split())
     print(f"{made} blocks; threads, forks, loads, signals: {activity}; memory {halfway}, {end}")
     assert min(activity) > 10
     assert len(numbered_dumps(result.pid)) == 3
 
     profile = Profile("end.pb.gz")
-    assert profile.losses == {}
+    assert profile.losses == {} and profile.warnings == []
+    # Every thread has been joined, so the mappings are all that is left.
+    assert profile.flat("mapped_space")["mapped_and_passed"] == profile.total("mapped_space") == mapped
     for site in ["pass_blocks", "numbered_site"]:
         # On a slow machine, sampling may miss all of these small blocks.
         assert (rate > 1 and profile.lacks(site)) or profile.flat("inuse_space")[site] == 0

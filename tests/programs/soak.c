@@ -1,6 +1,8 @@
 /* Everything at once, for a given number of seconds. Takes that and two plugins. Prints how many
- * blocks were made and how many are left, and the profiler's memory halfway and at the end. */
+ * blocks were made and how many are left, the bytes left mapped, and the profiler's memory halfway
+ * and at the end. */
 #include "many_sites.h"
+#include "mapping_site.h"
 #include "scenario.h"
 
 #include "plugins.h"
@@ -9,12 +11,14 @@
 #include <stdatomic.h>
 #include <time.h>
 
-enum { SLOTS = 4096, BLOCK_SIZE = 3000 };
+enum { SLOTS = 4096, BLOCK_SIZE = 3000, MAPPINGS = 64, MAPPING_PART = 64 << 10 };
 
 static void *_Atomic slots[SLOTS];
+static char *_Atomic mappings[MAPPINGS];
 static atomic_bool stopping;
 static atomic_long made, threads, forks, loads, signals;
 
+MAPPING_SITE(mapped_and_passed)
 MALLOC_SITE(passed)
 MALLOC_SITE(in_child)
 
@@ -24,11 +28,23 @@ static void pass_on(void *block, unsigned long *random) {
     free(atomic_exchange(&slots[next_random(random) % SLOTS], block));
 }
 
+/* Only the two outer parts of each mapping stay usable. */
+static void pass_on_mapping(unsigned long *random) {
+    char *memory = mapped_and_passed(NULL, 3 * MAPPING_PART, PROT_NONE, 0);
+    CHECK(mprotect(memory, 3 * MAPPING_PART, PROT_READ) == 0);
+    CHECK(mprotect(memory + MAPPING_PART, MAPPING_PART, PROT_NONE) == 0);
+    char *old = atomic_exchange(&mappings[next_random(random) % MAPPINGS], memory);
+    CHECK(!old || munmap(old, 3 * MAPPING_PART) == 0);
+}
+
 static void *pass_blocks(void *unused) {
     unsigned long random = (unsigned long)threads++;
     for (unsigned count = next_random(&random) % 2000; count > 0; count--) {
         pass_on(passed(BLOCK_SIZE), &random);
         free(realloc(allocate_at(next_random(&random) % 256, 100), 200));
+        if (count % 64 == 0) {
+            pass_on_mapping(&random);
+        }
     }
     return unused;
 }
@@ -114,5 +130,9 @@ SCENARIO(soak) {
     for (int i = 0; i < SLOTS; i++) {
         left += slots[i] != NULL;
     }
-    printf("%ld %ld %ld %ld %ld %ld\n", made, left, threads, forks, loads, signals);
+    long mapped = 0;
+    for (int i = 0; i < MAPPINGS; i++) {
+        mapped += mappings[i] ? 2 * MAPPING_PART : 0;
+    }
+    printf("%ld %ld %ld %ld %ld %ld %ld\n", made, left, mapped, threads, forks, loads, signals);
 }
