@@ -1,7 +1,7 @@
 # Run it on an otherwise idle machine. BENCHES picks some: make bench BENCHES='exact scale'
 
 .PHONY: bench bench-programs
-BENCHES ?= counts sampled exact latency scale analyzer many_dumps supervisor scraping scan gate
+BENCHES ?= counts sampled exact mappings latency scale analyzer many_dumps supervisor scraping scan gate
 BENCH_FLAGS := -std=c11 -D_GNU_SOURCE -Iinclude $(WARNINGS) -O2 -g -fno-builtin
 
 $(BUILD)/bench/%: bench/programs/%.c
@@ -12,7 +12,7 @@ $(BUILD)/bench/%.so: bench/programs/%.c
 	@mkdir -p $(@D)
 	$(CC) $(BENCH_FLAGS) -shared -fPIC -fno-plt -o $@ $<
 
-bench-programs: $(addprefix $(BUILD)/bench/,dumping linked pairs scale timed forward.so dump_timer.so)
+bench-programs: $(addprefix $(BUILD)/bench/,dumping linked mapping pairs scale timed forward.so dump_timer.so)
 
 bench: all bench-programs
 	@for name in $(BENCHES); do BUILD=$(BUILD) $(PYTHON) -B bench/$$name.py || exit; done
