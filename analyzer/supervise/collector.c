@@ -8,7 +8,8 @@
 
 /* What a ledger's header tells. Most forked children take no sample, and need no more reading. */
 struct glance {
-    bool has_samples, has_exited;
+    bool has_samples; /* or enough in mappings and threads to be worth a profile */
+    bool has_exited;
     uint64_t unreached_children;
     char successor[sizeof((struct ledger_header *)0)->successor];
 };
@@ -17,7 +18,8 @@ static struct glance glance_at(const struct enrolled *process) {
     struct ledger_header header = {0};
     ledger_source_fill(&process->arrival.source, &header,
                        offsetof(struct ledger_header, memory_cap), 0);
-    struct glance glance = {header.latest_sample != 0 || header.losses[LEDGER_LOST_SAMPLES] != 0,
+    struct glance glance = {header.latest_sample != 0 || header.losses[LEDGER_LOST_SAMPLES] != 0 ||
+                                ledger_has_notable_mappings(&header),
                             header.exited != 0, header.unreached_children};
     memcpy(glance.successor, header.successor, sizeof glance.successor - 1);
     return glance;
