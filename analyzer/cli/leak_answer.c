@@ -7,6 +7,7 @@
 #include "render/tables.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 static void print_summary(const struct leaks *leaks, bool has_doubts_below) {
     bool has_doubts = has_doubts_below || leaks->resident.direction == GAP_MORE_RESIDENT;
@@ -27,8 +28,9 @@ static void print_summary(const struct leaks *leaks, bool has_doubts_below) {
     }
 }
 
+/* `footnotes` are those of an earlier table, which are not repeated. They become this one's. */
 static void print_part(const struct leaks *leaks, enum leak_table_part part, size_t limit,
-                       bool sums_up_small) {
+                       bool sums_up_small, const char **footnotes) {
     if (leak_table_count(leaks, part, false) == 0) {
         return;
     }
@@ -38,14 +40,26 @@ static void print_part(const struct leaks *leaks, enum leak_table_part part, siz
     } else if (leak_table_count(leaks, LEAK_TABLE_MAPPED, false) > 0) {
         terminal_paragraph(STYLE_HEADING, "The heap.");
     }
-    table_print(leak_table_of_sites(leaks, part, limit, sums_up_small));
+    struct table table = leak_table_of_sites(leaks, part, limit, sums_up_small);
+    const char *lines = table.footnotes;
+    table.footnotes = NULL;
+    for (const char *line; (line = table_next_line(&lines));) {
+        if (!*footnotes || !strstr(*footnotes, line)) {
+            table_add_line(&table.footnotes, line);
+        }
+    }
+    *footnotes = table.footnotes;
+    table_print(table);
 }
 
 static void print_sites(const struct leaks *leaks, size_t limit, bool sums_up_small) {
     bool mapped_first = leaks->sites.items[0].kind != SITE_HEAP ||
                         (leaks->growing > 0 && leak_table_count(leaks, LEAK_TABLE_HEAP, true) == 0);
-    print_part(leaks, mapped_first ? LEAK_TABLE_MAPPED : LEAK_TABLE_HEAP, limit, sums_up_small);
-    print_part(leaks, mapped_first ? LEAK_TABLE_HEAP : LEAK_TABLE_MAPPED, limit, sums_up_small);
+    const char *footnotes = NULL;
+    print_part(leaks, mapped_first ? LEAK_TABLE_MAPPED : LEAK_TABLE_HEAP, limit, sums_up_small,
+               &footnotes);
+    print_part(leaks, mapped_first ? LEAK_TABLE_HEAP : LEAK_TABLE_MAPPED, limit, sums_up_small,
+               &footnotes);
     if (leaks->after_exit && leaks->holdings.scan.scanned == 0) {
         struct table table = leak_table_of_never_freed(leaks, limit);
         putchar('\n');

@@ -39,8 +39,11 @@ static bool print_beyond_heap(const struct series *process) {
     /* Those that grow come first. */
     for (size_t i = 0; i < leaks.growing && i < SUMMARY_ROWS; i++) {
         const struct leak *leak = &leaks.sites.items[i];
-        terminal_paragraph(STYLE_BAD, "Growing: %s holds %s; %s.", grouping_title(&leak->where),
-                           leak_table_holdings(leak), leak->judgement.evidence);
+        const char *held = leak->live.value > 0
+                               ? temp_format("holds %s", leak_table_holdings(leak))
+                               : temp_format("had %ss", SITE_KIND_NAMES[leak->kind]);
+        terminal_paragraph(STYLE_BAD, "Growing: %s %s; %s.", grouping_title(&leak->where), held,
+                           leak->judgement.evidence);
     }
     bool grows = leaks.growing > 0;
     if (grows) {

@@ -53,10 +53,28 @@ def test_a_process_that_only_maps_is_not_taken_for_idle(until, verdict):
         ("map", "mapping"): verdict}
 
 
-def test_a_few_threads_or_a_quick_pool_are_not_called_growing():
-    made_up_dump("few.pb.gz", site("start", "thread", 8 * MIB, rising(12)))
-    made_up_dump("quick.pb.gz", WORKERS, SEGMENTS, uptime_ms=300)
-    assert {*verdicts("few.pb.gz").values(), *verdicts("quick.pb.gz").values()} == {"unclear"}
+def stairs(share):
+    return 10 * 2 ** int(5.4 * share)
+
+
+@pytest.mark.parametrize("each, too_short, long_enough", [
+    (WORKERS, 0.3, 2), (SEGMENTS, 0.3, 2),
+    (site("map", "mapping", 4 * MIB, rising(12)), 30, 100),
+    (site("map", "mapping", 4096, rising(500)), 30, 100),
+    (site("map", "mapping", 4096, rising(2000)), 0.3, 2),
+    (site("map", "mapping", MIB, stairs), 30, 100),
+    (site("v8::base::OS::Allocate main", "mapping", MIB, rising(300)), 200, 400),
+    (site("start", "thread", 8 * MIB, rising(12)), 1000, None),
+    (site("start", "thread", 8 * MIB, stairs), 1000, None)], ids=[
+        "threads", "mappings", "few", "small", "many small", "steps", "collector", "few threads",
+        "threads in steps"])
+def test_what_may_be_a_warm_up_is_not_called_growing(each, too_short, long_enough):
+    def verdict_after(seconds):
+        (found,) = findings(made_up_dump("a.pb.gz", each, uptime_ms=int(1000 * seconds))).values()
+        return found["verdict"]
+
+    assert verdict_after(too_short) == "unclear"
+    assert long_enough is None or verdict_after(long_enough) == "growing"
 
 
 def test_threads_that_come_and_go_are_not_called_growing():

@@ -3,11 +3,10 @@
 import re
 
 import pytest
-from support.build import program
+from support.build import ROOT, program
 from support.command import answer, heapprof
 from support.footprint import MIB, large
-from support.process import dump_by_signal, run, started
-from support.profile import Profile
+from support.process import dump_by_signal, numbered_dumps
 from support.server import serving
 
 
@@ -66,24 +65,40 @@ def test_a_gap_leads_to_memory(arguments, gap, words):
         lead = heapprof("leaks", "heap.pb.gz").stdout.splitlines()[1]
         assert words in lead and f"heapprof memory {process.pid} " in lead
         assert answer("leaks", "heap.pb.gz")["resident"]["gap"] == gap
-        assert "heapprof memory scan.pb.gz " in heapprof(
-            "scan", "-o", "scan.pb.gz", process.pid).stdout + heapprof("leaks", "scan.pb.gz").stdout
+        heapprof("scan", "-o", "scan.pb.gz", process.pid)
+    assert "heapprof memory scan.pb.gz " in heapprof("leaks", "scan.pb.gz").stdout
 
 
 STEADY_PYTHON = """
 import concurrent.futures, json, time
 with concurrent.futures.ThreadPoolExecutor(32) as pool:
-    end = time.monotonic() + 1
+    end = time.monotonic() + 1.5
     while time.monotonic() < end:
         list(pool.map(lambda size: len(json.dumps([{}] * size)), range(0, 20000, 500)))
 """
 
+STEADY_NODE = """
+const cache = new Map, end = Date.now() + 4000;
+let key = 0;
+(function serve() {
+    for (let i = 0; i < 3000; i++) cache.set(key++ % 50000, {text: "x".repeat(50) + key});
+    require("zlib").gzip(Buffer.alloc(100000), () => Date.now() < end && setTimeout(serve, 10));
+})();
+"""
 
-def test_a_steady_python_has_no_gap_and_no_such_leak():
-    run("/usr/bin/python3", "-c", STEADY_PYTHON + "    import ctypes\n"
-        "    ctypes.CDLL(None).heapprof_dump(b'steady.pb.gz')\n")
-    result = answer("leaks", "--no-symbolize", "steady.pb.gz")
-    others = [site for site in result["sites"] if site["kind"] != "heap"]
-    assert {site["kind"] for site in others} == {"mapping", "thread"}
-    assert all(site["verdict"] != "growing" for site in others)
-    assert result["resident"]["gap"] is None
+
+@pytest.mark.parametrize("command", [
+    ["/usr/bin/python3", "-c", STEADY_PYTHON],
+    pytest.param(["node", "-e", STEADY_NODE], marks=pytest.mark.full),
+    pytest.param(["java", ROOT / "tests/compat/sources/Steady.java"], marks=pytest.mark.full)],
+    ids=["python", "node", "java"])
+def test_a_steady_runtime_never_has_a_gap_or_such_a_leak(command):
+    assert "Growing" not in heapprof("run", "--every", "400ms", "--", *command).stderr
+    kinds = set()
+    for path in numbered_dumps():
+        result = answer("leaks", "--no-symbolize", path)
+        others = [site for site in result["sites"] if site["kind"] != "heap"]
+        kinds |= {site["kind"] for site in others}
+        assert [site["evidence"] for site in others if site["verdict"] == "growing"] == []
+        assert result["resident"]["gap"] is None
+    assert kinds == {"mapping", "thread"}
