@@ -12,7 +12,9 @@
 #define LEAST_BYTES (16 << 20)
 /* This many small mappings matter too, since the kernel allows a process about 65,000. */
 #define MANY_PIECES 1000
-/* Mappings that rise for longer than this are past warming up, however few they are. */
+/* A pool that starts a thread whenever it lacks one often comes to several dozen. */
+#define FEWEST_THREADS_IN_WARM_UP 100
+/* What rises for longer than this is past warming up. */
 #define WARM_UP_SECONDS 60
 /* A pool is enlarged in steps. A leak has no step of this share of its rise. */
 #define LARGE_STEP 0.25
@@ -48,11 +50,13 @@ static const char *find_doubt(const struct judgement *growth, const struct outli
     if (growth->grown_bytes < RISE_IN_FALLS * outline->largest_fall) {
         return temp_format("but has also fallen by %s", format_bytes(outline->largest_fall));
     }
-    bool is_slight = pieces < FEWEST_PIECES ||
-                     (!is_threads && growth->grown_bytes < LEAST_BYTES && pieces < MANY_PIECES);
+    bool is_warm_up = seconds < WARM_UP_SECONDS;
+    bool is_slight = is_threads ? pieces < (is_warm_up ? FEWEST_THREADS_IN_WARM_UP : FEWEST_PIECES)
+                                : pieces < FEWEST_PIECES ||
+                                      (growth->grown_bytes < LEAST_BYTES && pieces < MANY_PIECES);
     bool has_step =
         outline_climb(outline, began, outline->end).largest_rise > LARGE_STEP * growth->grown_bytes;
-    bool may_be_pool = (is_slight || has_step) && (is_threads || seconds < WARM_UP_SECONDS);
+    bool may_be_pool = (is_slight || has_step) && (is_threads || is_warm_up);
     return may_be_pool || seconds < SHORTEST_SECONDS ? "as a pool does that fills" : NULL;
 }
 

@@ -36,16 +36,16 @@ static bool print_beyond_heap(const struct series *process) {
         return false;
     }
     struct leaks leaks = leaks_find_mapped(process);
-    /* Those that grow come first. */
-    for (size_t i = 0; i < leaks.growing && i < SUMMARY_ROWS; i++) {
-        const struct leak *leak = &leaks.sites.items[i];
-        const char *held = leak->live.value > 0
-                               ? temp_format("holds %s", leak_table_holdings(leak))
-                               : temp_format("had %ss", SITE_KIND_NAMES[leak->kind]);
-        terminal_paragraph(STYLE_BAD, "Growing: %s %s; %s.", grouping_title(&leak->where), held,
-                           leak->judgement.evidence);
+    size_t shown = 0;
+    FOR_EACH (leak, leaks.sites) {
+        /* Any script that builds its data and then ends grows until its shutdown. */
+        if (leak->judgement.verdict == VERDICT_GROWING && !leak->judgement.until_shutdown &&
+            shown++ < SUMMARY_ROWS) {
+            terminal_paragraph(STYLE_BAD, "Growing: %s holds %s; %s.", grouping_title(&leak->where),
+                               leak_table_holdings(leak), leak->judgement.evidence);
+        }
     }
-    bool grows = leaks.growing > 0;
+    bool grows = shown > 0;
     if (grows) {
         terminal_paragraph(STYLE_FAINT, LEAK_TABLE_NOT_RESIDENT);
     }

@@ -64,10 +64,11 @@ def stairs(share):
     (site("map", "mapping", 4096, rising(2000)), 0.3, 2),
     (site("map", "mapping", MIB, stairs), 30, 100),
     (site("v8::base::OS::Allocate main", "mapping", MIB, rising(300)), 200, 400),
+    (site("start", "thread", 8 * MIB, rising(64)), 30, 100),
     (site("start", "thread", 8 * MIB, rising(12)), 1000, None),
     (site("start", "thread", 8 * MIB, stairs), 1000, None)], ids=[
-        "threads", "mappings", "few", "small", "many small", "steps", "collector", "few threads",
-        "threads in steps"])
+        "threads", "mappings", "few", "small", "many small", "steps", "collector", "pool",
+        "few threads", "threads in steps"])
 def test_what_may_be_a_warm_up_is_not_called_growing(each, too_short, long_enough):
     def verdict_after(seconds):
         (found,) = findings(made_up_dump("a.pb.gz", each, uptime_ms=int(1000 * seconds))).values()

@@ -35,6 +35,8 @@ def test_the_summary_of_run_names_them_only_if_they_grow():
         ("start_worker", "100 threads"), ("map_segment", "100 mappings")]
     assert "Next: heapprof leaks" in summary
     assert "Growing" not in heapprof("run", leaker()).stderr
+    assert "map_segment" not in heapprof("run", leaker(), "leak", "tidy").stderr
+    assert "growing, until shutdown" in heapprof("leaks").stdout
 
 
 def test_a_scan_judges_their_growth_but_not_their_reach():

@@ -1,5 +1,5 @@
 /* Leaks of mappings and threads beside their harmless lookalikes, on a fake clock. Link with
- * -rdynamic. With an argument it leaks, and it always waits for its input to end. */
+ * -rdynamic. With an argument it leaks, and with a second it unmaps its segments as it ends. */
 #include "fake_clock.h"
 
 #include <cstring>
@@ -11,6 +11,8 @@
 
 static const size_t MIB = 1 << 20;
 static void *volatile sink;
+static void *segments[100];
+static size_t segment_count;
 
 SITE void *xmmap(size_t size) {
     void *memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -18,7 +20,7 @@ SITE void *xmmap(size_t size) {
 }
 
 SITE void map_segment() {
-    sink = xmmap(MIB);
+    segments[segment_count++] = xmmap(MIB);
 }
 
 SITE void map_scratch() {
@@ -60,5 +62,9 @@ int main(int count, char **) {
         }
     }
     char byte;
-    return write(STDOUT_FILENO, "ready\n", 6) != 6 || read(STDIN_FILENO, &byte, 1) < 0;
+    bool has_waited = write(STDOUT_FILENO, "ready\n", 6) == 6 && read(STDIN_FILENO, &byte, 1) >= 0;
+    while (count > 2 && segment_count > 0) {
+        munmap(segments[--segment_count], MIB);
+    }
+    return !has_waited;
 }
