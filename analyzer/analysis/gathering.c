@@ -307,7 +307,7 @@ void gathering_add(struct gathering *gathering, const struct series *process) {
     }
 }
 
-struct holdings gathering_finish(struct gathering *gathering) {
+void gathering_finish(struct gathering *gathering, struct holdings *result) {
     struct holdings holdings = gathering->holdings;
     const struct held_dump *of_pools =
         hold_dump(&holdings, (struct held_dump){.view = &holdings.stacks->view, .is_latest = true});
@@ -328,7 +328,7 @@ struct holdings gathering_finish(struct gathering *gathering) {
     free(gathering->founders.items);
     free(gathering->passing.items);
     free(gathering);
-    return holdings;
+    *result = holdings;
 }
 
 void gathering_free_holdings(struct holdings *holdings) {

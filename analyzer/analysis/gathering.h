@@ -13,7 +13,7 @@ void gathering_leave_out_heap(struct gathering *gathering);
 /* The process that lived longest must come first, since it gives a pool's curve its times. */
 void gathering_add(struct gathering *gathering, const struct series *process);
 /* Frees the gathering. The result points into the dataset. */
-struct holdings gathering_finish(struct gathering *gathering);
+void gathering_finish(struct gathering *gathering, struct holdings *result);
 void gathering_free_holdings(struct holdings *holdings);
 
 #endif

@@ -147,6 +147,9 @@ static call_path_vector judge_sites(const struct holdings *holdings) {
         }
     }
     free(sets);
+    FOR_EACH (path, paths) {
+        path->judgement = mapped_verdict_temper(path->judgement, &path->holdings);
+    }
     return paths;
 }
 
@@ -310,13 +313,10 @@ leak_order leaks_lost_first(const struct leaks *leaks) {
 }
 
 void leaks_finish(struct leaks *leaks) {
-    leaks->holdings = gathering_finish(leaks->gathering);
+    gathering_finish(leaks->gathering, &leaks->holdings);
     leaks->gathering = NULL;
     call_path_vector paths = judge_sites(&leaks->holdings);
     FOR_EACH (path, paths) {
-        if (path->holdings.items[0]->row->kind != SITE_HEAP) {
-            path->judgement = mapped_verdict_temper(path->judgement, &path->holdings);
-        }
         VECTOR_PUSH(leaks->sites, leak_of_path(&leaks->holdings, path));
     }
     free(paths.items);

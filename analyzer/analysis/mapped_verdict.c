@@ -61,7 +61,7 @@ static const char *find_doubt(const struct judgement *growth, const struct outli
 }
 
 struct judgement mapped_verdict_temper(struct judgement judgement, const holding_set *set) {
-    if (judgement.verdict != VERDICT_GROWING) {
+    if (judgement.verdict != VERDICT_GROWING || set->items[0]->row->kind == SITE_HEAP) {
         return judgement;
     }
     struct curve curve = curve_of_holdings(set);

@@ -5,7 +5,8 @@
 #include "analysis/holdings.h"
 #include "analysis/judgement.h"
 
-/* Takes the judgement of the set's curve, and returns it or a more careful one. */
+/* Takes the judgement of the set's curve, and returns it or, unless the set is of the heap, a more
+ * careful one. */
 struct judgement mapped_verdict_temper(struct judgement judgement, const holding_set *set);
 
 /* They have no times of birth to go by instead. */

@@ -6,7 +6,7 @@
 #define VALUE_BITS 40
 #define LARGEST_VALUE ((UINT64_C(1) << VALUE_BITS) - 1)
 
-_Static_assert(BIN_LAST_TIME <= LARGEST_VALUE, "a time must fit in a word");
+_Static_assert(BIN_LAST_TIME >> VALUE_BITS == 0, "a time must fit in a word");
 _Static_assert(sizeof(struct resident_log) == 5384, "a new layout needs a new kind of record");
 
 struct resident_log *resident_log_require(struct ledger *ledger) {

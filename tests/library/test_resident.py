@@ -99,7 +99,8 @@ def test_a_killed_process_leaves_its_history_and_a_damaged_one_is_refused():
     heapprof("dump", "state")
     whole = history(Profile("heap.pb.gz"))
     facts = Profile("heap.pb.gz").facts
-    assert facts["resident_ms"] == "99000" and int(facts["resident_anonymous_bytes"]) == whole[99_000]
+    assert facts["resident_ms"] == "99000"
+    assert int(facts["resident_anonymous_bytes"]) == whole[99_000]
 
     (path,) = Path("state").iterdir()
     data = bytearray(path.read_bytes())

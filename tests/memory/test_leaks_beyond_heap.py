@@ -24,15 +24,15 @@ def test_leaks_of_mappings_and_threads_show_in_an_ordinary_dump(rate):
         dump_by_signal(process.pid)
     result = answer("leaks", "heap.pb.gz")
     assert beyond_heap(result) == {
-        "map_segment": ("mapping", "growing", 100), "start_worker": ("thread", "growing", 100),
+        "map_segment": ("mapping", "growing", 120), "start_worker": ("thread", "growing", 120),
         "map_scratch": ("mapping", "bounded", 1), "start_pool": ("thread", "bounded", 32)}
     assert result["resident"]["resident_bytes"] > 100 * MIB and result["resident"]["gap"] is None
 
 
 def test_the_summary_of_run_names_them_only_if_they_grow():
     summary = heapprof("run", leaker(), "leak").stderr
-    assert re.findall(r"Growing: (\w+) .* (100 \w+)", summary) == [
-        ("start_worker", "100 threads"), ("map_segment", "100 mappings")]
+    assert re.findall(r"Growing: (\w+) .* (120 \w+)", summary) == [
+        ("start_worker", "120 threads"), ("map_segment", "120 mappings")]
     assert "Next: heapprof leaks" in summary
     assert "Growing" not in heapprof("run", leaker()).stderr
     assert "map_segment" not in heapprof("run", leaker(), "leak", "tidy").stderr

@@ -1,17 +1,15 @@
 /* Leaks of mappings and threads beside their harmless lookalikes, on a fake clock. Link with
  * -rdynamic. With an argument it leaks, and with a second it unmaps its segments as it ends. */
 #include "fake_clock.h"
+#include "site.h"
 
 #include <cstring>
 #include <sys/mman.h>
 #include <thread>
 #include <unistd.h>
 
-#define SITE extern "C" __attribute__((noipa))
-
-static const size_t MIB = 1 << 20;
 static void *volatile sink;
-static void *segments[100];
+static void *segments[120];
 static size_t segment_count;
 
 SITE void *xmmap(size_t size) {
@@ -51,7 +49,7 @@ int main(int count, char **) {
     for (int i = 0; i < 32; i++, elapsed += 10 * MILLISECOND) {
         start_pool();
     }
-    for (int i = 0; i < 100; i++) {
+    for (int i = 0; i < 120; i++) {
         elapsed += SECOND;
         map_scratch();
         reserve_range();
