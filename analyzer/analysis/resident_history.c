@@ -21,7 +21,7 @@ static bool parse_reading(const char **text, struct resident_reading *reading) {
         uint64_t bytes;
         ++*text;
         if (text_read_decimal(text, &bytes) && figure < RESIDENT_PEAK) {
-            resident_set(reading, figure, bytes);
+            resident_set(reading, (enum resident_figure)figure, bytes);
         }
     }
     bool has_ended = **text == ' ' || **text == '\0';

@@ -28,14 +28,15 @@ static bool claim_bin(uint64_t origin, uint64_t now) {
 }
 
 COLD void resident_watch_note(uint64_t now) {
-    uint64_t mask = system_block_signals();
     busy_begin();
     struct ledger *ledger = process_ledger();
     uint64_t origin = process_state.identity.clock_origin;
+    /* The claim comes before any system call, since a replaced syscall may allocate. */
     if (ledger && claim_bin(origin, now)) {
+        uint64_t mask = system_block_signals();
         struct resident_reading reading = resident_read_own(bin_time(origin, now));
         resident_log_add(ledger, &reading);
+        system_restore_signals(mask);
     }
     busy_end();
-    system_restore_signals(mask);
 }
