@@ -63,8 +63,9 @@ static void print_summary(const struct dataset *dataset, const char *path) {
         SAMPLE_TYPES[live >= allocated / 100 ? SAMPLE_INUSE_SPACE : SAMPLE_ALLOC_SPACE];
     terminal_paragraph(STYLE_HEADING, "heapprof: %s", tables_describe(&dataset->processes));
     bool grows = print_beyond_heap(&dataset->processes.items[0]);
-    terminal_paragraph(STYLE_PLAIN, "%s live, of %s allocated. By %s:", format_bytes(live),
-                       format_bytes(allocated), type.type);
+    terminal_paragraph(STYLE_PLAIN, "%s live, of %s allocated.%s", format_bytes(live),
+                       format_bytes(allocated),
+                       allocated > 0 ? temp_format(" By %s:", type.type) : "");
     struct top top = top_compute(&dataset->processes, type, GRAIN_LINE, false);
     while (top.entries.count > 0 && (top.entries.count > SUMMARY_ROWS ||
                                      top.entries.items[top.entries.count - 1].flat.value == 0)) {

@@ -4,6 +4,7 @@
 #include "site.h"
 
 #include <cstring>
+#include <semaphore.h>
 #include <sys/mman.h>
 #include <thread>
 #include <unistd.h>
@@ -33,12 +34,24 @@ SITE void reserve_range() {
     sink = mmap(nullptr, 64 * MIB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 }
 
+/* A thread is recorded as it begins, so the clock must not move on before that. */
+static sem_t begun;
+
+static void begin(bool stays) {
+    sem_post(&begun);
+    while (stays) {
+        pause();
+    }
+}
+
 SITE void start_pool() {
-    std::thread(pause).detach();
+    std::thread(begin, true).detach();
+    sem_wait(&begun);
 }
 
 SITE void start_worker() {
-    sink = new std::thread(getpid);
+    sink = new std::thread(begin, false);
+    sem_wait(&begun);
 }
 
 SITE void run_task() {
@@ -46,6 +59,7 @@ SITE void run_task() {
 }
 
 int main(int count, char **) {
+    sem_init(&begun, 0, 0);
     for (int i = 0; i < 32; i++, elapsed += 10 * MILLISECOND) {
         start_pool();
     }
