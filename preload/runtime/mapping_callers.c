@@ -9,29 +9,48 @@
 /* libunwind is two libraries, and few processes have more than one allocator beside glibc's. */
 #define MOST_OTHERS 16
 
-static const struct image *others[MOST_OTHERS];
+static struct { uintptr_t start, size; } others[MOST_OTHERS];
 static size_t other_count;
 static const struct image *program_with_malloc;
 /* Its release in mapping_callers_start pairs with the acquire in mapping_callers_identify. */
 static _Atomic bool has_started;
 
+static void add_other(const struct image *image) {
+    if (other_count < MOST_OTHERS) {
+        others[other_count].start = image->start;
+        others[other_count++].size = image->size;
+    }
+}
+
+/* The loader is asked, because the list of permanent images may have been cut short. */
+static int add_if_libunwind(struct dl_phdr_info *loaded, size_t size, void *unused) {
+    (void)size, (void)unused;
+    if (loaded->dlpi_name && text_after_prefix(text_base_name(loaded->dlpi_name), "libunwind")) {
+        struct image image;
+        image_describe(loaded, &image);
+        add_other(&image);
+    }
+    return 0;
+}
+
 bool mapping_callers_start(void) {
+    dl_iterate_phdr(add_if_libunwind, NULL);
     size_t count;
     const struct image *images = image_permanent_list(&count);
     const struct image *libc = exports_libc();
-    for (const struct image *image = images; image < images + count; image++) {
-        bool is_allocator =
-            libc && image < libc && !image->ours && exports_find_in(image, "malloc");
+    for (const struct image *image = images; libc && image < libc; image++) {
+        if (image->ours || !exports_find_in(image, "malloc")) {
+            continue;
+        }
         /* A sanitizer follows mappings and threads itself, and its replacements of libc's functions
          * must not be called on a thread that it has yet to set up. */
-        if (is_allocator && allocators_identify(image) == ALLOCATOR_SANITIZER) {
+        if (allocators_identify(image) == ALLOCATOR_SANITIZER) {
             return false;
         }
-        if (is_allocator && image == images) {
+        if (image == images) {
             program_with_malloc = image;
-        } else if (other_count < MOST_OTHERS &&
-                   (is_allocator || text_after_prefix(text_base_name(image->name), "libunwind"))) {
-            others[other_count++] = image;
+        } else {
+            add_other(image);
         }
     }
     atomic_store_explicit(&has_started, true, memory_order_release);
@@ -45,7 +64,7 @@ enum mapping_caller mapping_callers_identify(const void *return_address) {
         return CALLER_OTHER;
     }
     for (size_t i = 0; i < other_count; i++) {
-        if (image_holds(others[i], address)) {
+        if (address - others[i].start < others[i].size) {
             return CALLER_OTHER;
         }
     }
