@@ -3,7 +3,8 @@
 from functools import partial
 from statistics import median
 
-from measure import BUILD, ROUNDS, Setup, Workload, alternate, instructions, print_table, run, summary
+from measure import (BUILD, ROUNDS, Setup, Workload, alternate, instructions, print_table, run,
+                     summary)
 from setups import GLIBC, HEAPPROF, NOISE
 
 # Name, pattern, repetitions, and frames beyond the seven that the program has anyway.

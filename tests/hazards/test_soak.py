@@ -7,6 +7,7 @@ from support.expected import check_estimate
 from support.hazard import plugin
 from support.process import numbered_dumps, run
 from support.profile import Profile
+from support.space import mapped
 
 SECONDS = int(os.environ.get("SOAK_SECONDS", 4))
 
@@ -15,7 +16,7 @@ def test_the_live_set_stays_right_and_the_profilers_memory_flat(rate):
     result = run(program("soak.c"), "soak", SECONDS, plugin("leak_a"), plugin("leak_b"), rate=rate,
                  keep=3, at_exit=0, time_limit=SECONDS + 120)
     assert result.stderr == ""
-    halfway, end, made, left, mapped, *activity = map(int, result.stdout.split())
+    halfway, end, made, left, left_mapped, *activity = map(int, result.stdout.split())
     print(f"{made} blocks; threads, forks, loads, signals: {activity}; memory {halfway}, {end}")
     assert min(activity) > 10
     assert len(numbered_dumps(result.pid)) == 3
@@ -23,7 +24,7 @@ def test_the_live_set_stays_right_and_the_profilers_memory_flat(rate):
     profile = Profile("end.pb.gz")
     assert profile.losses == {} and profile.warnings == []
     # Every thread has been joined, so the mappings are all that is left.
-    assert profile.flat("mapped_space")["mapped_and_passed"] == profile.total("mapped_space") == mapped
+    assert mapped(profile) == {"mapped_and_passed": left_mapped}
     for site in ["pass_blocks", "numbered_site"]:
         # On a slow machine, sampling may miss all of these small blocks.
         assert (rate > 1 and profile.lacks(site)) or profile.flat("inuse_space")[site] == 0
