@@ -57,7 +57,7 @@ def test_a_full_ledger_counts_its_losses_and_shows_no_false_leak():
                          ["libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so"])
 def test_an_allocator_s_own_mappings_are_not_the_program_s(allocator, rate):
     profile = unharmed(program("mappings.c"), "beside_the_heap", rate=rate,
-                       behind=[system_library(allocator)])
+                       behind=[system_library(allocator)], env={"TCMALLOC_SKIP_SBRK": "true"})
     assert mapped(profile) == {"kept": 100 << 20}
 
 

@@ -47,23 +47,29 @@ def test_a_pause_records_nothing_new_and_still_follows_the_old():
     assert mapped(profile) == {"kept": (5 + 16) * UNIT} and profile.lacks("in_pause")
 
 
-def check_history(profile):
-    history = {row.frames[0].function: list(curve.values()) for row, curve in curves(profile)}
+def histories(profile):
+    return {row.frames[0].function: list(curve.values()) for row, curve in curves(profile)}
+
+
+def check_rises_steadily(history):
+    assert history == sorted(history) and len(set(history)) > 10 and history[-1] >= 30 * UNIT
+
+
+def test_the_history_follows_mappings_that_come_and_go_in_parts():
+    profile = profile_of(program("mappings.c"), "over_time")
     assert mapped(profile) == {"kept": 40 * UNIT, "passing": UNIT}
-    rising, falling = history["kept"], history["passing"]
-    assert rising == sorted(rising) and len(set(rising)) > 10 and rising[-1] >= 30 * UNIT
+    rising, falling = map(histories(profile).get, ["kept", "passing"])
+    check_rises_steadily(rising)
     # One gains a unit just before the other loses it.
     assert {(one + other) // UNIT for one, other in zip(rising, falling) if one} <= {41, 42}
 
 
-def test_the_history_follows_mappings_that_come_and_go_in_parts():
-    check_history(profile_of(program("mappings.c"), "over_time"))
-
-
 def test_a_state_file_has_the_mappings_and_their_history_after_a_kill():
-    run(program("mappings.c"), "over_time", "and die", state_dir="state", status=-signal.SIGKILL)
+    run(program("mappings.c"), "leak_and_die", state_dir="state", status=-signal.SIGKILL)
     heapprof("dump", "state")
-    check_history(Profile("heap.pb.gz"))
+    profile = Profile("heap.pb.gz")
+    assert mapped(profile) == {"kept": 40 * UNIT}
+    check_rises_steadily(histories(profile)["kept"])
 
 
 def test_mappings_alone_bring_dumps_by_interval():

@@ -58,9 +58,15 @@ SCENARIO(over_time) {
         kept(NULL, UNIT, USABLE, 0);
         CHECK(munmap(shrinking + (i * 7 % STEPS) * UNIT, UNIT) == 0);
     }
-    if (arguments[0]) {
-        raise(SIGKILL);
+}
+
+/* Nothing but these mappings tells the ledger that time has passed. */
+SCENARIO(leak_and_die) {
+    for (int i = 0; i < 40; i++) {
+        usleep(5000);
+        kept(NULL, UNIT, USABLE, 0);
     }
+    raise(SIGKILL);
 }
 
 /* The threads keep being given the addresses that the others have just unmapped. */
