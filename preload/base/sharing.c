@@ -146,6 +146,15 @@ void sharing_release(const struct sharing_memory *memory) {
     }
 }
 
+/* mremap takes no hint, so the place is reserved first. Returns where the memory is afterwards. */
+static long move_aside(long memory, size_t size) {
+    long place = system_call_mmap(size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    /* A failure leaves the reservation, which may be gone and so is not safe to unmap. */
+    return place > 0 && CALL(mremap, memory, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, place) > 0
+               ? place
+               : memory;
+}
+
 int sharing_map_further(void *mapped, uint64_t distance, size_t size, void **memory) {
     /* With an old size of 0, this maps the same memory a second time, and as far as we like. */
     long result = CALL(mremap, mapped, 0, distance + size, MREMAP_MAYMOVE);
@@ -153,7 +162,7 @@ int sharing_map_further(void *mapped, uint64_t distance, size_t size, void **mem
         if (distance > 0) {
             CALL(munmap, result, distance);
         }
-        result += (long)distance;
+        result = move_aside(result + (long)distance, size);
     }
     return system_note_mapping(result, size, memory);
 }

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/own_ranges.h"
+#include "base/placement.h"
 #include "base/system_call.h"
 #include "base/text.h"
 
@@ -35,6 +36,15 @@ long system_call(long number, long a, long b, long c, long d, long e, long f) {
     return result;
 }
 
+long system_call_mmap(size_t size, int protection, int flags, int descriptor, uint64_t offset) {
+    uintptr_t hint = placement_take(size);
+    long result = CALL(mmap, hint, size, protection, flags, descriptor, offset);
+    if (result < 0) {
+        placement_give_back(hint, size);
+    }
+    return result;
+}
+
 int system_note_mapping(long result, size_t size, void **memory) {
     if (result <= 0) {
         return (int)result;
@@ -47,7 +57,7 @@ int system_note_mapping(long result, size_t size, void **memory) {
 static void *map_private(size_t size, bool is_root) {
     void *memory = NULL;
     system_note_mapping(
-        CALL(mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1), size,
+        system_call_mmap(size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), size,
         &memory);
     if (memory) {
         own_ranges_add(memory, size, is_root);
@@ -67,6 +77,7 @@ void system_unmap(void *memory, size_t size) {
     own_ranges_remove(memory);
     if (CALL(munmap, memory, size) == 0) {
         atomic_fetch_sub_explicit(&mapped_bytes, size, memory_order_relaxed);
+        placement_give_back((uintptr_t)memory, size);
     }
 }
 
@@ -214,8 +225,8 @@ int system_map_file(int descriptor, uint64_t offset, size_t size, size_t room, v
     struct signal_guard guard = block_write_signals();
     int error = discard_write_signal(guard, (int)CALL(fallocate, descriptor, 0, offset, room));
     return error < 0 ? error
-                     : system_note_mapping(CALL(mmap, NULL, size, PROT_READ | PROT_WRITE,
-                                                MAP_SHARED, descriptor, offset),
+                     : system_note_mapping(system_call_mmap(size, PROT_READ | PROT_WRITE,
+                                                            MAP_SHARED, descriptor, offset),
                                            size, memory);
 }
 
@@ -225,7 +236,7 @@ int system_set_file_size(int descriptor, uint64_t size) {
 }
 
 int system_show_file(int descriptor) {
-    long result = CALL(mmap, NULL, SYSTEM_SMALLEST_PAGE, PROT_NONE, MAP_PRIVATE, descriptor, 0);
+    long result = system_call_mmap(SYSTEM_SMALLEST_PAGE, PROT_NONE, MAP_PRIVATE, descriptor, 0);
     return result < 0 ? (int)result : 0;
 }
 

@@ -1,5 +1,6 @@
 #include "runtime/startup.h"
 
+#include "base/placement.h"
 #include "base/text.h"
 #include "bind/exports.h"
 #include "bind/operator_symbols.h"
@@ -100,6 +101,7 @@ static void start_unwinder(void) {
 
 static void start_profiling(void) {
     settings_read(find_environment());
+    placement_start();
     uintptr_t allocator = (uintptr_t)next.malloc;
     next_redirect_symbols(&next);
     layering_guard(&next);

@@ -2,6 +2,7 @@
 
 import pytest
 from support.build import LIBRARY, program, shared_library, system_library
+from support.command import heapprof
 from support.hazard import unharmed
 from support.process import run
 from support.profile import Profile
@@ -45,6 +46,16 @@ def test_a_child_that_is_forked_while_threads_map_records_only_its_own():
 @pytest.mark.parametrize("scenario", ["small_stack", "cancellation_and_errno"])
 def test_the_calls_fit_the_smallest_stack_and_are_no_cancellation_points(scenario, rate):
     assert mapped(unharmed(program("mappings.c"), scenario, rate=rate)) == {"kept": UNIT}
+
+
+@pytest.mark.parametrize("home", ["private", "state file", "run"])
+def test_our_memory_stays_out_of_a_hole_that_the_program_relies_on(home):
+    command = program("mappings.c"), "hole"
+    if home == "run":
+        heapprof("run", "--", *command)
+    else:
+        run(*command, **{"state_dir": "state"} if home == "state file" else {})
+    assert mapped(Profile("heap.pb.gz")) == {"kept": 6000 * UNIT}
 
 
 def test_a_full_ledger_counts_its_losses_and_shows_no_false_leak():

@@ -209,6 +209,27 @@ SCENARIO(cancellation_and_errno) {
     CHECK(join_thread(start_thread(map_with_cancellation_pending, NULL)) != PTHREAD_CANCELED);
 }
 
+/* With one thread, a program may rely on a hole staying empty. Recording this many pieces takes new
+ * memory of every kind. */
+SCENARIO(hole) {
+    enum { PIECES = 6000 };
+    char *hole = reserved(NULL, 1024 * MIB, PROT_NONE, 0);
+    CHECK(munmap(hole, 1024 * MIB) == 0);
+    /* The kernel would use smaller holes first. */
+    for (char *page = NULL; page < hole || page >= hole + 1024 * MIB;) {
+        page = (char *)syscall(SYS_mmap, NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        CHECK(page < hole || page >= hole + 1024 * MIB || syscall(SYS_munmap, page, 1) == 0);
+    }
+    for (size_t i = 0; i < PIECES; i++) {
+        CHECK(passing(hole + i * UNIT, UNIT, USABLE, MAP_FIXED) != MAP_FAILED);
+    }
+    CHECK(munmap(hole, 1024 * MIB) == 0);
+    for (size_t i = 0; i < PIECES; i++) {
+        CHECK(kept(hole + i * UNIT, UNIT, USABLE, MAP_FIXED) != MAP_FAILED);
+    }
+    free(held(CERTAIN));
+}
+
 /* This needs more entries than the smallest ledger has. */
 SCENARIO(many_pieces) {
     enum { PIECES = 4000 };

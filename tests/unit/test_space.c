@@ -110,6 +110,7 @@ TEST(the_detachment_of_an_unknown_thread_is_not_taken_for_a_later_one_or_kept) {
     tell(CHANGE_END, 0);
     assert_int_equal(pages_of(0), 1);
     tell(CHANGE_DETACH, changes_last_ticket());
+    assert_non_null(ledger->space.early_detachments.root);
     tell(CHANGE_FAIL_TO_CREATE, 0);
     assert_null(ledger->space.early_detachments.root);
 }
