@@ -2,6 +2,7 @@
 
 import pytest
 from support.build import LIBRARY, program, shared_library, system_library
+from support.command import heapprof
 from support.hazard import unharmed
 from support.process import run
 from support.profile import Profile
@@ -47,6 +48,16 @@ def test_the_calls_fit_the_smallest_stack_and_are_no_cancellation_points(scenari
     assert mapped(unharmed(program("mappings.c"), scenario, rate=rate)) == {"kept": UNIT}
 
 
+@pytest.mark.parametrize("home", ["private", "state file", "run"])
+def test_our_memory_stays_out_of_a_hole_that_the_program_relies_on(home):
+    command = program("mappings.c"), "hole"
+    if home == "run":
+        heapprof("run", "--", *command)
+    else:
+        run(*command, **{"state_dir": "state"} if home == "state file" else {})
+    assert mapped(Profile("heap.pb.gz")) == {"kept": 6000 * UNIT}
+
+
 def test_a_full_ledger_counts_its_losses_and_shows_no_false_leak():
     profile = unharmed(program("mappings.c"), "many_pieces", max_memory="128K")
     assert int(profile.facts["lost_mappings"]) > 0 and profile.total("mapped_space") == 0
@@ -57,7 +68,7 @@ def test_a_full_ledger_counts_its_losses_and_shows_no_false_leak():
                          ["libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so"])
 def test_an_allocator_s_own_mappings_are_not_the_program_s(allocator, rate):
     profile = unharmed(program("mappings.c"), "beside_the_heap", rate=rate,
-                       behind=[system_library(allocator)])
+                       behind=[system_library(allocator)], env={"TCMALLOC_SKIP_SBRK": "true"})
     assert mapped(profile) == {"kept": 100 << 20}
 
 

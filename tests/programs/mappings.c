@@ -58,9 +58,15 @@ SCENARIO(over_time) {
         kept(NULL, UNIT, USABLE, 0);
         CHECK(munmap(shrinking + (i * 7 % STEPS) * UNIT, UNIT) == 0);
     }
-    if (arguments[0]) {
-        raise(SIGKILL);
+}
+
+/* Nothing but these mappings tells the ledger that time has passed. */
+SCENARIO(leak_and_die) {
+    for (int i = 0; i < 40; i++) {
+        usleep(5000);
+        kept(NULL, UNIT, USABLE, 0);
     }
+    raise(SIGKILL);
 }
 
 /* The threads keep being given the addresses that the others have just unmapped. */
@@ -201,6 +207,27 @@ static void *map_with_cancellation_pending(void *unused) {
 
 SCENARIO(cancellation_and_errno) {
     CHECK(join_thread(start_thread(map_with_cancellation_pending, NULL)) != PTHREAD_CANCELED);
+}
+
+/* With one thread, a program may rely on a hole staying empty. Recording this many pieces takes new
+ * memory of every kind. */
+SCENARIO(hole) {
+    enum { PIECES = 6000 };
+    char *hole = reserved(NULL, 1024 * MIB, PROT_NONE, 0);
+    CHECK(munmap(hole, 1024 * MIB) == 0);
+    /* The kernel would use smaller holes first. */
+    for (char *page = NULL; page < hole || page >= hole + 1024 * MIB;) {
+        page = (char *)syscall(SYS_mmap, NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        CHECK(page < hole || page >= hole + 1024 * MIB || syscall(SYS_munmap, page, 1) == 0);
+    }
+    for (size_t i = 0; i < PIECES; i++) {
+        CHECK(passing(hole + i * UNIT, UNIT, USABLE, MAP_FIXED) != MAP_FAILED);
+    }
+    CHECK(munmap(hole, 1024 * MIB) == 0);
+    for (size_t i = 0; i < PIECES; i++) {
+        CHECK(kept(hole + i * UNIT, UNIT, USABLE, MAP_FIXED) != MAP_FAILED);
+    }
+    free(held(CERTAIN));
 }
 
 /* This needs more entries than the smallest ledger has. */
