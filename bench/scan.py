@@ -1,4 +1,5 @@
-"""What a scan costs for a heap of small linked blocks. GIBIBYTES picks the sizes, as in '1 10'."""
+"""What `scan` and `memory` cost for a heap of small linked blocks. GIBIBYTES picks the sizes, as in
+'1 10'."""
 
 import os
 import subprocess
@@ -8,7 +9,7 @@ from measure import BUILD, ROUNDS, Workload, print_table, run, summary
 from setups import GLIBC, HEAPPROF
 
 
-def measure(gibibytes: int, way: str) -> list[str]:
+def measure(verb: str, gibibytes: int, way: str) -> list[str]:
     """The pause is the longest gap that the process itself sees."""
     command = ["env", *HEAPPROF.variables, "HEAPPROF_AT_EXIT=0", str(BUILD / "bench" / "linked"),
                str(1024 * gibibytes), way]
@@ -19,7 +20,7 @@ def measure(gibibytes: int, way: str) -> list[str]:
             print(file=process.stdin, flush=True)
             return float(process.stdout.readline())
 
-        scan = Workload("scan", (str(BUILD / "heapprof"), "scan", str(process.pid)))
+        scan = Workload(verb, (str(BUILD / "heapprof"), verb, str(process.pid)))
         usages, pauses = [], []
         for _ in range(ROUNDS):
             longest_gap()
@@ -31,8 +32,9 @@ def measure(gibibytes: int, way: str) -> list[str]:
 
 
 if __name__ == "__main__":
-    print_table("A scan, for each GiB of heap", [
-        ["Heap", "Cloning", "Pause in ms", "CPU seconds", "GiB of memory"],
-        *([f"{size} GiB", label, *measure(size, way)]
-          for size in map(int, os.environ.get("GIBIBYTES", "1 10").split())
-          for label, way in [("allowed", "cloning"), ("forbidden", "copying")])])
+    for verb in "scan", "memory":
+        print_table(f"heapprof {verb}, for each GiB of heap", [
+            ["Heap", "Cloning", "Pause in ms", "CPU seconds", "GiB of memory"],
+            *([f"{size} GiB", label, *measure(verb, size, way)]
+              for size in map(int, os.environ.get("GIBIBYTES", "1 10").split())
+              for label, way in [("allowed", "cloning"), ("forbidden", "copying")])])

@@ -3,18 +3,15 @@
 import contextlib
 import http.client
 import os
-import pwd
-import shutil
 import signal
 import socket
-import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from support.build import LIBRARY
-from support.compat import check_profiles, signal_for_redis
+from support.compat import check_profiles, open_directory, postgres, signal_for_redis
 from support.pprof import pprof, top
 from support.process import dump_by_signal, run_plain, started, wait_until
 from support.server import serving
@@ -70,15 +67,6 @@ def test_pprof_reads_redis_under_load_over_http():
                      preload=()), serving(redis.pid) as server:
             wait_until(lambda: server.metrics()["heapprof_live_objects"] > 30_000)
             check_pprof_over_http(server, "processCommand")
-
-
-@contextlib.contextmanager
-def open_directory():
-    """Makes a directory with the library in it, for a server that will not work as root."""
-    with tempfile.TemporaryDirectory() as directory:
-        os.chmod(directory, 0o777)
-        shutil.copy(LIBRARY, directory)
-        yield Path(directory)
 
 
 def fetch(address):
@@ -143,18 +131,7 @@ def test_pprof_and_promtool_read_nginx_and_its_workers_over_http():
 
 
 def postgres_answers(directory, **options):
-    programs = max(Path("/usr/lib/postgresql").glob("*/bin"))
-    nobody = pwd.getpwnam("nobody")
-    user = {"user": nobody.pw_uid, "group": nobody.pw_gid} if os.geteuid() == 0 else {}
-    inside = {"cwd": directory, **user}
-
-    def client(name, *words, **more):
-        return run_plain(programs / name, "-h", directory, "-U", "test", *words, **more)
-
-    run_plain(programs / "initdb", "-N", "-U", "test", "data", popen=inside)
-    with started(programs / "postgres", "-D", "data", "-k", directory, "-c", "listen_addresses=",
-                 "-c", "fsync=off", popen=inside, **options) as server:
-        wait_until(lambda: client("pg_isready", "-d", "postgres", status=None).returncode == 0)
+    with postgres(directory, **options) as (server, client):
         client("pgbench", "-i", "postgres")
         report = client("pgbench", "-c", 4, "-j", 1, "-t", 500, "postgres").stdout
         assert "processed: 2000/2000" in report

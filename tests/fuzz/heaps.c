@@ -1,6 +1,8 @@
 /* Any bytes as a list of changes to a still copy of the process that HEAP_PID names. The walk must
- * end, read only what was copied, and keep the promises of heap_walk.h. */
+ * end, read only what was copied, and keep the promises of heap_walk.h. The account of the resident
+ * set must still add up. */
 #include "fuzzer.h"
+#include "scan/accounting.h"
 #include "scan/glibc.h"
 #include "support/temp.h"
 #include "target/still_taking.h"
@@ -69,6 +71,22 @@ static enum heap_coverage walk_and_check(uint64_t *blocks) {
     return walk.coverage;
 }
 
+static void account_and_check(void) {
+    struct profile *profile = profile_create("account");
+    bool is_worth_retrying;
+    struct account account = accounting_make(profile, &still, &(module_vector){0},
+                                             (struct accounting_terms){0}, &is_worth_retrying);
+    int64_t sum = 0;
+    for (size_t part = 0; part < PART_COUNT; part++) {
+        REQUIRE(account.figures[part] >= ACCOUNT_UNKNOWN);
+        sum += account.figures[part] > 0 ? account.figures[part] : 0;
+    }
+    REQUIRE(sum == account.figures[FIGURE_RESIDENT] && sum > 0);
+    REQUIRE(account.figures[FIGURE_TRIMMABLE] <= account.figures[PART_HEAP_FREE]);
+    profile_free(profile);
+    temp_release();
+}
+
 static void *duplicate(const void *bytes, size_t size) {
     return memcpy(memory_allocate(size, 1), bytes, size);
 }
@@ -76,7 +94,7 @@ static void *duplicate(const void *bytes, size_t size) {
 /* Each region gets a block of its own, so that the sanitizer sees a read beyond it. */
 static void take_image(void) {
     const char *pid = getenv("HEAP_PID");
-    REQUIRE(pid && still_take(&still, (pid_t)strtol(pid, NULL, 10), &(struct still_limits){0}));
+    REQUIRE(pid && still_take(&still, (pid_t)strtol(pid, NULL, 10), &(struct still_limits){.purpose = STILL_FOR_BOTH}));
     FOR_EACH (region, still.regions) {
         if (!region->bytes) {
             continue;
@@ -142,6 +160,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     }
     uint64_t blocks;
     walk_and_check(&blocks);
+    account_and_check();
     while (undo.count-- > 0) {
         memcpy(undo.items[undo.count].place, &undo.items[undo.count].value, sizeof(uint64_t));
     }

@@ -2,8 +2,8 @@
 
 import pytest
 from support.build import LIBRARY, system_library
-from support.footprint import (MIB, about, account, account_of, apply_remedy, large, remedies,
-                               rollup)
+from support.footprint import (MIB, about, account, account_of, apply_remedy, both_ways, large,
+                               remedies, rollup)
 from support.process import wait_until
 
 
@@ -45,7 +45,7 @@ def test_a_fixed_mmap_threshold_helps_with_large_blocks_only():
     assert "mmap_threshold" not in remedies(account_of("raised_threshold", MIB // 64, env=fixed))
 
 
-@pytest.mark.parametrize("preload", [(LIBRARY,), ()], ids=["preloaded", "bare"])
+@both_ways
 def test_joining_the_threads_that_have_ended(preload):
     with large("unjoined", preload=preload) as process:
         result = account(process.pid)

@@ -7,13 +7,12 @@ from pathlib import Path
 import pytest
 from support.build import LIBRARY, system_library
 from support.command import answer, heapprof, refusal
-from support.footprint import (MIB, about, account, account_of, apply_remedy, large, rollup, sites)
+from support.footprint import (MIB, about, account, account_of, apply_remedy, both_ways, large,
+                               rollup, sites)
 from support.glibc import SUITES, program_on
 from support.pprof import top
 from support.process import DEFAULT_RATE, dump_by_signal
 from support.running import children_of
-
-both_ways = pytest.mark.parametrize("preload", [(LIBRARY,), ()], ids=["preloaded", "bare"])
 
 
 @both_ways

@@ -5,12 +5,14 @@ from pathlib import Path
 
 import pytest
 
-from support.build import program
+from support.build import LIBRARY, program
 from support.command import answer
 from support.process import started, wait_until
 from support.running import status_of
 
 MIB = 1 << 20
+
+both_ways = pytest.mark.parametrize("preload", [(LIBRARY,), ()], ids=["preloaded", "bare"])
 
 
 def rollup(pid, field="Rss"):
