@@ -1,13 +1,16 @@
 """The commands that the README and the walk-through show, run as they stand."""
 
+import itertools
 import os
 import re
 import shutil
+import subprocess
 import textwrap
 from pathlib import Path
 
+import pytest
 from support.build import BUILD, ROOT
-from support.process import run_plain
+from support.process import TIME_LIMIT, run_plain, started
 
 ON_PATH = {"PATH": f"{BUILD}:{os.environ['PATH']}", "HEAPPROF_SEED": "1"}
 
@@ -58,20 +61,33 @@ def gist(output):
     """Returns the lines without figures, units and folders. Source positions stay."""
     output = re.sub(r"\S*/(?=leaky\.c)", "", output)
     output = re.sub(r"(?<![\w:])[-+]?\d[\d.]*(%|[kMG]\b| ([KMG]iB|B|m?s)\b)?", "", output)
+    output = re.sub(r"\nThe cgroup .*\n(.+\n)+", "", output)
     output = re.sub("[▁-█]+", "curve", output)
     output = re.sub("in the last , from  on", "since the start", output)
     return [line.split() for line in output.splitlines()]
 
 
-def test_the_walk_through_prints_what_it_shows():
-    shutil.copy(ROOT / "demo" / "leaky.c", ".")
+def type_into(shell, command, shown):
+    """Returns what it prints. One that goes on in the background prints as many lines as are shown."""
+    print(command, file=shell.stdin, flush=True)
+    if command.endswith("&"):
+        return "".join(shell.stdout.readline() for _ in shown.splitlines())
+    print("echo ---", file=shell.stdin, flush=True)
+    return "".join(itertools.takewhile("---\n".__ne__, shell.stdout))
+
+
+@pytest.mark.parametrize("index", [0, 1], ids=["leaky", "indexer"])
+def test_the_walk_through_prints_what_it_shows(index):
+    shutil.copytree(ROOT / "demo", ".", dirs_exist_ok=True)
     page = (ROOT / "docs" / "walkthrough.md").read_text()
+    page = page.split("## The heap is flat")[index]
     commands = 0
-    for kind, block in re.findall(r"(?ms)^```(\w+)\n(.*?)^```", page):
-        if kind == "diff":
-            assert run_plain("patch", stdin=block).stdout == "patching file leaky.c\n"
-        for command, shown in re.findall(r"(?ms)^\$ (.*?)\n(.*?)(?=^\$ |\Z)", block):
-            printed = run_plain("bash", "-c", f"exec 2>&1; {command}", env=ON_PATH).stdout
-            assert gist(printed) == gist(shown), command
-            commands += 1
+    with started("timeout", TIME_LIMIT, "bash", preload=(), env=ON_PATH,
+                 popen={"stderr": subprocess.STDOUT}) as shell:
+        for kind, block in re.findall(r"(?ms)^```(\w+)\n(.*?)^```", page):
+            if kind == "diff":
+                assert re.fullmatch(r"patching file \S+\n", run_plain("patch", stdin=block).stdout)
+            for command, shown in re.findall(r"(?ms)^\$ (.*?)\n(.*?)(?=^\$ |\Z)", block):
+                assert gist(type_into(shell, command, shown)) == gist(shown), command
+                commands += 1
     assert commands == page.count("\n$ ") > 5
