@@ -78,6 +78,7 @@ static void take_image(void) {
     const char *pid = getenv("HEAP_PID");
     REQUIRE(pid && still_take(&still, (pid_t)strtol(pid, NULL, 10), &(struct still_limits){0}));
     FOR_EACH (region, still.regions) {
+        region->path = duplicate(region->path, strlen(region->path) + 1);
         if (!region->bytes) {
             continue;
         }
@@ -94,6 +95,8 @@ static void take_image(void) {
             VECTOR_PUSH(groups, words);
         }
     }
+    /* The sanitizer does not look for pointers in an arena, so the pool would count as a leak. */
+    string_pool_free(&still.strings);
     uint64_t blocks;
     REQUIRE(walk_and_check(&blocks) == HEAP_WHOLE && blocks > 0);
 }

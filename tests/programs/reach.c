@@ -210,10 +210,13 @@ SCENARIO(every_way) {
     start_holder(hold_on_stack);
     start_holder(hold_in_register);
     if (!RUNNING_ON_VALGRIND) {
-        hold_blocks_slyly();
+        /* All of that thread's stack is a root, so it must not inherit pointers in registers. */
         start_holder(hold_beneath_fiber);
+        hold_blocks_slyly();
     }
     join_thread(start_thread(lose_and_end, NULL));
+    /* The next call's frame has gaps, which would keep what earlier calls left there. */
+    scrub();
     wait_for_check();
     (void)block;
 }
