@@ -44,6 +44,7 @@ struct printing {
     const int64_t *figures;
     size_t limit;
     bool shows_all;
+    const char **footnotes; /* of all the tables, which are printed once */
 };
 
 static const char *size_of(const struct printing *printing, enum figure figure) {
@@ -65,10 +66,15 @@ static void print_parts(const struct printing *printing) {
     struct table table = {.columns = {{"resident"}, {"share"}, {"part", .is_text = true}}};
     for (size_t i = 0; i < PART_COUNT; i++) {
         bool is_known = figures[i] != ACCOUNT_UNKNOWN;
-        VECTOR_PUSH(table.rows, {.cells = {is_known ? cells_value((double)figures[i], "bytes")
-                                                    : (struct cell){"unknown", 0, STYLE_DOUBTFUL},
-                                           cells_share((double)figures[i], is_known ? total : 0),
-                                           {PARTS[i].name}}});
+        /* Anonymous memory that nothing explains may belong to any of these. */
+        bool is_least =
+            is_known && i <= PART_MAPPED && (double)figures[PART_OTHER] >= LISTED_SHARE * total;
+        VECTOR_PUSH(
+            table.rows,
+            {.cells = {is_known ? cells_value((double)figures[i], "bytes")
+                                : (struct cell){"unknown", 0, STYLE_DOUBTFUL},
+                       cells_share((double)figures[i], is_known ? total : 0),
+                       {temp_format("%s%s", PARTS[i].name, is_least ? ", at least" : "")}}});
     }
     VECTOR_PUSH(table.rows,
                 {.cells = {cells_value(total, "bytes"),
@@ -106,7 +112,10 @@ static void print_sites(const struct printing *printing, enum charge_kind kind, 
             name->text = temp_format("%s  (by %s)", name->text, counted(site->samples, "sample"));
         }
     }
+    table.footnotes = *printing->footnotes;
     stack_fill_all(&table);
+    *printing->footnotes = table.footnotes;
+    table.footnotes = NULL;
     table_print(table);
 }
 
@@ -264,7 +273,9 @@ static void print_advice(const struct printing *printing) {
 
 void account_text_print(const struct statement *statement, const char *title, size_t limit,
                         bool shows_all) {
-    const struct printing printing = {statement, statement->account.figures, limit, shows_all};
+    const char *footnotes = NULL;
+    const struct printing printing = {statement, statement->account.figures, limit, shows_all,
+                                      &footnotes};
     int64_t others = printing.figures[FIGURE_PROCESSES] - 1;
     int64_t pause = printing.figures[FIGURE_PAUSE];
     terminal_paragraph(
@@ -281,6 +292,7 @@ void account_text_print(const struct statement *statement, const char *title, si
     }
     print_large_parts(&printing);
     print_untouched(&printing);
+    table_print((struct table){.footnotes = footnotes});
     print_cgroup(&printing);
     print_gauges(&printing);
     print_advice(&printing);

@@ -130,6 +130,7 @@ static void enter_rest(struct accounting *accounting, double bytes) {
     if (live > 0) {
         note_estimate(accounting);
     }
+    books_add(books, PART_OTHER, bytes - live);
     charges_add_place(&books->charges, CHARGE_OTHER,
                       live > 0 ? "[anonymous memory: free heap, or else unseen mappings]"
                                : UNEXPLAINED,
@@ -141,7 +142,7 @@ static void enter_rest(struct accounting *accounting, double bytes) {
                 ? temp_format("The pages of %s could not be told from other anonymous memory. That "
                               "needs libheapprof.so in the process, ahead of the allocator.",
                               allocator)
-                : "The process has a malloc whose layout heapprof does not know.");
+                : "A malloc is in use whose layout heapprof does not know, so its pages count as other.");
     }
 }
 
@@ -155,12 +156,14 @@ static struct account close_books(const struct books *books) {
     }
     int64_t *figures = account.figures;
     int64_t rest = figures[FIGURE_RESIDENT];
-    for (size_t i = 0; i < PART_OTHER; i++) {
+    for (size_t i = 0; i < PART_COUNT; i++) {
         rest -= figures[i] > 0 ? figures[i] : 0;
     }
     if (rest < 0 && figures[PART_FILES] >= -rest) {
         figures[PART_FILES] += rest;
+        rest = 0;
     }
+    rest += figures[PART_OTHER] > 0 ? figures[PART_OTHER] : 0;
     figures[PART_OTHER] = rest > 0 ? rest : 0;
     figures[FIGURE_PROCESSES] = 1;
     return account;

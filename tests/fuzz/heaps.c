@@ -94,7 +94,8 @@ static void *duplicate(const void *bytes, size_t size) {
 /* Each region gets a block of its own, so that the sanitizer sees a read beyond it. */
 static void take_image(void) {
     const char *pid = getenv("HEAP_PID");
-    REQUIRE(pid && still_take(&still, (pid_t)strtol(pid, NULL, 10), &(struct still_limits){.purpose = STILL_FOR_BOTH}));
+    REQUIRE(pid && still_take(&still, (pid_t)strtol(pid, NULL, 10),
+                              &(struct still_limits){.purpose = STILL_FOR_BOTH}));
     FOR_EACH (region, still.regions) {
         region->path = duplicate(region->path, strlen(region->path) + 1);
         if (!region->bytes) {

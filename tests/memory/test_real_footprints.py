@@ -109,10 +109,19 @@ def test_postgresql_counts_its_shared_buffers_once(preload):
             preload=preload and [directory / LIBRARY.name]) as (server, client):
         client("pgbench", "-i", "-s", 5, "postgres")
         client("psql", "-c", "checkpoint", "postgres")
+        wait_until(lambda: run_plain("pgrep", "-P", server.pid, "-f", "local", status=None).returncode)
         pids = [server.pid, *children_of(server.pid)]
         result = answer("memory", server.pid, "--tree")
         assert result["processes"] == len(pids) > 3
-        assert sum(result["parts"].values()) == about(sum(rollup(pid, "Pss") for pid in pids), 0.001)
-        shared = sum(rollup(pid, "Pss_Shmem") for pid in pids)
+        anonymous, shared, files = (sum(rollup(pid, f"Pss_{kind}") for pid in pids)
+                                    for kind in ["Anon", "Shmem", "File"])
+        server.terminate()
+        server.communicate(timeout=60)
+    # heapprof itself takes a share of the libraries that it uses too, as does any other process.
+    assert result["parts"]["files"] == about(files, 0.3)
+    # The library's code is a file to the kernel.
+    code = MIB / 4 if preload else 0
+    rest = result["resident_bytes"] - result["parts"]["files"]
+    assert 0.999 * (anonymous + shared) <= rest <= 1.001 * (anonymous + shared) + code
     assert result["parts"]["shared"] == about(shared, 0.01) and shared > 10 * MIB
     assert result["parts"]["other"] < 0.02 * result["resident_bytes"]

@@ -33,8 +33,10 @@ def test_a_process_that_a_debugger_holds_gets_what_proc_allows(preload):
           started("strace", "-o", "/dev/null", "-p", process.pid, preload=())):
         wait_until(lambda: status_of(process.pid)["TracerPid"] != "0")
         result = answer("memory", process.pid)
-        check_unwalked(result, process.pid, "traced")
-        assert re.search(r"unknown +free heap", heapprof("memory", process.pid).stdout)
+        check_unwalked(result, process.pid, "strace (pid")
+        text = heapprof("memory", process.pid).stdout
+    assert re.search(r"unknown +- +free heap", text)
+    assert ("globals, at least" in text) == (not preload)
     if preload:
         assert result["parts"]["heap_live"] == about(LIVE)
         assert sites(result, "heap")["load_cache"] == about(40_000_000)
