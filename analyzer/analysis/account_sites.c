@@ -39,7 +39,8 @@ bool account_sites_find(struct statement *statement, const struct view *view,
     FOR_EACH (row, view->rows) {
         const struct blame *blame = &blames[row - view->rows.items];
         struct example example = {{view, row->frames, row->depth}, 0, blame->depth, blame->library};
-        for (const struct note *note = row->notes; note < row->notes + row->note_count; note++) {
+        for (uint32_t i = 0; i < row->note_count; i++) {
+            const struct note *note = &row->notes[i];
             uint32_t kind = note->index % CHARGE_SAMPLES;
             if (note->kind != NOTE_RESIDENT || kind >= CHARGE_KINDS ||
                 note->index >= 2 * CHARGE_SAMPLES || note->value <= 0) {

@@ -14,7 +14,7 @@
 static enum page_nature nature_of_file(const struct still *still, const struct region *region) {
     struct statfs system;
     return still_plan_is_shared_memory(region->path) ||
-                   (region->is_shared && region->path[0] == '/' &&
+                   (region->path[0] == '/' &&
                     statfs(temp_format("/proc/%d/root%s", still->pid, region->path), &system) ==
                         0 &&
                     system.f_type == TMPFS_MAGIC)

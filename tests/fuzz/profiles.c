@@ -4,12 +4,23 @@
 #include "formats/pprof_writer.h"
 #include "formats/read.h"
 #include "fuzzer.h"
+#include "render/account_json.h"
+#include "render/account_text.h"
 #include "render/report.h"
+
+static void print_account(const struct view *view, const struct pattern *wrappers) {
+    struct statement statement;
+    if (account_sites_find(&statement, view, wrappers)) {
+        account_text_print(&statement, "title", SIZE_MAX, true);
+        account_json_print(&statement, 5);
+        free(statement.sites.items);
+    }
+}
 
 /* Takes over both profiles. */
 static void analyse(struct profile *profile, struct profile *copy) {
     static FILE *nowhere;
-    nowhere = nowhere ? nowhere : fopen("/dev/null", "w");
+    nowhere = nowhere ? nowhere : freopen("/dev/null", "w", stdout);
     const struct pattern wrappers = {0};
     struct dump_loader loader = {0};
     /* A warning for each input would drown the fuzzer's own output. */
@@ -24,6 +35,7 @@ static void analyse(struct profile *profile, struct profile *copy) {
     report_write(nowhere, &(series_vector){&series, 1, 1},
                  &(struct report_options){type, &wrappers, &(struct suppressions){0}, 5});
     free(diff_compute(old, new, type, &wrappers, true).sites.items);
+    print_account(new, &wrappers);
     dump_free(&dumps[0]);
     dump_free(&dumps[1]);
     dump_close_loader(&loader);

@@ -10,6 +10,7 @@ import pytest
 
 from support.build import BUILD, DATA, program
 from support.command import heapprof, hostile_profile, made_up_profile
+from support.footprint import large
 from support.process import run, run_plain, started, without_randomisation
 
 SECONDS = int(os.environ.get("FUZZ_SECONDS", 0))
@@ -34,9 +35,11 @@ def test_profile_readers():
     made_up_profile("dropping", {((b"malloc", b"a(int)"), b"pool::get", b"main"): 1},
                     drop_frames=b"(__)?malloc|pool::.*", keep_frames=b"pool::get[0-9]*")
     run(program("history.c", "-rdynamic"), "random_lives", 100, rate=1, out="history.pb.gz")
+    with large("fragments", 100, rate=1) as process:
+        heapprof("scan", process.pid)
     files = [Path(name).read_bytes()
              for name in ["heap.pb.gz", "cxx.pb.gz", hostile_profile(), "dropping", "history.pb.gz",
-                          *sorted(DATA.glob("*.pb.gz"))]]
+                          "scan.pb.gz", *sorted(DATA.glob("*.pb.gz"))]]
     fuzz("profiles", [files[0], *map(gzip.decompress, files), "a;b 1\r\n".encode("utf-16"),
                       b"main;_RINvCs1_4shop4growmEB2_;_ZZ4mainiENKUliE_clEi.cold 5\n"])
 

@@ -5,14 +5,15 @@ import re
 from pathlib import Path
 
 import pytest
-from support.build import LIBRARY, system_library
+from support.build import LIBRARY, program, system_library
 from support.command import answer, heapprof, refusal
 from support.footprint import (MIB, about, account, account_of, apply_remedy, both_ways, large,
                                rollup, sites)
 from support.glibc import SUITES, program_on
+from support.hazard import require_root
 from support.pprof import top
 from support.process import DEFAULT_RATE, dump_by_signal
-from support.running import children_of
+from support.running import after, children_of
 
 
 @both_ways
@@ -59,6 +60,15 @@ def test_a_mapped_file_is_named_or_else_who_mapped_it(preload):
     (largest, *_) = result["sites" if preload else "places"]
     assert largest["resident_bytes"] == 30 * MIB
     assert largest["function"].endswith("map_input" if preload else "[2J input")
+
+
+def test_a_file_in_tmpfs_is_not_said_to_be_droppable():
+    require_root()
+    os.mkdir("place")
+    script = f"mount -t tmpfs none place; head -c {30 * MIB} /dev/zero >place/input"
+    with large("--mount", *after(script), program("footprint.c"), "file", "place/input",
+               path="unshare", preload=()) as process:
+        assert account(process.pid)["parts"]["shared"] == 30 * MIB
 
 
 def test_untouched_blocks_are_shown_beside_the_resident_set():

@@ -139,7 +139,7 @@ SCENARIO(huge_pages) {
 SITE void map_input(const char *path) {
     int descriptor = open(path, O_RDONLY);
     size_t size = (size_t)lseek(descriptor, 0, SEEK_END);
-    CHECK(mmap(NULL, size, PROT_READ, MAP_SHARED | MAP_POPULATE, descriptor, 0) != MAP_FAILED);
+    CHECK(mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, descriptor, 0) != MAP_FAILED);
 }
 
 SCENARIO(file) {
