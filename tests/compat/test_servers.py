@@ -1,13 +1,11 @@
 """Servers under load give the same answers when profiled. Each listens on a Unix socket only."""
 
-import contextlib
 import http.client
 import os
 import signal
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 from support.build import LIBRARY

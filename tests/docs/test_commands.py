@@ -68,7 +68,7 @@ def gist(output):
 
 
 def type_into(shell, command, shown):
-    """Returns what it prints. One that goes on in the background prints as many lines as are shown."""
+    """Returns what it prints. From one in the background, as many lines are read as are shown."""
     print(command, file=shell.stdin, flush=True)
     if command.endswith("&"):
         return "".join(shell.stdout.readline() for _ in shown.splitlines())

@@ -90,7 +90,7 @@ def test_huge_pages_are_shown():
 
 
 def test_the_profiler_answers_for_what_it_adds():
-    bare, exact = (account_of("tiny_blocks", **options) for options in [{"preload": ()}, {"rate": 1}])
+    bare, exact = account_of("tiny_blocks", preload=()), account_of("tiny_blocks", rate=1)
     added = exact["resident_bytes"] - bare["resident_bytes"]
     assert added > 20 * MIB and exact["parts"]["profiler"] == about(added)
     assert exact["parts"]["mapped"] < bare["parts"]["mapped"] + MIB / 4
@@ -132,7 +132,8 @@ def test_the_trim_and_the_threshold_on_other_versions_of_glibc(suite):
     assert "mmap_threshold" in [remedy["remedy"] for remedy in result["advice"]]
 
 
-@pytest.mark.parametrize("library", ["libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so"])
+@pytest.mark.parametrize("library",
+                         ["libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so"])
 def test_another_allocator_is_told_from_the_program_s_mappings(library):
     result = account_of("freed", preload=[LIBRARY, system_library(library)], rate=4096)
     assert result["allocator"]["name"] in library and result["trimmable_bytes"] is None
@@ -165,7 +166,7 @@ def test_a_file_keeps_the_account_and_is_a_profile_too(verb):
         direct = account(process.pid)
         heapprof(verb, process.pid, "-o", "saved.pb.gz")
     saved = answer("memory", "saved.pb.gz")
-    assert (saved["trimmable_bytes"], saved["sites"]) == (direct["trimmable_bytes"], direct["sites"])
+    assert all(saved[name] == direct[name] for name in ["trimmable_bytes", "sites"])
     live = {"keep_summary": 1_000_000, "keep_index": 1_000_000, "fragments": 2000}
     assert {name: size for name, size in top("saved.pb.gz").items() if size} == live
     assert {site["function"] for site in answer("leaks", "saved.pb.gz")["sites"]} == set(live)

@@ -109,7 +109,7 @@ def test_postgresql_counts_its_shared_buffers_once(preload):
             preload=preload and [directory / LIBRARY.name]) as (server, client):
         client("pgbench", "-i", "-s", 5, "postgres")
         client("psql", "-c", "checkpoint", "postgres")
-        wait_until(lambda: run_plain("pgrep", "-P", server.pid, "-f", "local", status=None).returncode)
+        wait_until(lambda: not run_plain("pgrep", "-fP", server.pid, "local", status=None).stdout)
         pids = [server.pid, *children_of(server.pid)]
         result = answer("memory", server.pid, "--tree")
         assert result["processes"] == len(pids) > 3

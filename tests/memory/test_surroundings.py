@@ -22,7 +22,7 @@ def check_sum(result, pid, share=0.001):
 def check_unwalked(result, pid, cause):
     """What only a walk can tell is unknown, and is not passed off as 0."""
     check_sum(result, pid)
-    assert (result["parts"]["heap_free"], result["trimmable_bytes"], result["pause_ms"]) == (None,) * 3
+    assert {result["parts"]["heap_free"], result["trimmable_bytes"], result["pause_ms"]} == {None}
     assert result["advice"] == []
     assert "its free part is unknown" in result["doubts"][0] and cause in result["doubts"][0]
 
@@ -85,7 +85,8 @@ def test_the_tightest_cgroup_is_shown_with_what_else_counts_against_it(version):
     Path("membership").write_text({1: "4:memory:/pod/box\n0::/\n", 2: "0::/pod/box\n"}[version])
     with large("live_blocks") as process:
         text = run_plain("unshare", "--mount", *after(
-            f"mount --bind groups /sys/fs/cgroup; mount --bind membership /proc/{process.pid}/cgroup"),
+            "mount --bind groups /sys/fs/cgroup;"
+            f"mount --bind membership /proc/{process.pid}/cgroup"),
             COMMAND, "memory", process.pid, "-o", "saved.pb.gz").stdout
         own = rollup(process.pid, "Anonymous")
     assert answer("memory", "saved.pb.gz")["cgroup"] == {

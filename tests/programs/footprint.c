@@ -162,6 +162,7 @@ static sem_t finished;
 static void *use_stack(void *waits) {
     char frame[MIB];
     sink = memset(frame, 1, sizeof frame);
+    sink = NULL;
     sem_post(&finished);
     while (waits) {
         pause();
