@@ -43,6 +43,7 @@ static bool look_at(struct still *still, pid_t pid) {
         proc_copy_ledger_through(pid, still->pid, true, &still->ledger) == PROC_COPIED &&
         proc_read_status(pid, &status) &&
         still->ledger.summary.identity.pid == (uint32_t)status.own_pid;
+    still->gauges = still->has_library ? gauges_in_ledger(&still->ledger) : (struct gauges){0};
     struct still_plan plan;
     bool is_read = still_plan_make(&plan, still, STILL_FOR_ACCOUNT) && still->pages.count > 0;
     still_plan_free(&plan);

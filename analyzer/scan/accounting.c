@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "scan/glibc_account.h"
 #include "scan/mapped_account.h"
+#include "scan/mimalloc_gauges.h"
 #include "scan/other_allocator_heap.h"
 #include "scan/other_allocator_identity.h"
 #include "scan/sampled_account.h"
@@ -93,6 +94,12 @@ static bool enter_heap(struct accounting *accounting) {
         double bytes = 0;
         FOR_EACH (run, runs) {
             bytes += claims_sum(claims_take(&books->claims, run->low, run->high));
+        }
+        if (mimalloc_gauges_apply_to(allocator->name)) {
+            double *gauges = books->figures + FIGURE_FIRST_GAUGE;
+            gauges[GAUGE_MAPPED] = (double)mimalloc_gauges_mapped(books->still, &runs);
+            gauges[GAUGE_RESIDENT] = bytes;
+            books->figures[FIGURE_GAUGE_AGE] = 0;
         }
         free(runs.items);
         accounting->has_whole_heap = sampled_account_divide(books, bytes);

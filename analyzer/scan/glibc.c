@@ -1,5 +1,7 @@
 #include "scan/glibc.h"
 
+#include "base/system.h"
+
 /* A part of the survey may take a step for every word that was copied, which is four for every
  * chunk that there can be. */
 static uint64_t steps_allowed(const struct still *still) {
@@ -87,4 +89,26 @@ struct heap_walk glibc_walk(const struct still *still, struct heap_visitor *visi
     }
     glibc_free_survey(&survey);
     return survey.result;
+}
+
+bool glibc_read_mapped_bytes(const struct still *still, int memory, uint64_t *bytes) {
+    /* A step is one arena of a ring. */
+    enum { STEPS = 1 << 16 };
+    struct glibc_running running = {memory};
+    struct glibc_survey survey = {
+        .still = still, .running = &running, .result.coverage = HEAP_WHOLE, .steps_left = STEPS};
+    glibc_find_mallocs(&survey);
+    bool is_read = survey.result.coverage == HEAP_WHOLE && survey.mallocs.count > 0;
+    *bytes = 0;
+    FOR_EACH (owner, survey.mallocs) {
+        *bytes += owner->mapped_bytes;
+        FOR_EACH (arena, owner->arenas) {
+            *bytes += glibc_word(&survey, *arena + owner->top_offset + ARENA_SYSTEM_MEMORY);
+        }
+    }
+    /* If the process has ended meanwhile, some of those words were not read. */
+    is_read = is_read &&
+              system_read_at(memory, running.page, 1, survey.mallocs.items[0].arenas.items[0]) == 1;
+    glibc_free_survey(&survey);
+    return is_read;
 }

@@ -154,7 +154,7 @@ static bool try_main_arena(struct glibc_survey *survey, uint64_t top_field) {
 
 static bool search_data(struct glibc_survey *survey, const struct region *region) {
     for (uint64_t address = region->start; address < region->end; address += 8) {
-        if (address % survey->still->page_size == 0) {
+        if (address % survey->still->page_size == 0 && !survey->running) {
             address = glibc_next_copied(survey, address, region->end);
         }
         if (address < region->end && try_main_arena(survey, address - ARENA_NEXT)) {
@@ -180,7 +180,9 @@ void glibc_find_mallocs(struct glibc_survey *survey) {
         bool has_data = false;
         bool has_malloc = false;
         for (; i < count && strcmp(regions[i].path, path) == 0; i++) {
-            has_code |= regions[i].is_executable && path[0] == '/';
+            /* A running process has the library, so its malloc is in no static program. */
+            has_code |=
+                regions[i].is_executable && path[0] == '/' && (!survey->running || is_libc(path));
             if (has_code && regions[i].is_writable && !regions[i].is_shared) {
                 has_data = true;
                 has_malloc = has_malloc || search_data(survey, &regions[i]);

@@ -1,5 +1,7 @@
 #include "scan/glibc_survey.h"
 
+#include "base/system.h"
+
 void glibc_give_up(struct glibc_survey *survey, enum heap_coverage coverage, bool is_worth_retrying,
                    const char *trouble) {
     if (coverage < survey->result.coverage) {
@@ -9,8 +11,29 @@ void glibc_give_up(struct glibc_survey *survey, enum heap_coverage coverage, boo
     survey->result.is_worth_retrying |= is_worth_retrying;
 }
 
+static uint64_t read_running(struct glibc_survey *survey, uint64_t address) {
+    struct glibc_running *running = survey->running;
+    uint64_t offset = address % sizeof running->page;
+    uint64_t word = 0;
+    bool is_read = system_read_at(running->memory, running->page, sizeof running->page,
+                                  address - offset) == sizeof running->page;
+    survey->window = running->page;
+    survey->window_start = address - offset;
+    survey->window_size = is_read ? sizeof running->page - (sizeof word - 1) : 0;
+    if (offset < survey->window_size) {
+        memcpy(&word, running->page + offset, sizeof word);
+    }
+    return word;
+}
+
 uint64_t glibc_word_elsewhere(struct glibc_survey *survey, uint64_t address) {
     const struct region *region = still_region_at(survey->still, address);
+    if (survey->running) {
+        /* A stray word may point into a device. An arena may be newer than the map. */
+        return !region || (region->is_writable && !region->is_shared)
+                   ? read_running(survey, address)
+                   : 0;
+    }
     if (region && region->bytes) {
         survey->window = region->bytes;
         survey->window_start = region->start;

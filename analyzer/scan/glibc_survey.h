@@ -46,8 +46,15 @@ struct glibc_mapping {
     bool is_no_block;
 };
 
+/* A process that runs on while its words are read, a page at a time. */
+struct glibc_running {
+    int memory; /* its mem file */
+    uint8_t page[4096];
+};
+
 struct glibc_survey {
     const struct still *still;
+    struct glibc_running *running; /* NULL unless the copy has only a map */
     struct heap_walk result;
     VECTOR(struct glibc_malloc) mallocs;
     VECTOR(struct glibc_heap) heaps;       /* those that proved sound, by address */

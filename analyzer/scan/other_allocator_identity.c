@@ -19,7 +19,7 @@ struct definers {
     bool has_stranger;
 };
 
-static const struct allocator_note *find_note(const struct still *still) {
+const struct allocator_note *other_allocator_find_note(const struct still *still) {
     FOR_EACH (region, still->regions) {
         if (!region->bytes || !region->is_writable ||
             !text_after_prefix(text_base_name(region->path), "libheapprof")) {
@@ -120,7 +120,8 @@ static bool wraps_glibc(const struct still *still) {
 }
 
 struct other_allocator other_allocator_identify(const struct still *still) {
-    const struct allocator_note *note = still->has_library ? find_note(still) : NULL;
+    const struct allocator_note *note =
+        still->has_library ? other_allocator_find_note(still) : NULL;
     struct definers definers = note ? read_note(note) : ask_process(still);
     if (definers.known) {
         return (struct other_allocator){definers.known, true, note};

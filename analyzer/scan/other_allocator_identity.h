@@ -12,5 +12,7 @@ struct other_allocator {
 };
 
 struct other_allocator other_allocator_identify(const struct still *still);
+/* Returns the library's note in the copy, or NULL. */
+const struct allocator_note *other_allocator_find_note(const struct still *still);
 
 #endif

@@ -1,5 +1,7 @@
 #include "serve/metrics.h"
 
+#include "support/temp.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -38,5 +40,27 @@ void metrics_write(FILE *out, const struct family_totals *totals) {
     for (size_t kind = 0; kind < LEDGER_LOSS_KINDS; kind++) {
         fprintf(out, "heapprof_lost_total{kind=\"%s\"} %" PRIu64 "\n", LOSS_KINDS[kind].name,
                 totals->losses[kind]);
+    }
+}
+
+void metrics_write_gauges(FILE *out, const struct gauges *gauges) {
+    static const char *const helps[GAUGE_COUNT] = {
+        [GAUGE_ACTIVE] = "The allocator's pages that hold blocks in use.",
+        [GAUGE_ALLOCATED] = "The blocks in use, by the allocator's own count.",
+        [GAUGE_MAPPED] = "The memory that the allocator has mapped for use.",
+        [GAUGE_METADATA] = "The allocator's own records.",
+        [GAUGE_RESIDENT] = "The most of the allocator's memory that can be resident.",
+        [GAUGE_RETAINED] = "Address space that the allocator keeps, with no memory behind it."};
+    for (int gauge = 0; gauge < GAUGE_COUNT; gauge++) {
+        if (gauges->has[gauge]) {
+            const char *name = temp_format("allocator_%s_bytes", GAUGE_NAMES[gauge]);
+            describe(out, name, helps[gauge]);
+            fprintf(out, "heapprof_%s %" PRIu64 "\n", name, gauges->bytes[gauge]);
+        }
+    }
+    if (gauges_has_any(gauges)) {
+        describe(out, "allocator_age_seconds", "How old the oldest of the allocator's figures is.");
+        fprintf(out, "heapprof_allocator_age_seconds %" PRIu64 ".%03" PRIu64 "\n",
+                gauges->age / CLOCK_SECOND, gauges->age % CLOCK_SECOND / CLOCK_MILLISECOND);
     }
 }

@@ -7,6 +7,7 @@
 #include "model/merge.h"
 #include "render/markup.h"
 #include "render/report.h"
+#include "scan/running_gauges.h"
 #include "serve/metrics.h"
 #include "serve/scrape_form.h"
 #include "support/error.h"
@@ -150,6 +151,8 @@ static bool send_metrics(struct job *job) {
     struct family_totals totals = family_add_up(job->routes->family, job->only);
     job->exchange->type = METRICS_TYPE;
     metrics_write(job->exchange->body, &totals);
+    struct gauges gauges = running_gauges_add_up(job->routes->family, job->only);
+    metrics_write_gauges(job->exchange->body, &gauges);
     return true;
 }
 

@@ -45,8 +45,7 @@ struct still {
     struct ledger_copy ledger;
     uint64_t pause; /* nanoseconds */
     bool was_cloned;
-    struct gauges
-        gauges; /* of jemalloc, tcmalloc or mimalloc, if they were wanted and could be had */
+    struct gauges gauges; /* those that jemalloc or tcmalloc has given */
     struct string_pool strings;
     void *storage; /* the one mapping that holds every `bytes` and `copied`, or NULL */
     size_t storage_size;

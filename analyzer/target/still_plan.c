@@ -168,6 +168,23 @@ bool still_plan_make(struct still_plan *plan, struct still *still, enum still_pu
            (purpose == STILL_FOR_MARKING || residency_read(still));
 }
 
+bool still_plan_read_map(struct still *still) {
+    still->page_size = (uint64_t)getpagesize();
+    FILE *map = fopen(temp_format("/proc/%d/maps", still->pid), "re");
+    if (!map) {
+        return false;
+    }
+    char *line = NULL;
+    size_t capacity = 0;
+    while (getline(&line, &capacity, map) > 0) {
+        line[strcspn(line, "\n")] = '\0';
+        add_region(still, line);
+    }
+    free(line);
+    fclose(map);
+    return true;
+}
+
 void still_plan_free(struct still_plan *plan) {
     free(plan->regions.items);
     free(plan->left_out.items);

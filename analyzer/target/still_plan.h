@@ -39,6 +39,10 @@ struct still_plan {
 bool still_plan_make(struct still_plan *plan, struct still *still, enum still_purpose purpose);
 void still_plan_free(struct still_plan *plan);
 
+/* Fills in only the page size and the regions, without their usage. That spares the kernel a walk
+ * of the page tables. It records no error. */
+bool still_plan_read_map(struct still *still);
+
 /* Returns whether this path in a memory map is one of the usual names of shared memory. */
 bool still_plan_is_shared_memory(const char *path);
 

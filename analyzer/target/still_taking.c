@@ -5,6 +5,7 @@
 #include "support/format.h"
 #include "support/temp.h"
 #include "target/clone.h"
+#include "target/clone_gauges.h"
 #include "target/clone_stub.h"
 #include "target/proc_ledger.h"
 #include "target/refusal.h"
@@ -45,6 +46,7 @@ struct forecast {
     double copying, cloning;
     uint64_t bytes;
     bool can_clone;
+    bool clone_gives_gauges;
 };
 
 static bool copy_ledger(struct taking *taking, bool with_blocks) {
@@ -59,6 +61,7 @@ static bool copy_ledger(struct taking *taking, bool with_blocks) {
     if (still->has_library && !ledger_header(&still->ledger.ledger)->has_history) {
         return FAIL("its library is too old for a scan. Restart it with this version's library.");
     }
+    still->gauges = still->has_library ? gauges_in_ledger(&still->ledger) : (struct gauges){0};
     return outcome != PROC_FAILED;
 }
 
@@ -118,10 +121,14 @@ static bool trace(void *context) {
         return taken;
     }
     taken = still_pages_copy(still, &taking->plan, taking->clone.pid, STILL_IN_CLONE, NO_DEADLINE);
-    return clone_is_alive(&taking->clone)
-               ? taken
-               : FAIL("the clone that its memory was being read from was killed, "
-                      "perhaps for lack of memory. Try again.");
+    if (!clone_is_alive(&taking->clone)) {
+        return FAIL("the clone that its memory was being read from was killed, "
+                    "perhaps for lack of memory. Try again.");
+    }
+    if (taken && taking->limits->purpose != STILL_FOR_MARKING) {
+        clone_gauges_read(&taking->clone, still);
+    }
+    return taken;
 }
 
 static bool survey(struct taking *taking, struct status_file *status) {
@@ -163,6 +170,8 @@ static bool make_forecast(struct taking *taking, struct forecast *forecast) {
     uint64_t growth = plan->bytes_in_clone + (status_file_number(&status, "VmPTE") << 10);
     forecast->can_clone = !plan->forbids_clone && clone_may_be_possible(still->pid) &&
                           room_is_there_for_both(still->pid, growth, forecast->bytes);
+    forecast->clone_gives_gauges =
+        taking->limits->purpose != STILL_FOR_MARKING && clone_gauges_can_be_had(still->pid);
     return true;
 }
 
@@ -211,8 +220,9 @@ static bool take(struct taking *taking) {
     if (!make_forecast(taking, &forecast)) {
         return false;
     }
-    if (forecast.can_clone && (forecast.copying - forecast.cloning > SHORT_PAUSE ||
-                               is_over_limit(taking, forecast.copying))) {
+    if (forecast.can_clone &&
+        (forecast.copying - forecast.cloning > SHORT_PAUSE || forecast.clone_gives_gauges ||
+         is_over_limit(taking, forecast.copying))) {
         if (!announce(taking, forecast.cloning, forecast.bytes)) {
             return false;
         }

@@ -2,6 +2,7 @@
 
 #include "dump/bypass.h"
 #include "runtime/allocator_watch.h"
+#include "runtime/gauge_watch.h"
 #include "runtime/startup.h"
 #include "runtime/triggers.h"
 #include "sample/allocator_pages.h"
@@ -30,6 +31,10 @@ void allocation_record(struct sampler_ticket ticket, struct sampler_block block,
     }
     uint64_t now = sampler_record(ticket, block, size, caller);
     if (now != 0) {
+        /* A pool's code may run where the allocator may not be called. */
+        if (block.key == block.address) {
+            gauge_watch_after_sample(now, caller);
+        }
         triggers_after_sample(now);
     }
 }

@@ -40,6 +40,10 @@ static const void *record_at(const struct ledger *ledger, ledger_ref ref, size_t
     return offset + size <= extent.size ? extent.base + offset : NULL;
 }
 
+const void *reader_record(const struct ledger *ledger, ledger_ref ref, size_t size) {
+    return record_at(ledger, ref, size);
+}
+
 /* Whether the state file never got this record. What hangs from it is lost, but that is no damage.
  */
 static bool is_unfiled(const struct ledger *ledger, ledger_ref ref) {

@@ -56,6 +56,9 @@ void reader_visit_blocks(const struct ledger *ledger,
 bool reader_visit_history(const struct ledger *ledger, const struct site_reading *site,
                           void (*visit)(void *context, uint32_t bin, int64_t bytes), void *context);
 
+/* Returns NULL unless the ledger has this many bytes of records there. */
+const void *reader_record(const struct ledger *ledger, ledger_ref ref, size_t size);
+
 void reader_summarise(const struct ledger *ledger, struct reader_summary *summary);
 void reader_add_values(struct site_values *totals, const struct site_values *values);
 /* Returns the sum of the sites of the heap. */

@@ -96,6 +96,10 @@ static bool parse_at_exit(const char *text) {
     return quantity_parse_switch(text, &settings.at_exit);
 }
 
+static bool parse_gauges(const char *text) {
+    return quantity_parse_switch(text, &settings.gauges);
+}
+
 static bool parse_growth(const char *text) {
     settings.growth = 0;
     return is_off(text) || quantity_parse_size(text, &settings.growth);
@@ -177,6 +181,7 @@ static const struct variable {
     {"KEEP", parse_keep, "all", "all, or a number up to 10000"},
     {"DEPTH", parse_depth, "128", "a number from 1 to 1024"},
     {"MAX_MEMORY", parse_max_memory, "1G", "a size of 128K or more"},
+    {"GAUGES", parse_gauges, "1", "1 or 0"},
     {"STATE_DIR", parse_state_directory, "off", "a directory with a name of usual length"},
     {"RUN", parse_run, "off", "what heapprof run has put there"},
     {"SEED", parse_seed, "random", "a whole number"},

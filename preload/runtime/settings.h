@@ -13,6 +13,7 @@ struct settings {
     uint32_t rate;
     int signal; /* 0 for none */
     bool at_exit;
+    bool gauges;
     uint64_t growth;   /* bytes; 0 for off */
     uint64_t interval; /* nanoseconds; 0 for off */
     uint32_t keep;     /* up to OUTPUT_MOST_KEPT, or DUMP_FILES_KEEP_ALL */

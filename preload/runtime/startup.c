@@ -8,6 +8,7 @@
 #include "dump/output.h"
 #include "runtime/allocator_watch.h"
 #include "runtime/disposition.h"
+#include "runtime/gauge_watch.h"
 #include "runtime/handover.h"
 #include "runtime/layering.h"
 #include "runtime/state_file.h"
@@ -112,6 +113,9 @@ static void start_profiling(void) {
                                             .on_begin = begin_process});
     disposition_start(next.sigaction);
     lineage_start();
+    if (settings.gauges) {
+        gauge_watch_start(allocator);
+    }
     allocator_watch_start(allocator);
 }
 
@@ -198,13 +202,20 @@ static void at_quick(void) {
 }
 
 static void before_fork(void) {
+    gauge_watch_before_fork();
     process_before_fork();
     handover_note_fork();
+}
+
+static void after_fork_in_parent(void) {
+    process_after_fork_in_parent();
+    gauge_watch_after_fork_in_parent();
 }
 
 static void after_fork_in_child(void) {
     process_after_fork_in_child();
     countdown_reset();
+    gauge_watch_begin_process();
 }
 
 /* Registering takes locks in libc, which the caller of a first malloc may hold. That is why it
@@ -215,7 +226,8 @@ __attribute__((constructor)) static void register_handlers(void) {
     if (!profiling) {
         return;
     }
-    pthread_atfork(before_fork, process_after_fork_in_parent, after_fork_in_child);
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+    gauge_watch_begin_process();
     for (int i = 0; i < EXIT_HANDLER_COPIES; i++) {
         /* Unlike atexit, this runs after every library's destructors, which may free. */
         on_exit(at_exit, NULL);

@@ -31,7 +31,8 @@ class Server:
 
     def metrics(self, query=""):
         lines = self.get(f"/metrics{query}").body.decode().splitlines()
-        return {line.split()[0]: int(line.split()[1]) for line in lines if line[0] != "#"}
+        pairs = (line.split() for line in lines if line[0] != "#")
+        return {name: float(value) if "." in value else int(value) for name, value in pairs}
 
 
 @contextlib.contextmanager

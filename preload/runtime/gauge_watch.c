@@ -1,0 +1,162 @@
+#include "runtime/gauge_watch.h"
+
+#include "base/frame.h"
+#include "bind/allocators.h"
+#include "bind/exports.h"
+#include "ledger/gauge_record.h"
+#include "sample/busy.h"
+#include "sample/process.h"
+#include "unwind/registry.h"
+#include "unwind/stack_memory.h"
+
+#include <errno.h>
+#include <pthread.h>
+
+#define NEVER UINT64_MAX
+#define USUAL_WAIT CLOCK_SECOND
+/* After a sample at which we could not ask. Finding that out costs a walk of the stack. */
+#define SHORT_WAIT (10 * CLOCK_MILLISECOND)
+/* Asking takes no more than one part in this many of one thread's time. */
+#define WAIT_FOR_TIME_SPENT 200
+/* A process that was stopped as it asked has its gauges again after this long. */
+#define LONGEST_WAIT (60 * CLOCK_SECOND)
+/* jemalloc puts a word on the stack for each arena, of which it allows 4,096. */
+#define STACK_ROOM ((uintptr_t)48 << 10)
+/* A thread's descriptor is larger than this on both processors. */
+#define DESCRIPTOR_WORDS 220
+
+typedef int jemalloc_function(const char *name, void *old, size_t *old_size, void *new,
+                              size_t new_size);
+typedef int tcmalloc_function(const char *name, size_t *value);
+
+/* The thread that has set this to NEVER is the one that asks, and owns `frames`. All access here is
+ * sequentially consistent, since it is rare. */
+_Atomic uint64_t gauge_watch_due = NEVER;
+static uint64_t frames[FRAME_MAX_DEPTH + 1];
+static _Atomic uint32_t forks_in_progress;
+/* A child that was made without fork handlers is of another generation. In it, the locks of the
+ * threads that were left behind are held for ever. */
+static _Atomic uint32_t ready_generation;
+
+/* These are written once, at start-up. */
+static struct image *allocator;
+static enum gauge_source source;
+static void *function;
+
+void gauge_watch_start(uintptr_t next_malloc) {
+    allocator = image_find_permanent(next_malloc);
+    enum allocator kind = allocator ? allocators_identify(allocator) : ALLOCATOR_UNKNOWN;
+    if (kind == ALLOCATOR_JEMALLOC || kind == ALLOCATOR_TCMALLOC) {
+        source = kind == ALLOCATOR_JEMALLOC ? GAUGE_SOURCE_JEMALLOC : GAUGE_SOURCE_TCMALLOC;
+        function = exports_find_in(allocator, gauge_sources_function(source));
+    }
+}
+
+void gauge_watch_begin_process(void) {
+    if (function) {
+        atomic_store(&forks_in_progress, 0);
+        atomic_store(&ready_generation, process_generation());
+        atomic_store(&gauge_watch_due, 0);
+    }
+}
+
+void gauge_watch_before_fork(void) {
+    atomic_fetch_add(&forks_in_progress, 1);
+}
+
+void gauge_watch_after_fork_in_parent(void) {
+    atomic_fetch_sub(&forks_in_progress, 1);
+}
+
+/* Returns whether the whole stack could be seen, with no signal's frame and none of the allocator.
+ * Signals and the ends of stacks that are cut short are all markers. */
+static bool is_outside_allocator(const struct unwind_registers *caller) {
+    const struct module *module = registry_identify(allocator);
+    uint32_t depth = module ? unwind_stack(caller, frames, FRAME_MAX_DEPTH, NULL) : 0;
+    for (uint32_t i = 0; i < depth; i++) {
+        if (frame_module(frames[i]) == FRAME_MARKER_MODULE ||
+            frame_module(frames[i]) == module->id) {
+            return false;
+        }
+    }
+    return depth > 0;
+}
+
+/* Returns the lowest address of this thread's stack, or UINTPTR_MAX if that is not known. glibc
+ * keeps it and the size side by side in the descriptor, at the stack's top. Asking would take a
+ * lock. */
+static uintptr_t find_stack_bottom(uintptr_t sp) {
+    uintptr_t self = pthread_self();
+    if (own_stack.top - self > SYSTEM_SMALLEST_PAGE) {
+        /* The main thread's descriptor is elsewhere, and its stack has a gap under it. */
+        return 0;
+    }
+    const uintptr_t *words = (const uintptr_t *)self;
+    for (size_t i = 0; i + 1 < DESCRIPTOR_WORDS; i++) {
+        uintptr_t bottom = words[i];
+        uintptr_t top = bottom + words[i + 1];
+        if (bottom != 0 && bottom <= sp && top > self && top - self <= SYSTEM_LARGEST_PAGE) {
+            return bottom;
+        }
+    }
+    return UINTPTR_MAX;
+}
+
+/* Nothing shows where the stack of a fiber ends, and it may lie within that of its thread. */
+static bool has_stack_room(uintptr_t sp) {
+    bool has_room = stack_memory_own_height(sp) != 0 && !own_stack.has_fibers &&
+                    find_stack_bottom(sp) <= sp - STACK_ROOM;
+    /* The stack's size includes its guard pages, and a ulimit bounds the main one. */
+    for (uintptr_t below = SYSTEM_SMALLEST_PAGE; has_room && below <= STACK_ROOM;
+         below += SYSTEM_SMALLEST_PAGE) {
+        has_room = system_is_readable(sp - below);
+    }
+    return has_room;
+}
+
+static uint64_t query(void *context, const char *name, bool is_written) {
+    (void)context;
+    size_t value = 0;
+    size_t size = sizeof value;
+    bool is_answered =
+        source == GAUGE_SOURCE_JEMALLOC
+            ? ((jemalloc_function *)function)(name, &value, &size, is_written ? &value : NULL,
+                                              is_written ? size : 0) == 0
+            : ((tcmalloc_function *)function)(name, &value) != 0;
+    return is_answered ? value : GAUGE_ABSENT;
+}
+
+/* Neither allocator calls malloc to answer. So sampling stays on meanwhile, and misses no block of
+ * a signal handler's. */
+static NOINLINE void take_reading(void) {
+    int saved_errno = errno;
+    uint64_t time = clock_calendar();
+    uint64_t bytes[GAUGE_COUNT];
+    if (gauge_sources_read(source, query, NULL, bytes)) {
+        busy_begin();
+        struct ledger *ledger = process_ledger();
+        if (ledger) {
+            gauge_record_write(ledger, time, bytes);
+        }
+        busy_end();
+    }
+    errno = saved_errno;
+}
+
+COLD void gauge_watch_ask(uint64_t now, const struct unwind_registers *caller) {
+    uint64_t due = atomic_load(&gauge_watch_due);
+    if (now < due || !atomic_compare_exchange_strong(&gauge_watch_due, &due, NEVER)) {
+        return;
+    }
+    uint64_t wait = SHORT_WAIT;
+    if (atomic_load(&forks_in_progress) == 0 &&
+        atomic_load(&ready_generation) == process_generation() && is_outside_allocator(caller) &&
+        has_stack_room(caller->sp)) {
+        uint64_t start = clock_monotonic();
+        take_reading();
+        now = clock_monotonic();
+        wait = (now - start) * WAIT_FOR_TIME_SPENT;
+        wait = wait < USUAL_WAIT ? USUAL_WAIT : wait > LONGEST_WAIT ? LONGEST_WAIT : wait;
+    }
+    atomic_store(&gauge_watch_due, now + wait);
+}
