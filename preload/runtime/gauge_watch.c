@@ -92,14 +92,16 @@ static uintptr_t find_stack_bottom(uintptr_t sp) {
         return 0;
     }
     const uintptr_t *words = (const uintptr_t *)self;
+    uintptr_t highest = 0;
+    /* Other words may fit by chance. The highest bottom leaves the least room, so it is safe. */
     for (size_t i = 0; i + 1 < DESCRIPTOR_WORDS; i++) {
         uintptr_t bottom = words[i];
-        uintptr_t top = bottom + words[i + 1];
-        if (bottom != 0 && bottom <= sp && top > self && top - self <= SYSTEM_LARGEST_PAGE) {
-            return bottom;
+        uintptr_t size = words[i + 1];
+        if (size < bottom && bottom <= sp && bottom + size - self <= SYSTEM_LARGEST_PAGE) {
+            highest = bottom > highest ? bottom : highest;
         }
     }
-    return UINTPTR_MAX;
+    return highest != 0 ? highest : UINTPTR_MAX;
 }
 
 /* Nothing shows where the stack of a fiber ends, and it may lie within that of its thread. */

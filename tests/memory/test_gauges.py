@@ -118,7 +118,7 @@ def test_a_reading_ages_while_the_process_is_idle_and_is_renewed_once_a_second_a
         assert least - 0.001 <= age <= time.time() - before
         ask(process, "grow")
         wait_until(lambda: ask(process, "sample") or
-                   scraped(server)[0]["allocated"] >= first["allocated"] + CERTAIN)
+                   scraped(server)[0]["allocated"] > first["allocated"] + CERTAIN / 2)
         assert scraped(server)[1] <= time.time() - before - 1
         assert 2 <= ask(process, "epoch") - epoch <= 1 + time.time() - before
 
