@@ -79,8 +79,8 @@ static struct outcome account_process(struct job *job, pid_t pid) {
             return do_without_copy(job, pid);
         }
         struct outcome outcome = account_for(job, &still, NULL);
-        bool retries =
-            outcome.is_worth_retrying && scan_running_may_retry(&pauses, &still, job->limits);
+        bool retries = (outcome.is_worth_retrying || still.was_allocator_busy) &&
+                       scan_running_may_retry(&pauses, &still, job->limits);
         still_free(&still);
         if (!retries) {
             return outcome;

@@ -111,6 +111,7 @@ bool clone_call(struct clone_caller *caller, uint64_t function,
     while (step(caller, &registers) && registers.rip != caller->home) {
         /* A call that is refused stays unmade, since the clone never runs again. */
         caller->has_failed = !is_allowed(&registers);
+        caller->would_wait = registers.orig_rax == SYS_futex;
     }
     /* The function has returned to a system call's instruction, with its result for the number. */
     *result = registers.orig_rax;

@@ -15,6 +15,7 @@ struct clone_caller {
     uint64_t scratch; /* a page for the arguments' data; the stack lies under it */
     uint64_t deadline;
     bool has_failed; /* the clone is in the middle of something, so no further call is made */
+    bool would_wait; /* it failed because the function found a lock held */
 };
 
 /* From here on the clone is killed as the tracer ends. The copy must have its regions. */

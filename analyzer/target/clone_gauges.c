@@ -86,4 +86,5 @@ void clone_gauges_read(const struct clone *clone, struct still *still) {
     if (gauge_sources_read(asking.source, query, &asking, bytes) && !asking.caller.has_failed) {
         still->gauges = gauges_make(bytes, 0);
     }
+    still->was_allocator_busy = asking.caller.would_wait;
 }

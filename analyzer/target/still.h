@@ -45,7 +45,8 @@ struct still {
     struct ledger_copy ledger;
     uint64_t pause; /* nanoseconds */
     bool was_cloned;
-    struct gauges gauges; /* those that jemalloc or tcmalloc has given */
+    struct gauges gauges;    /* those that jemalloc or tcmalloc has given */
+    bool was_allocator_busy; /* so that the clone could not answer; it may at another instant */
     struct string_pool strings;
     void *storage; /* the one mapping that holds every `bytes` and `copied`, or NULL */
     size_t storage_size;

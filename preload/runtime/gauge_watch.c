@@ -14,8 +14,12 @@
 
 #define NEVER UINT64_MAX
 #define USUAL_WAIT CLOCK_SECOND
-/* After a sample at which we could not ask. Finding that out costs a walk of the stack. */
+/* How often a sample looks whether to ask, which may cost a walk of the stack. */
 #define SHORT_WAIT (10 * CLOCK_MILLISECOND)
+/* A process may load its data within a second and then be idle for good. So the usual wait ends
+ * early if the live heap has changed by this share, and by more than sampling's usual error. */
+#define CHANGE_ONE_IN 16
+#define LEAST_CHANGE (UINT64_C(8) << 20)
 /* Asking takes no more than one part in this many of one thread's time. */
 #define WAIT_FOR_TIME_SPENT 200
 /* A process that was stopped as it asked has its gauges again after this long. */
@@ -29,10 +33,11 @@ typedef int jemalloc_function(const char *name, void *old, size_t *old_size, voi
                               size_t new_size);
 typedef int tcmalloc_function(const char *name, size_t *value);
 
-/* The thread that has set this to NEVER is the one that asks, and owns `frames`. All access here is
- * sequentially consistent, since it is rare. */
+/* The thread that has set this to NEVER is the one that asks, and owns the next two. All access
+ * here is sequentially consistent, since it is rare. */
 _Atomic uint64_t gauge_watch_due = NEVER;
 static uint64_t frames[FRAME_MAX_DEPTH + 1];
+static struct { uint64_t expiry, live_bytes; } last_reading;
 static _Atomic uint32_t forks_in_progress;
 /* A child that was made without fork handlers is of another generation. In it, the locks of the
  * threads that were left behind are held for ever. */
@@ -54,6 +59,7 @@ void gauge_watch_start(uintptr_t next_malloc) {
 
 void gauge_watch_begin_process(void) {
     if (function) {
+        last_reading.expiry = 0;
         atomic_store(&forks_in_progress, 0);
         atomic_store(&ready_generation, process_generation());
         atomic_store(&gauge_watch_due, 0);
@@ -145,20 +151,43 @@ static NOINLINE void take_reading(void) {
     errno = saved_errno;
 }
 
+/* This is rough, as peak.h explains, but it takes only one load. */
+static uint64_t live_bytes(void) {
+    busy_begin();
+    const struct ledger *ledger = process_ledger();
+    uint64_t bytes = ledger ? atomic_load(&ledger_header(ledger)->charged_bytes) : 0;
+    busy_end();
+    return bytes;
+}
+
+static bool is_stale(uint64_t now, uint64_t live) {
+    uint64_t before = last_reading.live_bytes;
+    uint64_t change = live > before ? live - before : before - live;
+    return now >= last_reading.expiry ||
+           (change >= LEAST_CHANGE && change >= before / CHANGE_ONE_IN);
+}
+
+static bool is_safe_to_ask(const struct unwind_registers *caller) {
+    return atomic_load(&forks_in_progress) == 0 &&
+           atomic_load(&ready_generation) == process_generation() && is_outside_allocator(caller) &&
+           has_stack_room(caller->sp);
+}
+
 COLD void gauge_watch_ask(uint64_t now, const struct unwind_registers *caller) {
     uint64_t due = atomic_load(&gauge_watch_due);
     if (now < due || !atomic_compare_exchange_strong(&gauge_watch_due, &due, NEVER)) {
         return;
     }
     uint64_t wait = SHORT_WAIT;
-    if (atomic_load(&forks_in_progress) == 0 &&
-        atomic_load(&ready_generation) == process_generation() && is_outside_allocator(caller) &&
-        has_stack_room(caller->sp)) {
+    uint64_t live = live_bytes();
+    if (is_stale(now, live) && is_safe_to_ask(caller)) {
         uint64_t start = clock_monotonic();
         take_reading();
         now = clock_monotonic();
         wait = (now - start) * WAIT_FOR_TIME_SPENT;
-        wait = wait < USUAL_WAIT ? USUAL_WAIT : wait > LONGEST_WAIT ? LONGEST_WAIT : wait;
+        wait = wait < SHORT_WAIT ? SHORT_WAIT : wait > LONGEST_WAIT ? LONGEST_WAIT : wait;
+        last_reading.expiry = now + USUAL_WAIT;
+        last_reading.live_bytes = live;
     }
     atomic_store(&gauge_watch_due, now + wait);
 }

@@ -14,7 +14,7 @@
 
 #include <stdatomic.h>
 
-/* When the next reading is due, on the monotonic clock. */
+/* When a sample should next look whether to ask, on the monotonic clock. */
 extern HIDDEN _Atomic uint64_t gauge_watch_due;
 
 /* Call this at start-up, with the malloc that ours hands its calls to. */

@@ -102,6 +102,9 @@ static void start_profiling(void) {
     uintptr_t allocator = (uintptr_t)next.malloc;
     next_redirect_symbols(&next);
     layering_guard(&next);
+    if (settings.gauges) {
+        gauge_watch_start(allocator);
+    }
     bypass_start();
     start_unwinder();
     attribution_start(settings.depth);
@@ -113,9 +116,6 @@ static void start_profiling(void) {
                                             .on_begin = begin_process});
     disposition_start(next.sigaction);
     lineage_start();
-    if (settings.gauges) {
-        gauge_watch_start(allocator);
-    }
     allocator_watch_start(allocator);
 }
 

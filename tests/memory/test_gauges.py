@@ -20,10 +20,10 @@ LIBRARIES = {"jemalloc": "libjemalloc.so.2", "tcmalloc": "libtcmalloc_minimal.so
 both_sources = pytest.mark.parametrize("allocator", ["jemalloc", "tcmalloc"])
 
 
-def host(allocator, *arguments, library=(LIBRARY,), **options):
+def host(allocator, *arguments, library=(LIBRARY,), flags=(), **options):
     behind = [system_library(LIBRARIES[allocator])] if allocator != "glibc" else []
-    return large(*arguments or ["heap"], path=program("gauges.c"), preload=[*library, *behind],
-                 rate=0, **options)
+    return large(*arguments or ["heap"], path=program("gauges.c", *flags),
+                 preload=[*library, *behind], rate=0, **options)
 
 
 def ask(process, question):
@@ -107,20 +107,31 @@ def test_run_serves_the_gauges_too():
                    scraped(server)[0] == own_figures(process, "jemalloc"))
 
 
-def test_a_reading_ages_while_the_process_is_idle_and_is_renewed_once_a_second_at_most():
+def test_a_reading_ages_while_the_process_is_idle_and_a_steady_heap_is_read_once_a_second():
     with host("jemalloc") as process, serving(process.pid) as server:
         epoch, before = ask(process, "epoch"), time.time()
         ask(process, "sample")
         after = time.time()
         time.sleep(0.1)
         least = time.time() - after
-        first, age = scraped(server)
+        age = scraped(server)[1]
         assert least - 0.001 <= age <= time.time() - before
-        ask(process, "grow")
-        wait_until(lambda: ask(process, "sample") or
-                   scraped(server)[0]["allocated"] > first["allocated"] + CERTAIN / 2)
+        wait_until(lambda: ask(process, "sample") or ask(process, "epoch") > epoch + 1)
         assert scraped(server)[1] <= time.time() - before - 1
-        assert 2 <= ask(process, "epoch") - epoch <= 1 + time.time() - before
+
+
+@pytest.mark.parametrize("steps, readings", [
+    ("sample wait sample", 1), ("sample wait grow", 2), ("sample grow", 1),
+    ("sample grow wait sample", 2), ("sample wait grow wait sample", 2),
+    ("slow sample slow " + "wait " * 30 + "grow", 1),
+    ("slow sample slow " + "wait " * 50 + "grow", 2)], ids=range(7))
+def test_a_great_change_is_read_early_and_a_slow_answer_late(steps, readings):
+    # A wait is 100 ms. While the clock is slow, an answer takes two of its ticks of 10 ms.
+    with host("jemalloc", flags=["-DFAKE_CLOCK", "-rdynamic"]) as process:
+        epoch = ask(process, "epoch")
+        for step in steps.split():
+            ask(process, step)
+        assert ask(process, "epoch") == epoch + readings
 
 
 def test_the_setting_keeps_the_library_from_asking():

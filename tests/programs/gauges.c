@@ -2,6 +2,9 @@
  * not ask for them. Start it at rate 0: its first sample is then the one that a scenario has
  * chosen. */
 #include "scenario.h"
+#ifdef FAKE_CLOCK
+#include "fake_clock.h"
+#endif
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -60,6 +63,12 @@ static size_t answer(const char *question) {
         take_sample();
     } else if (strcmp(question, "grow") == 0) {
         kept(CERTAIN);
+#ifdef FAKE_CLOCK
+    } else if (strcmp(question, "wait") == 0) {
+        elapsed += 100 * MILLISECOND;
+    } else if (strcmp(question, "slow") == 0) {
+        elapsed_each_reading = 10 * MILLISECOND - elapsed_each_reading;
+#endif
     } else if (strcmp(question, "refresh") == 0) {
         CHECK(control("epoch", NULL, NULL, &(uint64_t){1}, sizeof(uint64_t)) == 0);
     } else if (strcmp(question, "release") == 0) {
