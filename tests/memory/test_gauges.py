@@ -124,9 +124,9 @@ def test_a_reading_ages_while_the_process_is_idle_and_a_steady_heap_is_read_once
     ("sample wait sample", 1), ("sample wait grow", 2), ("sample grow", 1),
     ("sample grow wait sample", 2), ("sample wait grow wait sample", 2),
     ("slow sample slow " + "wait " * 30 + "grow", 1),
-    ("slow sample slow " + "wait " * 50 + "grow", 2)], ids=range(7))
+    ("slow sample slow minute sample", 2)], ids=range(7))
 def test_a_great_change_is_read_early_and_a_slow_answer_late(steps, readings):
-    # A wait is 100 ms. While the clock is slow, an answer takes two of its ticks of 10 ms.
+    # A wait is 100 ms. While the clock is slow, an answer takes 20 ms or more.
     with host("jemalloc", flags=["-DFAKE_CLOCK", "-rdynamic"]) as process:
         epoch = ask(process, "epoch")
         for step in steps.split():

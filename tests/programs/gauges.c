@@ -66,6 +66,8 @@ static size_t answer(const char *question) {
 #ifdef FAKE_CLOCK
     } else if (strcmp(question, "wait") == 0) {
         elapsed += 100 * MILLISECOND;
+    } else if (strcmp(question, "minute") == 0) {
+        elapsed += 61 * SECOND;
     } else if (strcmp(question, "slow") == 0) {
         elapsed_each_reading = 10 * MILLISECOND - elapsed_each_reading;
 #endif
