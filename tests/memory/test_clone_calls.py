@@ -31,7 +31,7 @@ def test_the_clone_may_use_only_private_memory_and_a_little_time(deed, allocated
 def test_the_clone_ends_if_the_command_is_killed_during_a_call():
     def clone_has_spun():
         with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-            clones = "".join((thread / "children").read_text() for thread in threads_of(process.pid))
+            clones = "".join((each / "children").read_text() for each in threads_of(process.pid))
             # The fourteenth field counts the ticks that it has run for.
             return any(int(Path(f"/proc/{pid}/stat").read_text().split()[13]) > 2
                        for pid in clones.split())
