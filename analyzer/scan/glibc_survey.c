@@ -141,12 +141,12 @@ struct glibc_mapping *glibc_mapping_at(const struct glibc_survey *survey, uint64
 }
 
 bool glibc_set_bit(const struct glibc_heap *heap, uint64_t **bits, uint64_t block) {
-    if (!*bits) {
-        *bits = NEW(uint64_t, (heap->end - heap->start) / CHUNK_ALIGNMENT / 64 + 1);
-    }
+    size_t count = (heap->end - heap->start) / CHUNK_ALIGNMENT / 64 + 1;
+    uint64_t *words = *bits ? *bits : NEW(uint64_t, count);
+    *bits = words;
     bool was_set = glibc_has_bit(heap, *bits, block);
     uint64_t index = (block - heap->start) / CHUNK_ALIGNMENT;
-    (*bits)[index / 64] |= UINT64_C(1) << index % 64;
+    words[index / 64] |= UINT64_C(1) << index % 64;
     return !was_set;
 }
 

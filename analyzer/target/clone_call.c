@@ -31,8 +31,7 @@ static bool set_registers(struct clone_caller *caller, const struct user_regs_st
     return !caller->has_failed;
 }
 
-/* The clone is at the end of a system call, both before this and after. A stop leaves the registers
- * that hold arguments as they were, and the stub's rsp is never used. */
+/* Returns registers that send the clone there. It must stand at the end of a system call. */
 static struct user_regs_struct aim(struct clone_caller *caller, uint64_t address,
                                    const uint64_t arguments[CLONE_CALL_ARGUMENTS]) {
     struct user_regs_struct registers = {0};
