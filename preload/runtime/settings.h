@@ -13,6 +13,7 @@ struct settings {
     uint32_t rate;
     int signal; /* 0 for none */
     bool at_exit;
+    bool gauges;
     bool watches_resident; /* samples may read /proc */
     uint64_t growth;       /* bytes; 0 for off */
     uint64_t interval;     /* nanoseconds; 0 for off */

@@ -5,15 +5,15 @@ import re
 from pathlib import Path
 
 import pytest
-from support.build import LIBRARY, system_library
+from support.build import LIBRARY, program, system_library
 from support.command import answer, heapprof, refusal
-from support.footprint import (MIB, about, account, account_of, apply_remedy, large, rollup, sites)
+from support.footprint import (MIB, about, account, account_of, apply_remedy, both_ways, large,
+                               rollup, sites)
 from support.glibc import SUITES, program_on
+from support.hazard import require_root
 from support.pprof import top
 from support.process import DEFAULT_RATE, dump_by_signal
-from support.running import children_of
-
-both_ways = pytest.mark.parametrize("preload", [(LIBRARY,), ()], ids=["preloaded", "bare"])
+from support.running import after, children_of
 
 
 @both_ways
@@ -62,6 +62,15 @@ def test_a_mapped_file_is_named_or_else_who_mapped_it(preload):
     assert largest["function"].endswith("map_input" if preload else "[2J input")
 
 
+def test_a_file_in_tmpfs_is_not_said_to_be_droppable():
+    require_root()
+    os.mkdir("place")
+    script = f"mount -t tmpfs none place; head -c {30 * MIB} /dev/zero >place/input"
+    with large("--mount", *after(script), program("footprint.c"), "file", "place/input",
+               path="unshare", preload=()) as process:
+        assert account(process.pid)["parts"]["shared"] == 30 * MIB
+
+
 def test_untouched_blocks_are_shown_beside_the_resident_set():
     with large("untouched") as process:
         result = account(process.pid)
@@ -81,7 +90,7 @@ def test_huge_pages_are_shown():
 
 
 def test_the_profiler_answers_for_what_it_adds():
-    bare, exact = (account_of("tiny_blocks", **options) for options in [{"preload": ()}, {"rate": 1}])
+    bare, exact = account_of("tiny_blocks", preload=()), account_of("tiny_blocks", rate=1)
     added = exact["resident_bytes"] - bare["resident_bytes"]
     assert added > 20 * MIB and exact["parts"]["profiler"] == about(added)
     assert exact["parts"]["mapped"] < bare["parts"]["mapped"] + MIB / 4
@@ -123,7 +132,8 @@ def test_the_trim_and_the_threshold_on_other_versions_of_glibc(suite):
     assert "mmap_threshold" in [remedy["remedy"] for remedy in result["advice"]]
 
 
-@pytest.mark.parametrize("library", ["libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so"])
+@pytest.mark.parametrize("library",
+                         ["libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so"])
 def test_another_allocator_is_told_from_the_program_s_mappings(library):
     result = account_of("freed", preload=[LIBRARY, system_library(library)], rate=4096)
     assert result["allocator"]["name"] in library and result["trimmable_bytes"] is None
@@ -159,7 +169,7 @@ def test_a_file_keeps_the_account_and_is_a_profile_too(verb):
         direct = account(process.pid)
         heapprof(verb, process.pid, "-o", "saved.pb.gz")
     saved = answer("memory", "saved.pb.gz")
-    assert (saved["trimmable_bytes"], saved["sites"]) == (direct["trimmable_bytes"], direct["sites"])
+    assert all(saved[name] == direct[name] for name in ["trimmable_bytes", "sites"])
     live = {"keep_summary": 1_000_000, "keep_index": 1_000_000, "fragments": 2000}
     assert {name: size for name, size in top("saved.pb.gz").items() if size} == live
     assert {site["function"] for site in answer("leaks", "saved.pb.gz")["sites"]} == set(live)
