@@ -1,17 +1,25 @@
 """What `leaks` and `run` say of real programs that are large for other reasons than their heaps."""
 
+import contextlib
 import re
 
 import pytest
 from support.build import ROOT, program
 from support.command import answer, heapprof
 from support.footprint import MIB, large
-from support.process import dump_by_signal, numbered_dumps
+from support.process import dump_by_signal, numbered_dumps, started
 from support.server import serving
 
 
 def leaker():
     return program("beyond_heap.cc", "-rdynamic")
+
+
+@contextlib.contextmanager
+def leaking(**settings):
+    with started(leaker(), "leak", **settings) as process:
+        assert process.stdout.readline() == "ready\n"
+        yield process
 
 
 def beyond_heap(result):
@@ -20,7 +28,7 @@ def beyond_heap(result):
 
 
 def test_leaks_of_mappings_and_threads_show_in_an_ordinary_dump(rate):
-    with large("leak", path=leaker(), rate=rate) as process:
+    with leaking(rate=rate) as process:
         dump_by_signal(process.pid)
     result = answer("leaks", "heap.pb.gz")
     assert beyond_heap(result) == {
@@ -40,7 +48,7 @@ def test_the_summary_of_run_names_them_only_if_they_grow():
 
 
 def test_a_scan_judges_their_growth_but_not_their_reach():
-    with large("leak", path=leaker(), rate=1) as process:
+    with leaking(rate=1) as process:
         heapprof("scan", "-o", "scan.pb.gz", process.pid)
     result = answer("leaks", "scan.pb.gz")
     assert {"map_segment", "start_pool", "start_worker"} <= set(beyond_heap(result))
@@ -49,7 +57,7 @@ def test_a_scan_judges_their_growth_but_not_their_reach():
 
 
 def test_scrapers_get_neither_their_rows_nor_the_resident_history():
-    with large("leak", path=leaker(), rate=1, watch_resident=1) as process:
+    with leaking(rate=1, watch_resident=1) as process:
         assert "resident_history" in dump_by_signal(process.pid).facts
         with serving(process.pid) as server:
             profile = server.profile()
