@@ -39,8 +39,8 @@ static sem_t begun;
 
 static void begin(bool stays) {
     sem_post(&begun);
-    while (stays) {
-        pause();
+    if (stays) {
+        TEMP_FAILURE_RETRY(pause());
     }
 }
 
