@@ -14,6 +14,7 @@
 #define TITLE_SIZE 400
 
 static char *titles[DOCUMENTS];
+static long matches;
 static sem_t answered;
 
 static SEPARATE char *read_document(int number) {
@@ -40,9 +41,8 @@ static SEPARATE void build_index(void) {
 }
 
 static void *search(void *unused) {
-    volatile int scores[DOCUMENTS * 16];
-    for (size_t i = 0; i < sizeof scores / sizeof *scores; i++) {
-        scores[i] = titles[i % DOCUMENTS][0] == 'q';
+    for (int number = 0; number < DOCUMENTS; number++) {
+        matches += titles[number][0] == 'q';
     }
     sem_post(&answered);
     return unused;
@@ -59,13 +59,13 @@ static SEPARATE void handle_query(void) {
 int main(void) {
     sem_init(&answered, 0, 0);
     build_index();
-    for (int query = 0; query < 300; query++) {
+    for (int query = 0; query < 20000; query++) {
         handle_query();
-        usleep(5000);
+        usleep(1000);
+        if (query == 2000) {
+            puts("ready");
+            fflush(stdout);
+        }
     }
-    puts("ready");
-    fflush(stdout);
-    /* The service stays until it is killed. */
-    pause();
-    return 0;
+    return matches == 0;
 }

@@ -10,9 +10,6 @@
 #define USUAL_EXCESS (64 << 20)
 /* The code of a large program, such as a compiler, takes up to this much. */
 #define USUAL_CODE (128 << 20)
-/* Little of a stack is resident as a rule. If the whole of each counted, a pool of threads would
- * excuse gigabytes. */
-#define USUAL_STACK (1 << 20)
 /* The live bytes are taken to be within this many standard deviations of their estimate. */
 #define SURENESS 3.5
 /* What a process has freed in this last part of its life may be its shutdown, after which nobody
@@ -28,24 +25,18 @@
 
 struct totals {
     double live, mapped;
-    double usually_resident; /* of the mapped bytes */
     double *changes;         /* of the live heap, at each moment */
 };
 
-static void add_sample(struct totals *totals, const struct profile *profile,
-                       const struct sample *sample, enum site_kind kind, double mapped) {
-    double pieces = 0;
+static void add_changes(struct totals *totals, const struct profile *profile,
+                        const struct sample *sample) {
     for (uint32_t i = 0; i < sample->note_count; i++) {
         const struct note *note = &profile->notes.items[sample->first_note + i];
-        pieces = note->kind == NOTE_PIECES ? (double)note->value : pieces;
-        if (kind == SITE_HEAP && note->index < profile->moments.count &&
+        if (note->index < profile->moments.count &&
             (note->kind == NOTE_STILL_LIVE || note->kind == NOTE_SINCE_FREED)) {
             totals->changes[note->index] += (double)note->value;
         }
     }
-    totals->mapped += mapped;
-    totals->usually_resident +=
-        kind == SITE_THREAD_STACK ? fmin(mapped, pieces * USUAL_STACK) : mapped;
 }
 
 static struct totals add_up(const struct profile *profile) {
@@ -56,9 +47,10 @@ static struct totals add_up(const struct profile *profile) {
         const struct sample *sample = &profile->samples.items[i];
         const int64_t *values = profile->values.items + i * profile->types.count;
         totals.live += live >= 0 ? (double)values[live] : 0;
-        add_sample(&totals, profile, sample,
-                   mapped >= 0 ? profile_kind_of_sample(profile, sample) : SITE_HEAP,
-                   mapped >= 0 ? (double)values[mapped] : 0);
+        totals.mapped += mapped >= 0 ? (double)values[mapped] : 0;
+        if (mapped < 0 || profile_kind_of_sample(profile, sample) == SITE_HEAP) {
+            add_changes(&totals, profile, sample);
+        }
     }
     return totals;
 }
@@ -125,7 +117,8 @@ static void measure_gap(struct resident_gap *gap, const struct profile *profile)
     const uint64_t *bytes = gap->reading.bytes;
     double held = (double)bytes[RESIDENT_TOTAL] + (double)bytes[RESIDENT_SWAP];
     double file = (double)bytes[RESIDENT_FILE];
-    double explained = totals.usually_resident + fmin(file, USUAL_CODE) +
+    /* Mappings and stacks explain nothing, since nothing says how much of them is resident. */
+    double explained = fmin(file, USUAL_CODE) +
                        fmax(0, (double)profile_number_fact(profile, FACT_PROFILER_BYTES));
     if (totals.live < 0) {
         return;

@@ -169,8 +169,11 @@ void json_print_leaks(const struct leaks *leaks, size_t limit) {
     }
     allowance_settle(&stacks.allowance);
     json_t *sites = json_array();
+    /* Scripts add up `sites`, and the stacks of a few threads would swamp a heap. */
+    json_t *others = json_array();
     FOR_EACH (leak, order) {
-        json_parts_add_site(sites, &(*leak)->where,
+        bool is_site = (*leak)->kind == SITE_HEAP || (*leak)->judgement.verdict == VERDICT_GROWING;
+        json_parts_add_site(is_site ? sites : others, &(*leak)->where,
                             joined(leak_figures(&stacks, *leak), reach_figures(&(*leak)->reach)));
     }
     free(order.items);
@@ -184,11 +187,11 @@ void json_print_leaks(const struct leaks *leaks, size_t limit) {
     }
     json_parts_print(joined(
         scan_figures(&leaks->holdings.scan),
-        json_pack("{so sI sI sb sI sI so so}", "resident", resident_figures(&leaks->resident),
+        json_pack("{so sI sI sb sI sI so so so}", "resident", resident_figures(&leaks->resident),
                   "growing", (json_int_t)leaks->growing, "unclear", (json_int_t)leaks->unclear,
                   "after_exit", leaks->after_exit, "suppressed_bytes",
                   (json_int_t)leaks->holdings.suppressed_bytes, "runtime_bytes",
-                  (json_int_t)leaks->holdings.runtime_bytes, "doubts", doubts, "sites", sites)));
+                  (json_int_t)leaks->holdings.runtime_bytes, "doubts", doubts, "sites", sites, "other_sites", others)));
 }
 
 void json_print_churn(const struct churn *churn, size_t limit) {

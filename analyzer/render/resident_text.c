@@ -27,9 +27,13 @@ static const char *describe_held(const struct resident_gap *gap) {
                : resident;
 }
 
+static bool has_much_mapped(const struct resident_gap *gap) {
+    return gap->mapped_bytes >= NOTEWORTHY * gap->bytes;
+}
+
 static const char *describe_part(const struct resident_gap *gap) {
     static const char *const words[RESIDENT_FIGURES] = {
-        [RESIDENT_ANONYMOUS] = "anonymous memory, such as free heap that the allocator keeps",
+        [RESIDENT_ANONYMOUS] = "anonymous memory",
         [RESIDENT_FILE] = "pages of mapped files",
         [RESIDENT_SHARED] = "shared memory"};
     if (gap->part == RESIDENT_TOTAL) {
@@ -37,9 +41,10 @@ static const char *describe_part(const struct resident_gap *gap) {
     }
     double swapped =
         gap->part == RESIDENT_ANONYMOUS ? (double)gap->reading.bytes[RESIDENT_SWAP] : 0;
-    return temp_format(" The kernel counts %s as %s.",
+    return temp_format(" The kernel counts %s as %s%s.",
                        format_bytes((double)gap->reading.bytes[gap->part] + swapped),
-                       words[gap->part]);
+                       words[gap->part],
+ gap->part != RESIDENT_ANONYMOUS ? "" : has_much_mapped(gap) ? ", which may be those or free heap" : ", such as free heap that the allocator keeps");
 }
 
 static const char *describe_trend(const struct resident_gap *gap) {
@@ -79,8 +84,8 @@ const char *resident_text_describe(const struct resident_gap *gap) {
                            next_step(gap, "shows what is"));
     }
     const char *mapped =
-        gap->mapped_bytes < NOTEWORTHY * gap->bytes
-            ? ""
+        !has_much_mapped(gap)
+ ? ""
             : temp_format(", and %s of mappings and stacks that need not be resident",
                           format_bytes(gap->mapped_bytes));
     return temp_format("%s %s, but only %s in live heap blocks%s.%s%s %s", subject_of(gap),

@@ -20,7 +20,10 @@ MAPPED = ["--sample-index", "mapped_space"]
 
 
 def findings(*arguments):
-    return {(each["function"], each["kind"]): each for each in answer("leaks", *arguments)["sites"]}
+    result = answer("leaks", *arguments)
+    assert all(each["kind"] == "heap" or each["verdict"] == "growing" for each in result["sites"])
+    return {(each["function"], each["kind"]): each
+            for each in result["sites"] + result["other_sites"]}
 
 
 def verdicts(*arguments):

@@ -53,21 +53,19 @@ def test_the_part_is_the_kernels(facts, part):
     ([site("load", "heap", MIB, 1000)], split(anonymous=1900)),
     ([site("load", "heap", MIB, 1000)], split(anonymous=100, swap=900)),
     ([site("load", "heap", MIB, 60)], split(anonymous=1)),
-    ([TABLE, site("map", "mapping", MIB, 300)], split(anonymous=310)),
-    ([TABLE, site("start", "thread", 8 * MIB, 300)], split(anonymous=310)),
     ([TABLE], {**split(anonymous=310), "profiler_bytes": 300 * MIB}),
     ([], {**split(anonymous=310), "rate": 1024 * MIB})], ids=[
-        "small", "code", "overhead", "swapped", "little untouched", "mappings", "stacks",
-        "profiler", "too few samples"])
+        "small", "code", "overhead", "swapped", "little untouched", "profiler", "too few samples"])
 def test_what_is_usual_or_explained_is_no_gap(sites, facts):
     found = resident(*sites, **facts)
     assert (found["gap"], found["summary"]) == (None, None)
 
 
-@pytest.mark.parametrize("other", [site("start", "thread", 8 * MIB, 64),
-                                   site("reserve", "reservation", 4096 * MIB, 1)])
-def test_idle_stacks_and_reservations_excuse_nothing(other):
-    assert resident(TABLE, other, **split(anonymous=400))["gap"] == "more"
+@pytest.mark.parametrize("kind", ["thread", "mapping", "reservation"])
+def test_mapped_bytes_hide_no_gap_and_are_named_as_a_possible_cause(kind):
+    found = resident(TABLE, site("start", kind, 8 * MIB, 300), **split(anonymous=130))
+    assert found["gap"] == "more"
+    assert ("may be those or free heap" in found["summary"]) == (kind != "reservation")
 
 
 def test_a_filter_makes_no_gap():

@@ -24,7 +24,7 @@ def leaking(**settings):
 
 def beyond_heap(result):
     return {site["function"]: (site["kind"], site["verdict"], site["count"])
-            for site in result["sites"] if site["kind"] != "heap"}
+            for site in result["sites"] + result["other_sites"] if site["kind"] != "heap"}
 
 
 def test_leaks_of_mappings_and_threads_show_in_an_ordinary_dump(rate):
@@ -34,7 +34,7 @@ def test_leaks_of_mappings_and_threads_show_in_an_ordinary_dump(rate):
     assert beyond_heap(result) == {
         "map_segment": ("mapping", "growing", 120), "start_worker": ("thread", "growing", 120),
         "map_scratch": ("mapping", "bounded", 1), "start_pool": ("thread", "bounded", 32)}
-    assert result["resident"]["resident_bytes"] > 100 * MIB and result["resident"]["gap"] is None
+    assert result["resident"]["resident_bytes"] > 100 * MIB and result["resident"]["gap"] == "more"
 
 
 def test_the_summary_of_run_names_them_only_if_they_grow():
@@ -52,7 +52,7 @@ def test_a_scan_judges_their_growth_but_not_their_reach():
         heapprof("scan", "-o", "scan.pb.gz", process.pid)
     result = answer("leaks", "scan.pb.gz")
     assert {"map_segment", "start_pool", "start_worker"} <= set(beyond_heap(result))
-    for site in result["sites"]:
+    for site in result["sites"] + result["other_sites"]:
         assert (site["unreachable_bytes"] is None) == (site["kind"] != "heap"), site["function"]
 
 
@@ -102,13 +102,11 @@ let key = 0;
     pytest.param(["node", "-e", STEADY_NODE], marks=pytest.mark.full),
     pytest.param(["java", ROOT / "tests/compat/sources/Steady.java"], marks=pytest.mark.full)],
     ids=["python", "node", "java"])
-def test_a_steady_runtime_never_has_a_gap_or_such_a_leak(command):
+def test_a_steady_runtime_never_has_such_a_leak(command):
     assert "Growing" not in heapprof("run", "--every", "400ms", "--", *command).stderr
     kinds = set()
     for path in numbered_dumps():
         result = answer("leaks", "--no-symbolize", path)
-        others = [site for site in result["sites"] if site["kind"] != "heap"]
-        kinds |= {site["kind"] for site in others}
-        assert [site["evidence"] for site in others if site["verdict"] == "growing"] == []
-        assert result["resident"]["gap"] is None
+        kinds |= {site["kind"] for site in result["other_sites"]}
+        assert [site["evidence"] for site in result["sites"] if site["kind"] != "heap"] == []
     assert kinds == {"mapping", "thread"}
