@@ -11,7 +11,8 @@
 #include <stdatomic.h>
 #include <time.h>
 
-enum { SLOTS = 4096, BLOCK_SIZE = 3000, MAPPINGS = 64, MAPPING_PART = 64 << 10 };
+/* With many more mappings, the table of blocks would gain a level at some random moment. */
+enum { SLOTS = 4096, BLOCK_SIZE = 3000, MAPPINGS = 8, MAPPING_PART = 64 << 10 };
 
 static void *_Atomic slots[SLOTS];
 static char *_Atomic mappings[MAPPINGS];

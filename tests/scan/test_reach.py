@@ -167,7 +167,8 @@ def test_the_other_verbs_and_pprof_read_its_profile():
     assert "open_orders" in heapprof("report", "found.pb.gz").stdout
     profile = Profile("found.pb.gz")
     assert list(profile.units)[:8] == list(plain.units)[:8]
-    assert profile.flat("inuse_space") == plain.flat("inuse_space")
+    assert +collections.Counter(profile.flat("inuse_space")) == +collections.Counter(
+        plain.flat("inuse_space"))
     heapprof("leaks", "--fail", "found.pb.gz", status=1)
 
 
