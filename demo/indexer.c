@@ -59,10 +59,10 @@ static SEPARATE void handle_query(void) {
 int main(void) {
     sem_init(&answered, 0, 0);
     build_index();
-    for (int query = 0; query < 20000; query++) {
+    for (int query = 0; query < 30000; query++) {
         handle_query();
-        usleep(1000);
-        if (query == 2000) {
+        usleep(500);
+        if (query == 3000) {
             puts("ready");
             fflush(stdout);
         }

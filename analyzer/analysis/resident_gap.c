@@ -25,7 +25,7 @@
 
 struct totals {
     double live, mapped;
-    double *changes;         /* of the live heap, at each moment */
+    double *changes; /* of the live heap, at each moment */
 };
 
 static void add_changes(struct totals *totals, const struct profile *profile,
@@ -118,8 +118,8 @@ static void measure_gap(struct resident_gap *gap, const struct profile *profile)
     double held = (double)bytes[RESIDENT_TOTAL] + (double)bytes[RESIDENT_SWAP];
     double file = (double)bytes[RESIDENT_FILE];
     /* Mappings and stacks explain nothing, since nothing says how much of them is resident. */
-    double explained = fmin(file, USUAL_CODE) +
-                       fmax(0, (double)profile_number_fact(profile, FACT_PROFILER_BYTES));
+    double explained =
+        fmin(file, USUAL_CODE) + fmax(0, (double)profile_number_fact(profile, FACT_PROFILER_BYTES));
     if (totals.live < 0) {
         return;
     }

@@ -32,10 +32,9 @@ static bool has_much_mapped(const struct resident_gap *gap) {
 }
 
 static const char *describe_part(const struct resident_gap *gap) {
-    static const char *const words[RESIDENT_FIGURES] = {
-        [RESIDENT_ANONYMOUS] = "anonymous memory",
-        [RESIDENT_FILE] = "pages of mapped files",
-        [RESIDENT_SHARED] = "shared memory"};
+    static const char *const words[RESIDENT_FIGURES] = {[RESIDENT_ANONYMOUS] = "anonymous memory",
+                                                        [RESIDENT_FILE] = "pages of mapped files",
+                                                        [RESIDENT_SHARED] = "shared memory"};
     if (gap->part == RESIDENT_TOTAL) {
         return "";
     }
@@ -44,7 +43,9 @@ static const char *describe_part(const struct resident_gap *gap) {
     return temp_format(" The kernel counts %s as %s%s.",
                        format_bytes((double)gap->reading.bytes[gap->part] + swapped),
                        words[gap->part],
- gap->part != RESIDENT_ANONYMOUS ? "" : has_much_mapped(gap) ? ", which may be those or free heap" : ", such as free heap that the allocator keeps");
+                       gap->part != RESIDENT_ANONYMOUS ? ""
+                       : has_much_mapped(gap)          ? ", which may be those or free heap"
+                                              : ", such as free heap that the allocator keeps");
 }
 
 static const char *describe_trend(const struct resident_gap *gap) {
@@ -85,7 +86,7 @@ const char *resident_text_describe(const struct resident_gap *gap) {
     }
     const char *mapped =
         !has_much_mapped(gap)
- ? ""
+            ? ""
             : temp_format(", and %s of mappings and stacks that need not be resident",
                           format_bytes(gap->mapped_bytes));
     return temp_format("%s %s, but only %s in live heap blocks%s.%s%s %s", subject_of(gap),

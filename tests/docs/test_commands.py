@@ -62,6 +62,7 @@ def gist(output):
     output = re.sub(r"\S*/(?=leaky\.c)", "", output)
     output = re.sub(r"(?<![\w:])[-+]?\d[\d.]*(%|[kMG]\b| ([KMG]iB|B|m?s)\b)?", "", output)
     output = re.sub(r"\nThe cgroup .*\n(.+\n)+", "", output)
+    output = re.sub(r"The total is .*?\. ", "trend ", output)
     output = re.sub("[▁-█]+", "curve", output)
     output = re.sub("in the last , from  on", "since the start", output)
     return [line.split() for line in output.splitlines()]
