@@ -215,6 +215,9 @@ struct account accounting_make(struct profile *profile, const struct still *stil
         account_add_gap(profile, "To see the code behind each part, start the program with "
                                  "heapprof run, or with LD_PRELOAD=libheapprof.so.");
     }
+    if (accounting.allocator.is_known) {
+        mapped_account_allocator(books, modules, accounting.allocator.name);
+    }
     mapped_account_stacks(books, modules);
     mapped_account_known(books, modules);
     enter_rest(&accounting, mapped_account_rest(books));

@@ -9,6 +9,8 @@
 #define FREE_CHUNK_LINKS 48
 /* The threshold that malloc starts with, both for mapping a chunk and for trimming a heap. */
 #define USUAL_THRESHOLD (UINT64_C(128) << 10)
+/* An estimate is taken to be within this many standard deviations of the truth. */
+#define SURENESS 3
 /* A block that pins this much has a good part of a page to itself. */
 #define MUCH_PINNED 1024
 
@@ -236,20 +238,31 @@ static double enter_all(struct tally *tally) {
     return most;
 }
 
+struct freed_large {
+    double bytes, variance;
+};
+
 static void add_freed_large(void *context, const struct site_reading *site) {
+    struct freed_large *freed = context;
+    const struct site_values *values = &site->values;
     if (site->kind == SITE_HEAP && UINT64_C(1) << site->size_class >= USUAL_THRESHOLD) {
-        *(double *)context += (double)(site->values.allocated_bytes - site->values.live_bytes);
+        double bytes = (double)(values->allocated_bytes - values->live_bytes);
+        double size = (double)values->allocated_bytes / (double)values->allocated_objects;
+        freed->bytes += bytes;
+        freed->variance += site->rate > 1 ? bytes * size / expm1(size / (double)site->rate) : 0;
     }
 }
 
-/* Small blocks leave large holes too, and no threshold helps with those. */
+/* Small blocks leave large holes too, and no threshold helps with those. The result is an upper
+ * bound, so the large blocks count with the most that their samples can stand for. */
 static double threshold_saving(const struct tally *tally) {
     const struct still *still = tally->survey->still;
-    double freed_large = still->has_library ? 0 : INFINITY;
+    struct freed_large freed = {still->has_library ? 0 : INFINITY};
     if (still->has_library) {
-        reader_visit_sites(&still->ledger.ledger, add_freed_large, &freed_large);
+        reader_visit_sites(&still->ledger.ledger, add_freed_large, &freed);
     }
-    return tally->in_large_tops + fmin(tally->in_large_holes, freed_large);
+    return tally->in_large_tops +
+           fmin(tally->in_large_holes, freed.bytes + SURENESS * sqrt(freed.variance));
 }
 
 static void set_figures(const struct tally *tally, double most_in_arena) {

@@ -115,6 +115,15 @@ static void take_variables(struct books *books, const struct scanned_module *mod
     enter_files(books, module->path, claim);
 }
 
+void mapped_account_allocator(struct books *books, const module_vector *modules, const char *name) {
+    const struct scanned_module *module = modules_find(modules, temp_format("lib%s", name));
+    if (module) {
+        struct claim claim = claims_take(&books->claims, module->start, module->end);
+        books_add(books, PART_HEAP_OVERHEAD, claim.bytes[PAGE_ANONYMOUS]);
+        enter_files(books, module->path, claim);
+    }
+}
+
 void mapped_account_known(struct books *books, const module_vector *modules) {
     FOR_EACH (piece, books->samples.ranges) {
         uint64_t start = ledger_marked_address(piece->entry.key);

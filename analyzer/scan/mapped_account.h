@@ -6,6 +6,8 @@
 #include "scan/modules.h"
 
 void mapped_account_profiler(struct books *books, const module_vector *modules);
+/* Enters the globals of the library that has this allocator, as its overhead. */
+void mapped_account_allocator(struct books *books, const module_vector *modules, const char *name);
 void mapped_account_stacks(struct books *books, const module_vector *modules);
 /* The mappings that the ledger has, and the variables of programs and libraries. */
 void mapped_account_known(struct books *books, const module_vector *modules);

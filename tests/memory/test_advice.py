@@ -39,7 +39,7 @@ def test_a_fixed_mmap_threshold_helps_with_large_blocks_only():
     fixed = {"MALLOC_MMAP_THRESHOLD_": "131072"}
     for size, helps in (MIB // 2, True), (MIB // 64, False):
         words = "raised_threshold", size
-        foretold = remedies(account_of(*words)).get("mmap_threshold", 0)
+        foretold = remedies(account_of(*words, seed=1)).get("mmap_threshold", 0)
         saved = size_with(*words) - size_with(*words, **fixed)
         assert (foretold > 0) == helps and saved == pytest.approx(foretold, abs=2 * MIB)
     assert "mmap_threshold" not in remedies(account_of("raised_threshold", MIB // 64, env=fixed))

@@ -139,10 +139,7 @@ def test_another_allocator_is_told_from_the_program_s_mappings(library):
     assert result["allocator"]["name"] in library and result["trimmable_bytes"] is None
     assert result["parts"]["heap_live"] == about(8000 * 4096)
     assert sites(result, "heap")["load_cache"] == about(8000 * 4096)
-    # That part has every library's globals too, and tcmalloc's are large.
-    own_globals = sum(size for place, size in sites(result, "mapping", "places").items()
-                      if result["allocator"]["name"] in place)
-    assert result["parts"]["mapped"] - own_globals == about(24 * MIB)
+    assert result["parts"]["mapped"] == about(24 * MIB)
     assert list(sites(result, "mapping")) == ["map_segment"]
 
 
