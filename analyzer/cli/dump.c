@@ -47,9 +47,11 @@ static bool dump_directory(const char *directory, const char *out,
                  FAIL("%s: has no state files. A process that exits normally removes its own.",
                       directory)) &&
                 archive_publish(archive);
-    if (done && archive->added > 0) {
+    if (done && archive->added > 1) {
         error_warn("wrote %zu numbered profiles. %s is of the process that allocated most.",
                    archive->added, archive->latest);
+    } else if (done && archive->added == 1) {
+        error_warn("wrote %s", archive->latest);
     }
     archive_close(archive);
     return done && (recovery.failures == 0 ||

@@ -19,6 +19,11 @@ static bool has_lost_more(const struct profile *one, const struct profile *other
                        profile_number_fact(other, FACT_HEAP_BYTES);
 }
 
+/* The findings suggest commands, and name the profile in them by its title. */
+static void name_after_file(struct profile *profile, const char *path) {
+    profile->title = profile_own_string(profile, temp_printable(path));
+}
+
 /* Of several processes, each gets a numbered file, and `out` is of the one that has lost most. */
 static bool write_profiles(const struct running_scans *scans, const char *out) {
     struct profile *worst = scans->profiles.items[0];
@@ -35,8 +40,10 @@ static bool write_profiles(const struct running_scans *scans, const char *out) {
                                            path)) == 0 ||
                    FAIL("%s: cannot write: %s", path, strerror(-error)));
         free(file.items);
+        name_after_file(profile, written ? path : out);
         worst = has_lost_more(profile, worst) ? profile : worst;
     }
+    name_after_file(worst, out);
     return written && pprof_write_file(worst, out);
 }
 

@@ -49,6 +49,21 @@ def test_files_of_format_version_two_still_open():
     assert all(live == 100 * births[time] for time, live in histories(path)["quiet"][:-1])
 
 
+def test_mappings_threads_findings_and_an_account_of_version_two_still_open():
+    for path in both_profiles("2-mapped"):
+        result = answer("leaks", "--no-symbolize", path)
+        every_site = result["sites"] + result["other_sites"]
+        for kind, count, mebibytes in ("thread", 152, 1216), ("mapping", 121, 121):
+            sites = [site for site in every_site if site["kind"] == kind]
+            assert sum(site["count"] for site in sites) == count
+            assert sum(site["live_bytes"] for site in sites) == mebibytes << 20
+        assert result["resident"]["trend"] == "growing"
+    assert result["unreachable_objects"] == 119
+    account = answer("memory", path)
+    assert (account["ended_threads"], account["parts"]["stacks"]) == (120, 1257472)
+    assert account["sites"][0]["resident_bytes"] == 120 << 20
+
+
 def test_a_state_file_of_version_one_that_exited_without_a_sample_was_not_killed():
     content = bytearray(state_bytes(1))
     struct.pack_into("QI", content, 720, 0, 1)  # the time of the latest sample, and the exit

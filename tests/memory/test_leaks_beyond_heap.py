@@ -75,7 +75,7 @@ def test_a_gap_leads_to_memory(arguments, gap, words):
         lead = heapprof("leaks", "heap.pb.gz").stdout.splitlines()[1]
         assert words in lead and f"heapprof memory {process.pid} " in lead
         assert answer("leaks", "heap.pb.gz")["resident"]["gap"] == gap
-        heapprof("scan", "-o", "scan.pb.gz", process.pid)
+        assert "heapprof memory scan.pb.gz " in heapprof("scan", process.pid).stdout
     assert "heapprof memory scan.pb.gz " in heapprof("leaks", "scan.pb.gz").stdout
 
 
