@@ -1,6 +1,5 @@
 #include "target/clone_stub.h"
 
-#ifdef __x86_64__
 #include "base/system.h"
 #include "base/text.h"
 #include "support/temp.h"
@@ -10,6 +9,30 @@
 #include <string.h>
 #include <sys/ptrace.h>
 
+bool clone_stub_peek(pid_t thread, uint64_t address, void *bytes, size_t size) {
+    for (size_t done = 0; done < size; done += sizeof(long)) {
+        errno = 0;
+        long word = ptrace(PTRACE_PEEKDATA, thread, address + done, 0L);
+        if (errno != 0) {
+            return false;
+        }
+        memcpy((char *)bytes + done, &word, sizeof word);
+    }
+    return true;
+}
+
+bool clone_stub_poke(pid_t thread, uint64_t address, const void *bytes, size_t size) {
+    for (size_t done = 0; done < size; done += sizeof(long)) {
+        long word;
+        memcpy(&word, (const char *)bytes + done, sizeof word);
+        if (ptrace(PTRACE_POKEDATA, thread, address + done, word) != 0) {
+            return false;
+        }
+    }
+    return true;
+}
+
+#ifdef __x86_64__
 #define STUB_WORDS 20
 #define MOST_SEGMENTS 32
 
@@ -69,29 +92,6 @@ __asm__(".pushsection .rodata\n"
         "   syscall\n"
         ".org clone_stub_code + 160, 0xcc\n"
         ".popsection\n");
-
-bool clone_stub_peek(pid_t thread, uint64_t address, void *bytes, size_t size) {
-    for (size_t done = 0; done < size; done += sizeof(long)) {
-        errno = 0;
-        long word = ptrace(PTRACE_PEEKDATA, thread, address + done, 0L);
-        if (errno != 0) {
-            return false;
-        }
-        memcpy((char *)bytes + done, &word, sizeof word);
-    }
-    return true;
-}
-
-bool clone_stub_poke(pid_t thread, uint64_t address, const void *bytes, size_t size) {
-    for (size_t done = 0; done < size; done += sizeof(long)) {
-        long word;
-        memcpy(&word, (const char *)bytes + done, sizeof word);
-        if (ptrace(PTRACE_POKEDATA, thread, address + done, word) != 0) {
-            return false;
-        }
-    }
-    return true;
-}
 
 /* An earlier scan may have written any part of the stub. Other bytes may be in use by someone. */
 static bool write_stub(pid_t thread, uint64_t address) {
