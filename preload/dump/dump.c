@@ -1,6 +1,7 @@
 #include "dump/dump.h"
 
 #include "base/log.h"
+#include "base/side_stack.h"
 #include "dump/bypass.h"
 #include "dump/output.h"
 #include "profile/builder.h"
@@ -10,21 +11,17 @@
 #include "unwind/unwind.h"
 
 #include <errno.h>
-#include <ucontext.h>
 
 #define STACK_SIZE ((size_t)256 << 10)
 
 struct job {
-    char stack[STACK_SIZE];
-    ucontext_t caller, worker;
     enum dump_reason reason;
     const char *path;
     uint64_t own_bytes;
     int result;
 };
 
-/* The job is passed here because makecontext cannot pass a pointer. */
-static THREAD_LOCAL struct job *current_job;
+static THREAD_LOCAL volatile bool is_dumping;
 /* Access to this is sequentially consistent, which is cheap enough since dumps are rare. */
 static _Atomic int32_t running;
 
@@ -71,8 +68,8 @@ static int report_failure(int error) {
     return error;
 }
 
-static void work(void) {
-    struct job *job = current_job;
+static void work(void *argument) {
+    struct job *job = argument;
     struct arena arena = {0};
     struct claim claim;
     ProtobufCBinaryData file = {0};
@@ -84,25 +81,10 @@ static void work(void) {
 }
 
 static int run_on_own_stack(enum dump_reason reason, const char *path) {
-    uint64_t own_bytes = dump_own_bytes();
-    /* The job will have the host's registers. */
-    struct job *job = current_job = system_map_root(sizeof *job);
-    if (!job) {
-        return report_failure(-ENOMEM);
-    }
-    job->reason = reason;
-    job->path = path;
-    job->own_bytes = own_bytes;
-    job->result = -ENOSYS;
-    if (getcontext(&job->worker) == 0) {
-        job->worker.uc_stack = (stack_t){.ss_sp = job->stack, .ss_size = sizeof job->stack};
-        job->worker.uc_link = &job->caller;
-        makecontext(&job->worker, work, 0);
-        swapcontext(&job->caller, &job->worker);
-    }
-    int result = current_job->result;
-    system_unmap(current_job, sizeof *current_job);
-    current_job = NULL;
+    struct job job = {reason, path, dump_own_bytes()};
+    is_dumping = true;
+    int result = side_stack_run(STACK_SIZE, work, &job) ? job.result : report_failure(-ENOMEM);
+    is_dumping = false;
     return result;
 }
 
@@ -112,7 +94,7 @@ int dump_profile(enum dump_reason reason, const char *path) {
     uint64_t mask = system_block_signals();
     /* A dump can come up inside another only if something that it calls allocates. */
     int result = -EBUSY;
-    if (!current_job && process_generation() != 0) {
+    if (!is_dumping && process_generation() != 0) {
         atomic_fetch_add(&running, 1);
         result = run_on_own_stack(reason, path);
         atomic_fetch_sub(&running, 1);

@@ -17,8 +17,8 @@ void attribution_start(uint32_t depth) {
 }
 
 static ledger_ref walk(struct ledger *ledger, struct workspace *workspace,
-                       const struct unwind_registers *caller, struct trail *trail) {
-    uint32_t depth = unwind_stack(caller, workspace->frames, stack_depth, trail);
+                       const struct unwind_registers *caller, struct trail *trail, enum learn_place place) {
+    uint32_t depth = unwind_stack(caller, workspace->frames, stack_depth, trail, place);
     return sites_intern_stack(ledger, workspace->frames, depth, registry_describe);
 }
 
@@ -41,7 +41,7 @@ static bool is_recalled_rightly(struct ledger *ledger, struct workspace *workspa
                                 const struct unwind_registers *caller, ledger_ref stack) {
     enum { ONE_IN = 13 };
     return workspace->recalls++ % ONE_IN != 0 || stack == 0 ||
-           walk(ledger, workspace, caller, NULL) == stack;
+           walk(ledger, workspace, caller, NULL, LEARN_IN_PLACE) == stack;
 }
 
 static ledger_ref find_with_memo(struct ledger *ledger, struct workspace *workspace,
@@ -51,7 +51,7 @@ static ledger_ref find_with_memo(struct ledger *ledger, struct workspace *worksp
                   !note || is_recalled_rightly(ledger, workspace, caller, note->words[NOTE_STACK]));
     if (UNLIKELY(!note)) {
         ledger_ref stack =
-            walk(ledger, workspace, caller, memo_begin_trail(workspace->memo, caller));
+            walk(ledger, workspace, caller, memo_begin_trail(workspace->memo, caller), LEARN_IN_PLACE);
         if (!(note = memo_keep_trail(workspace->memo, caller))) {
             return sites_intern(ledger, stack, key);
         }
@@ -78,7 +78,7 @@ ledger_ref attribution_find_site(struct ledger *ledger, enum site_kind kind, uin
         (LIKELY(workspace->memo_ledger == ledger->serial) || renew_memo(ledger, workspace))) {
         site = find_with_memo(ledger, workspace, key, caller);
     } else {
-        site = sites_intern(ledger, walk(ledger, workspace, caller, NULL), key);
+        site = sites_intern(ledger, walk(ledger, workspace, caller, NULL, LEARN_IN_PLACE), key);
     }
     workspace_return(workspace);
     return site;
@@ -89,7 +89,8 @@ ledger_ref attribution_find_stack(struct ledger *ledger, const struct unwind_reg
     if (UNLIKELY(!workspace)) {
         return 0;
     }
-    ledger_ref stack = walk(ledger, workspace, caller, NULL);
+    /* Unlike malloc, mmap is called by handlers whose stack has room for little else. */
+    ledger_ref stack = walk(ledger, workspace, caller, NULL, LEARN_ON_SIDE_STACK);
     workspace_return(workspace);
     return stack;
 }

@@ -5,6 +5,7 @@
 #include "unwind/learn.h"
 
 #include "base/compiler.h"
+#include "base/side_stack.h"
 #include "base/system.h"
 #include "unwind/fork_gate.h"
 #include "unwind/machine.h"
@@ -32,6 +33,8 @@ enum {
 #define MOST_LOADS 32
 /* This limit ends the endless loop that damaged unwind data can cause. */
 #define MOST_READS 2000000
+/* That leaves room for a host's replacements of the functions that libunwind calls. */
+#define SIDE_STACK_SIZE ((size_t)64 << 10)
 
 /* No address has these in its top bits. */
 enum origin { FROM_SP = 0x7a00, FROM_FP, FROM_LINK, FROM_OTHER_REGISTER, FROM_FIRST_LOAD };
@@ -231,7 +234,7 @@ static struct rule step_once(struct trial *trial) {
     return rule.kind != RULE_UNUSABLE ? rule : derive_rule(trial, caller, signal, true);
 }
 
-static struct rule interpret(const struct image *image, uintptr_t address) {
+static NOINLINE struct rule interpret(const struct image *image, uintptr_t address) {
 #ifdef __x86_64__
     return step_once(&(struct trial){.image = image, .address = address});
 #else
@@ -248,18 +251,33 @@ static struct rule interpret(const struct image *image, uintptr_t address) {
 #endif
 }
 
-struct rule learn_rule(const struct image *image, uintptr_t address) {
-    struct rule rule = {0};
+struct question {
+    const struct image *image;
+    uintptr_t address;
+    struct rule rule;
+};
+
+static void answer(void *argument) {
+    struct question *question = argument;
+    question->rule = interpret(question->image, question->address);
+}
+
+struct rule learn_rule(const struct image *image, uintptr_t address, enum learn_place place) {
+    struct question question = {image, address};
     int saved_errno = errno;
     /* A handler that forked or jumped away would leave the gate with us inside. */
     uint64_t mask = system_block_signals();
     if (space && fork_gate_enter()) {
-        rule = interpret(image, address);
+        if (place == LEARN_ON_SIDE_STACK) {
+            side_stack_run(SIDE_STACK_SIZE, answer, &question);
+        } else {
+            answer(&question);
+        }
         fork_gate_leave();
     }
     system_restore_signals(mask);
     errno = saved_errno;
-    return rule;
+    return question.rule;
 }
 
 bool learn_start(void) {

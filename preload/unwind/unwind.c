@@ -4,7 +4,6 @@
 #include "base/frame.h"
 #include "base/system.h"
 #include "unwind/cgo.h"
-#include "unwind/learn.h"
 #include "unwind/registry.h"
 #include "unwind/rule_cache.h"
 #include "unwind/stack_memory.h"
@@ -79,9 +78,9 @@ static NOINLINE struct image_span enter_image(struct visited *seen, uintptr_t ad
                                image};
 }
 
-static COLD struct rule learn(const struct image *image, uintptr_t address, uint64_t frame) {
+static COLD struct rule learn(const struct image *image, uintptr_t address, uint64_t frame, enum learn_place place) {
     struct rule rule = machine_signal_rule(address + 1);
-    if (rule.kind == RULE_NONE && (rule = learn_rule(image, address)).kind == RULE_NONE) {
+    if (rule.kind == RULE_NONE && (rule = learn_rule(image, address, place)).kind == RULE_NONE) {
         return (struct rule){.kind = RULE_UNUSABLE};
     }
     if (rule.kind == RULE_NO_DATA && cgo_is_go_image(image)) {
@@ -258,7 +257,7 @@ static enum stack_end end_after(enum step step) {
 }
 
 uint32_t unwind_stack(const struct unwind_registers *start, uint64_t *frames, uint32_t depth,
-                      struct trail *trail) {
+                      struct trail *trail, enum learn_place place) {
     uintptr_t lowest = start->sp - sizeof(uintptr_t);
     struct walk walk = {.at = *start,
                         .window = stack_memory_open(lowest),
@@ -282,7 +281,7 @@ uint32_t unwind_stack(const struct unwind_registers *start, uint64_t *frames, ui
             ASSERT(frame_module(frame) != FRAME_NO_MODULE &&
                    frame_module(frame) != FRAME_MARKER_MODULE);
             if (UNLIKELY((rule = rule_cache_find(rules, frame)).kind == RULE_NONE)) {
-                rule = learn(span.image, address, frame);
+                rule = learn(span.image, address, frame, place);
                 rules = rule_cache_table();
             }
         } else if ((rule = guess_outside_images(address, step)).kind == RULE_NONE) {
@@ -318,7 +317,7 @@ static NOINLINE bool rules_lead_to(uintptr_t expected, uintptr_t callers_frame) 
     const struct image *ours = image_find_ours();
     enum step step = ours ? STEP_TAKEN : STEP_FAILED;
     for (int i = 0; i < MACHINE_STEPS_TO_CALLER + 1 && step == STEP_TAKEN; i++) {
-        struct rule rule = learn_rule(ours, machine_return_address(walk.at.ip) - 1);
+        struct rule rule = learn_rule(ours, machine_return_address(walk.at.ip) - 1, LEARN_IN_PLACE);
         step = rule.kind == RULE_PLAIN ? take_step(rule, &walk, &start, step) : STEP_FAILED;
     }
     return step == STEP_TAKEN && machine_return_address(walk.at.ip) == expected;

@@ -3,6 +3,7 @@
 #ifndef HEAPPROF_UNWIND_UNWIND_H
 #define HEAPPROF_UNWIND_UNWIND_H
 
+#include "unwind/learn.h"
 #include "unwind/machine.h"
 #include "unwind/trail.h"
 
@@ -17,6 +18,6 @@ const char *unwind_trouble(void);
  * be followed. So `frames` needs room for `depth` + 1. Returns the count, which is never 0.
  * Adds to `trail` unless that is NULL. */
 uint32_t unwind_stack(const struct unwind_registers *start, uint64_t *frames, uint32_t depth,
-                      struct trail *trail);
+                      struct trail *trail, enum learn_place place);
 
 #endif

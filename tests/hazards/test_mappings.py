@@ -1,5 +1,7 @@
 """The wrappers for mappings and threads change nothing that a program can see, and stay right."""
 
+from pathlib import Path
+
 import pytest
 from support.build import LIBRARY, program, shared_library, system_library
 from support.command import heapprof
@@ -46,6 +48,15 @@ def test_a_child_that_is_forked_while_threads_map_records_only_its_own():
 @pytest.mark.parametrize("scenario", ["small_stack", "cancellation_and_errno"])
 def test_the_calls_fit_the_smallest_stack_and_are_no_cancellation_points(scenario, rate):
     assert mapped(unharmed(program("mappings.c"), scenario, rate=rate)) == {"kept": UNIT}
+
+
+@pytest.mark.emulated
+@pytest.mark.parametrize("options", [{}, {"state_dir": "state"}], ids=["private", "filed"])
+def test_a_mapping_takes_little_of_a_signal_stack(options):
+    # Symbols are bound at load, so that the depth is ours and not that of the loader's resolver.
+    profile = unharmed(program("mappings.c", "-Wl,-z,now"), "on_signal_stack", **options)
+    assert mapped(profile) == {"kept": UNIT} and "main" in profile.stack("kept")
+    assert int(Path("depth").read_text()) - int(Path("plain/depth").read_text()) <= 2048
 
 
 @pytest.mark.parametrize("home", ["private", "state file", "run"])

@@ -195,6 +195,28 @@ SCENARIO(small_stack) {
     join_thread(thread);
 }
 
+static char *untouched;
+
+static void map_on_first_touch(int signal) {
+    (void)signal;
+    CHECK(kept(untouched, UNIT, USABLE, MAP_FIXED) == untouched);
+}
+
+/* A fault's handler makes the first call that we see. Writes how much of the signal stack that took
+ * to the file `depth`. */
+SCENARIO(on_signal_stack) {
+    static char stack[64 * KIB];
+    memset(stack, 0x5a, sizeof stack - 1);
+    CHECK(sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL) == 0);
+    sigaction(SIGSEGV,
+              &(struct sigaction){.sa_handler = map_on_first_touch, .sa_flags = SA_ONSTACK}, NULL);
+    untouched = (char *)syscall(SYS_mmap, NULL, UNIT, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    *(volatile char *)untouched = 1;
+    FILE *report = fopen("depth", "w");
+    fprintf(report, "%zu", sizeof stack - strspn(stack, "\x5a"));
+    fclose(report);
+}
+
 static void *map_with_cancellation_pending(void *unused) {
     pthread_cancel(pthread_self());
     errno = EDOM;
