@@ -134,6 +134,12 @@ static void choose_clock(void) {
     }
 }
 
+/* glibc's is in libc or in libpthread, and in either case beside this function. */
+static bool is_glibc_thrd(const struct next_functions *next) {
+    const struct image *image = image_find_permanent((uintptr_t)next->thrd_create);
+    return image && exports_find_in(image, "__pthread_key_create");
+}
+
 void next_resolve_signals(struct next_functions *next) {
     look_up(next, SIGNAL_ENTRIES, COUNT_OF(SIGNAL_ENTRIES));
 }
@@ -147,6 +153,7 @@ void next_resolve(struct next_functions *next) {
     next_resolve_threads(next);
     look_up(next, OTHER_ENTRIES, COUNT_OF(OTHER_ENTRIES));
     copy_strings_with_libc(next);
+    next->has_glibc_thrd = is_glibc_thrd(next);
     choose_clock();
 }
 

@@ -51,6 +51,8 @@ struct next_functions {
     int (*thrd_create)(thrd_t *thread, thrd_start_t routine, void *argument);
     int (*thrd_detach)(thrd_t thread);
     int (*thrd_join)(thrd_t thread, int *result);
+    /* A library may have its own functions of those names, with other ids and results. */
+    bool has_glibc_thrd;
     int (*pipe2)(int descriptors[2], int flags);
     int (*mincore)(void *start, size_t size, unsigned char *pages);
 };

@@ -1,4 +1,5 @@
 /* The calls that start a thread and give up its stack. Those of ISO C do not go through the others.
+ * If they are not glibc's they do, and are only forwarded.
  * A join may be cancelled, so its wrapper holds nothing while it waits. */
 #include "ledger/changes.h"
 #include "runtime/startup.h"
@@ -16,16 +17,12 @@ static const struct next_functions *real(void) {
     return &next;
 }
 
-static struct thread_launch *prepare(const pthread_attr_t *attributes, struct thread_task task,
-                                     const struct unwind_registers *caller) {
-    return startup_ensure() ? thread_watch_prepare(attributes, task, caller) : NULL;
-}
-
 EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                           void *(*routine)(void *), void *argument) {
     struct unwind_registers caller = UNWIND_CALLER();
+    struct thread_task task = {{.posix = routine}, argument};
     struct thread_launch *launch =
-        prepare(attributes, (struct thread_task){{.posix = routine}, argument}, &caller);
+        startup_ensure() ? thread_watch_prepare(attributes, task, &caller) : NULL;
     if (!launch) {
         return real()->pthread_create(thread, attributes, routine, argument);
     }
@@ -38,8 +35,9 @@ EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
 
 EXPORT int thrd_create(thrd_t *thread, thrd_start_t routine, void *argument) {
     struct unwind_registers caller = UNWIND_CALLER();
+    struct thread_task task = {{.iso = routine}, argument};
     struct thread_launch *launch =
-        prepare(NULL, (struct thread_task){{.iso = routine}, argument}, &caller);
+        startup_ensure() && next.has_glibc_thrd ? thread_watch_prepare(NULL, task, &caller) : NULL;
     if (!launch) {
         return real()->thrd_create(thread, routine, argument);
     }
@@ -56,28 +54,31 @@ EXPORT int pthread_detach(pthread_t thread) {
 }
 
 EXPORT int thrd_detach(thrd_t thread) {
-    thread_watch_detach(thread);
+    if (next.has_glibc_thrd) {
+        thread_watch_detach(thread);
+    }
     return real()->thrd_detach(thread);
 }
 
-#define DEFINE_JOIN(name, success, parameters, arguments)                                          \
+#define DEFINE_JOIN(name, has_joined, parameters, arguments)                                       \
     EXPORT int name parameters {                                                                   \
         uint64_t last_ticket = changes_last_ticket();                                              \
         int outcome = real()->name arguments;                                                      \
-        if (outcome == (success)) {                                                                \
+        if (has_joined) {                                                                          \
             thread_watch_join(thread, last_ticket);                                                \
         }                                                                                          \
         return outcome;                                                                            \
     }
 
-DEFINE_JOIN(pthread_join, 0, (pthread_t thread, void **result), (thread, result))
-DEFINE_JOIN(pthread_tryjoin_np, 0, (pthread_t thread, void **result), (thread, result))
-DEFINE_JOIN(pthread_timedjoin_np, 0,
+DEFINE_JOIN(pthread_join, outcome == 0, (pthread_t thread, void **result), (thread, result))
+DEFINE_JOIN(pthread_tryjoin_np, outcome == 0, (pthread_t thread, void **result), (thread, result))
+DEFINE_JOIN(pthread_timedjoin_np, outcome == 0,
             (pthread_t thread, void **result, const struct timespec *deadline),
             (thread, result, deadline))
 #if __GLIBC_PREREQ(2, 31)
-DEFINE_JOIN(pthread_clockjoin_np, 0,
+DEFINE_JOIN(pthread_clockjoin_np, outcome == 0,
             (pthread_t thread, void **result, clockid_t clock, const struct timespec *deadline),
             (thread, result, clock, deadline))
 #endif
-DEFINE_JOIN(thrd_join, thrd_success, (thrd_t thread, int *result), (thread, result))
+DEFINE_JOIN(thrd_join, next.has_glibc_thrd &&outcome == thrd_success, (thrd_t thread, int *result),
+            (thread, result))

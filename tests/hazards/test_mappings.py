@@ -98,3 +98,9 @@ def test_a_thread_s_id_keys_errno_and_stack_trace_are_as_without_us(rate):
 
 def test_an_id_that_another_thread_has_just_released_stays_with_its_new_owner():
     assert mapped(unharmed(program("thread_ends.c"), "racing")) == {"never_joined": 60 * 4 * UNIT}
+
+
+def test_a_library_s_own_thrd_create_may_have_other_results():
+    library = shared_library("own_iso_threads.c", "-DLIBRARY")
+    profile = unharmed(program("own_iso_threads.c", str(library)))
+    assert list(mapped(profile)) == ["thrd_create"]
