@@ -1,5 +1,7 @@
 """The wrappers for mappings and threads change nothing that a program can see, and stay right."""
 
+from pathlib import Path
+
 import pytest
 from support.build import LIBRARY, program, shared_library, system_library
 from support.command import heapprof
@@ -48,6 +50,15 @@ def test_the_calls_fit_the_smallest_stack_and_are_no_cancellation_points(scenari
     assert mapped(unharmed(program("mappings.c"), scenario, rate=rate)) == {"kept": UNIT}
 
 
+@pytest.mark.emulated
+@pytest.mark.parametrize("options", [{}, {"state_dir": "state"}], ids=["private", "filed"])
+def test_a_mapping_takes_little_of_a_signal_stack(options):
+    # Symbols are bound at load, so that the depth is ours and not that of the loader's resolver.
+    profile = unharmed(program("mappings.c", "-Wl,-z,now"), "on_signal_stack", **options)
+    assert mapped(profile) == {"kept": UNIT} and "main" in profile.stack("kept")
+    assert int(Path("depth").read_text()) - int(Path("plain/depth").read_text()) <= 2048
+
+
 @pytest.mark.parametrize("home", ["private", "state file", "run"])
 def test_our_memory_stays_out_of_a_hole_that_the_program_relies_on(home):
     command = program("mappings.c"), "hole"
@@ -87,3 +98,9 @@ def test_a_thread_s_id_keys_errno_and_stack_trace_are_as_without_us(rate):
 
 def test_an_id_that_another_thread_has_just_released_stays_with_its_new_owner():
     assert mapped(unharmed(program("thread_ends.c"), "racing")) == {"never_joined": 60 * 4 * UNIT}
+
+
+def test_a_library_s_own_thrd_create_may_have_other_results():
+    library = shared_library("own_iso_threads.c", "-DLIBRARY")
+    profile = unharmed(program("own_iso_threads.c", str(library)))
+    assert list(mapped(profile)) == ["thrd_create"]
