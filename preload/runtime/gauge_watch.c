@@ -78,7 +78,8 @@ void gauge_watch_after_fork_in_parent(void) {
  * Signals and the ends of stacks that are cut short are all markers. */
 static bool is_outside_allocator(const struct unwind_registers *caller) {
     const struct module *module = registry_identify(allocator);
-    uint32_t depth = module ? unwind_stack(caller, frames, FRAME_MAX_DEPTH, NULL, LEARN_IN_PLACE) : 0;
+    uint32_t depth =
+        module ? unwind_stack(caller, frames, FRAME_MAX_DEPTH, NULL, LEARN_IN_PLACE) : 0;
     for (uint32_t i = 0; i < depth; i++) {
         if (frame_module(frames[i]) == FRAME_MARKER_MODULE ||
             frame_module(frames[i]) == module->id) {

@@ -17,7 +17,8 @@ void attribution_start(uint32_t depth) {
 }
 
 static ledger_ref walk(struct ledger *ledger, struct workspace *workspace,
-                       const struct unwind_registers *caller, struct trail *trail, enum learn_place place) {
+                       const struct unwind_registers *caller, struct trail *trail,
+                       enum learn_place place) {
     uint32_t depth = unwind_stack(caller, workspace->frames, stack_depth, trail, place);
     return sites_intern_stack(ledger, workspace->frames, depth, registry_describe);
 }
@@ -50,8 +51,8 @@ static ledger_ref find_with_memo(struct ledger *ledger, struct workspace *worksp
     LEDGER_ASSERT(ledger,
                   !note || is_recalled_rightly(ledger, workspace, caller, note->words[NOTE_STACK]));
     if (UNLIKELY(!note)) {
-        ledger_ref stack =
-            walk(ledger, workspace, caller, memo_begin_trail(workspace->memo, caller), LEARN_IN_PLACE);
+        ledger_ref stack = walk(ledger, workspace, caller,
+                                memo_begin_trail(workspace->memo, caller), LEARN_IN_PLACE);
         if (!(note = memo_keep_trail(workspace->memo, caller))) {
             return sites_intern(ledger, stack, key);
         }

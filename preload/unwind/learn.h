@@ -10,7 +10,8 @@
  * libunwind, which calls calloc, pipe2 and mincore. */
 bool learn_start(void);
 
-/* Where libunwind runs. It takes about 4 KiB of stack, and a stack of our own costs system calls. */
+/* Where libunwind runs. It takes about 4 KiB of stack, and a stack of our own costs system calls.
+ */
 enum learn_place { LEARN_IN_PLACE, LEARN_ON_SIDE_STACK };
 
 /* Returns RULE_NONE if libunwind cannot be used just now. */

@@ -78,7 +78,8 @@ static NOINLINE struct image_span enter_image(struct visited *seen, uintptr_t ad
                                image};
 }
 
-static COLD struct rule learn(const struct image *image, uintptr_t address, uint64_t frame, enum learn_place place) {
+static COLD struct rule learn(const struct image *image, uintptr_t address, uint64_t frame,
+                              enum learn_place place) {
     struct rule rule = machine_signal_rule(address + 1);
     if (rule.kind == RULE_NONE && (rule = learn_rule(image, address, place)).kind == RULE_NONE) {
         return (struct rule){.kind = RULE_UNUSABLE};

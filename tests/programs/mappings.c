@@ -210,7 +210,8 @@ SCENARIO(on_signal_stack) {
     CHECK(sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL) == 0);
     sigaction(SIGSEGV,
               &(struct sigaction){.sa_handler = map_on_first_touch, .sa_flags = SA_ONSTACK}, NULL);
-    untouched = (char *)syscall(SYS_mmap, NULL, UNIT, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    untouched =
+        (char *)syscall(SYS_mmap, NULL, UNIT, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     *(volatile char *)untouched = 1;
     FILE *report = fopen("depth", "w");
     fprintf(report, "%zu", sizeof stack - strspn(stack, "\x5a"));
