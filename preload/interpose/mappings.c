@@ -30,14 +30,24 @@ static uint32_t access_trait(int protection) {
     return protection & (PROT_READ | PROT_WRITE | PROT_EXEC) ? 0 : TRAIT_NO_ACCESS;
 }
 
-static void record(struct space_change *change, const void *return_address,
-                   const struct unwind_registers *caller) {
-    enum mapping_caller who = mapping_callers_identify(return_address);
-    if (who == CALLER_PROGRAM && space_calls_record(change, caller) != 0) {
+struct maker {
+    enum mapping_caller who;
+    struct call_origin origin;
+};
+
+/* This is inlined so that the stack starts at the caller of the function that it is in. */
+static ALWAYS_INLINE struct maker find_maker(void) {
+    struct unwind_registers caller = UNWIND_CALLER();
+    struct maker maker = {mapping_callers_identify(CALLER)};
+    /* Where the caller is unclear, the mapping gets no stack, and so counts as lost. */
+    maker.origin = maker.who == CALLER_PROGRAM ? space_calls_find_origin(&caller)
+                                               : (struct call_origin){.is_wanted = true};
+    return maker;
+}
+
+static void record(struct space_change *change, struct maker maker) {
+    if (maker.who != CALLER_OTHER && space_calls_record(change, maker.origin)) {
         triggers_after_sample(change->time);
-    } else if (who == CALLER_UNCLEAR) {
-        space_calls_follow(change);
-        process_count_loss(LEDGER_LOST_MAPPINGS);
     }
 }
 
@@ -53,21 +63,20 @@ static void chart(const void *return_address, enum memory_change change, void *s
     }
 }
 
-/* This is inlined so that the stack starts at the caller of the function that it is in. */
 static ALWAYS_INLINE void *map(mmap_function *real, void *hint, size_t size, int protection,
                                int flags, int descriptor, off_t offset) {
+    struct maker maker = find_maker();
     void *memory = real ? real(hint, size, protection, flags, descriptor, offset)
                         : (void *)syscall(SYS_mmap, hint, size, (long)protection, (long)flags,
                                           (long)descriptor, offset);
     if (memory != MAP_FAILED) {
-        struct unwind_registers caller = UNWIND_CALLER();
         chart(CALLER, MEMORY_MAPPED, memory, size);
         record(&(struct space_change){.kind = CHANGE_MAP,
                                       .traits = access_trait(protection) |
                                                 (flags & MAP_NORESERVE ? TRAIT_NO_RESERVE : 0),
                                       .start = (uintptr_t)memory,
                                       .size = whole_pages(size)},
-               CALLER, &caller);
+               maker);
     }
     return memory;
 }
@@ -102,6 +111,7 @@ EXPORT void *mremap(void *old, size_t old_size, size_t size, int flags, ...) {
     void *target = flags & (MREMAP_FIXED | MREMAP_DONTUNMAP) ? va_arg(rest, void *) : NULL;
     va_end(rest);
     size_t leaving = flags & MREMAP_DONTUNMAP ? 0 : old_size;
+    struct maker maker = find_maker();
     chart(CALLER, MEMORY_LEAVING, old, leaving);
     uint64_t last_ticket = changes_last_ticket();
     void *memory = next.mremap
@@ -111,7 +121,6 @@ EXPORT void *mremap(void *old, size_t old_size, size_t size, int flags, ...) {
         chart(CALLER, MEMORY_MAPPED, old, leaving);
         return memory;
     }
-    struct unwind_registers caller = UNWIND_CALLER();
     chart(CALLER, MEMORY_MAPPED, memory, size);
     record(&(struct space_change){.kind = CHANGE_REMAP,
                                   .start = (uintptr_t)memory,
@@ -119,7 +128,7 @@ EXPORT void *mremap(void *old, size_t old_size, size_t size, int flags, ...) {
                                   .old_start = (uintptr_t)old,
                                   .old_size = whole_pages(leaving),
                                   .last_ticket = last_ticket},
-           CALLER, &caller);
+           maker);
     return memory;
 }
 

@@ -85,13 +85,13 @@ struct thread_launch *thread_watch_prepare(const pthread_attr_t *attributes,
         process_count_loss(LEDGER_LOST_MAPPINGS);
         return NULL;
     }
-    uint64_t serial = space_calls_record(&change, caller);
-    if (serial == 0) {
+    struct call_origin origin = space_calls_find_origin(caller);
+    if (!space_calls_record(&change, origin)) {
         slot_pool_give(&launches, launch);
         return NULL;
     }
     triggers_after_sample(change.time);
-    *launch = (struct thread_launch){task, change, serial};
+    *launch = (struct thread_launch){task, change, origin.ledger_serial};
     return launch;
 }
 

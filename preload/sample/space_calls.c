@@ -13,32 +13,37 @@ static void submit(struct ledger *ledger, struct space_change *change) {
     changes_submit(ledger, change);
 }
 
-uint64_t space_calls_record(struct space_change *change, const struct unwind_registers *caller) {
-    if (UNLIKELY(process_rate() == 0)) {
-        /* A new mapping still ends those that it replaces. */
-        if (change->kind != CHANGE_CREATE) {
-            space_calls_follow(change);
-        }
-        return 0;
+struct call_origin space_calls_find_origin(const struct unwind_registers *caller) {
+    struct call_origin origin = {.is_wanted = process_rate() != 0};
+    if (UNLIKELY(!origin.is_wanted)) {
+        return origin;
     }
-    uint64_t serial = 0;
     struct ledger *ledger = NULL;
     if (LIKELY(busy_begin() < DEEPEST_NESTING) && UNLIKELY(!(ledger = process_ledger()))) {
         ledger = process_require_ledger_for_space();
     }
-    if (LIKELY(ledger)) {
-        change->ticket = changes_draw_ticket();
-        change->stack = attribution_find_stack(ledger, caller);
-        serial = change->stack != 0 ? ledger->serial : 0;
-        if (serial != 0 || change->kind != CHANGE_CREATE) {
-            submit(ledger, change);
-        }
+    if (LIKELY(ledger) && LIKELY((origin.stack = attribution_find_stack(ledger, caller)) != 0)) {
+        origin.ledger_serial = ledger->serial;
     }
     busy_end();
-    if (UNLIKELY(serial == 0)) {
+    return origin;
+}
+
+bool space_calls_record(struct space_change *change, struct call_origin origin) {
+    if (LIKELY(origin.stack != 0)) {
+        change->ticket = changes_draw_ticket();
+        change->stack = origin.stack;
+        space_calls_continue(change, origin.ledger_serial);
+        return true;
+    }
+    /* A new mapping still ends those that it replaces. */
+    if (change->kind != CHANGE_CREATE) {
+        space_calls_follow(change);
+    }
+    if (origin.is_wanted) {
         process_count_loss(LEDGER_LOST_MAPPINGS);
     }
-    return serial;
+    return false;
 }
 
 void space_calls_continue(struct space_change *change, uint64_t ledger_serial) {

@@ -1,5 +1,6 @@
 """The wrappers for mappings and threads change nothing that a program can see, and stay right."""
 
+import mmap
 from pathlib import Path
 
 import pytest
@@ -104,3 +105,12 @@ def test_a_library_s_own_thrd_create_may_have_other_results():
     library = shared_library("own_iso_threads.c", "-DLIBRARY")
     profile = unharmed(program("own_iso_threads.c", str(library)))
     assert list(mapped(profile)) == ["thrd_create"]
+
+
+@pytest.mark.parametrize("protection", [mmap.PROT_READ | mmap.PROT_WRITE, 0])
+def test_a_mapping_may_replace_the_code_and_unwind_tables_of_its_callers(protection):
+    library = shared_library("moved_text.c", "-DLIBRARY", "-Wl,-z,now")
+    command = program("moved_text.c", str(library), "-Wl,-z,noseparate-code,-z,now")
+    profile = unharmed(command, str(protection))
+    assert profile.stack("move_text")[:3] == ("move_text", "set_up", "main")
+    assert profile.stack("held")[:3] == ("held", "set_up", "main")

@@ -151,7 +151,7 @@ MALLOC_SITE(crumb_b)
 SCENARIO(steady) {
     size_t outside = (size_t)number_argument(0) * MIB + 1;
     CHECK(syscall(SYS_mmap, NULL, outside, PROT_READ | PROT_WRITE,
-                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0) != -1);
+                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1L, 0L) != -1);
     load(10 * MIB);
     crumb_a(100);
     for (; elapsed < 100 * SECOND; elapsed += SECOND) {

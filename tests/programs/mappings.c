@@ -195,7 +195,7 @@ SCENARIO(small_stack) {
     join_thread(thread);
 }
 
-static char *untouched;
+static char *volatile untouched;
 
 static void map_on_first_touch(int signal) {
     (void)signal;
@@ -211,7 +211,7 @@ SCENARIO(on_signal_stack) {
     sigaction(SIGSEGV,
               &(struct sigaction){.sa_handler = map_on_first_touch, .sa_flags = SA_ONSTACK}, NULL);
     untouched =
-        (char *)syscall(SYS_mmap, NULL, UNIT, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        (char *)syscall(SYS_mmap, NULL, UNIT, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1L, 0L);
     *(volatile char *)untouched = 1;
     FILE *report = fopen("depth", "w");
     fprintf(report, "%zu", sizeof stack - strspn(stack, "\x5a"));
@@ -240,7 +240,7 @@ SCENARIO(hole) {
     CHECK(munmap(hole, 1024 * MIB) == 0);
     /* The kernel would use smaller holes first. */
     for (char *page = NULL; page < hole || page >= hole + 1024 * MIB;) {
-        page = (char *)syscall(SYS_mmap, NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        page = (char *)syscall(SYS_mmap, NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1L, 0L);
         CHECK(page < hole || page >= hole + 1024 * MIB || syscall(SYS_munmap, page, 1) == 0);
     }
     for (size_t i = 0; i < PIECES; i++) {

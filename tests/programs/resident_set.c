@@ -11,7 +11,7 @@ MALLOC_SITE(request)
 /* The library does not see this call, so it cannot explain the memory. */
 static void take_unseen(size_t size, int flags) {
     CHECK(syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE,
-                  flags | MAP_ANONYMOUS | MAP_POPULATE, -1, 0) != -1);
+                  flags | MAP_ANONYMOUS | MAP_POPULATE, -1L, 0L) != -1);
 }
 
 static void take_sample(void) {
