@@ -6,7 +6,11 @@ CODE := $(shell find include preload analyzer demo bench tests -name '*.[ch]' -o
 SCRIPTS := .ci/run demo/run $(wildcard scripts/*) packaging/install packaging/make-deb \
 	packaging/completion/heapprof.bash
 PAGE_SCRIPTS := $(wildcard analyzer/render/assets/*.js)
-TIDY = xargs -P "$$(nproc)" -I FILE clang-tidy --quiet FILE --
+# The static analyzer follows each function for this many steps. Its default is 225,000, with which
+# the lint takes three times as long.
+ANALYZER_STEPS ?= 30000
+TIDY = xargs -P "$$(nproc)" -I FILE clang-tidy --quiet FILE -- \
+	-Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_STEPS)
 
 # The two builds are those of variants.mk. They make warnings errors, and between them they compile
 # every source file for this processor.
