@@ -242,16 +242,19 @@ static uint32_t add_stack(struct builder *builder, const struct sample *sample) 
     const struct profile *profile = view->profile;
     size_t first = view->stacks.count;
     unsigned marks = 0;
-    for (uint32_t i = first_kept(builder, sample); i < sample->depth || i == 0; i++) {
-        const struct span *span =
-            &builder->spans[sample->depth > 0 ? profile->stacks.items[sample->first_location + i]
-                                              : profile->locations.count];
-        VECTOR_RESERVE(view->stacks, span->count);
-        for (uint32_t j = 0; j < span->count; j++) {
-            view->stacks.items[view->stacks.count++] =
-                builder->location_frames.items[span->first + j];
+    const uint32_t no_stack = (uint32_t)profile->locations.count;
+    const uint32_t *next =
+        sample->depth > 0 ? &profile->stacks.items[sample->first_location] : &no_stack;
+    const uint32_t *end = next + (sample->depth > 0 ? sample->depth : 1);
+    for (next += first_kept(builder, sample); next < end; next++) {
+        struct span span = builder->spans[*next];
+        VECTOR_RESERVE(view->stacks, span.count);
+        uint32_t *frames = view->stacks.items + view->stacks.count;
+        view->stacks.count += span.count;
+        for (uint32_t j = 0; j < span.count; j++) {
+            frames[j] = builder->location_frames.items[span.first + j];
         }
-        marks |= span->marks;
+        marks |= span.marks;
     }
     const struct pattern *focus = builder->options->focus;
     if ((marks & IGNORED) || (focus && focus->alternatives.count > 0 && !(marks & IN_FOCUS))) {
@@ -300,34 +303,47 @@ static void describe_blocks(const struct profile *profile, const struct heap_fac
         rate > 1 && row->block_size > 0 ? -expm1(-row->block_size / (double)rate) : 1;
 }
 
-/* A row of births has no count of objects, so it takes its block size from the ordinary row of the
- * same stack and size class. */
+static uint32_t number_of_site(struct keyed *keys, const struct row *row) {
+    int64_t both[] = {(int64_t)hash_bytes(0, row->frames, row->depth * sizeof *row->frames),
+                      row->size_class};
+    return row->born >= 0 ? keyed_add(keys, both, sizeof both)
+                          : keyed_find(keys, both, sizeof both);
+}
+
+/* A row of births has no count of objects, so it takes its block size from the first ordinary row
+ * of the same stack and size class. Births are the fewer, so they make the table. */
 static void give_births_their_sizes(struct view *view) {
     struct keyed keys = {0};
-    VECTOR(const struct row *) sources = {0};
-    for (int births = 0; births <= 1; births++) {
-        FOR_EACH (row, view->rows) {
-            if ((row->born >= 0) != births || row->kind != SITE_HEAP) {
-                continue;
-            }
-            int64_t both[] = {(int64_t)hash_bytes(0, row->frames, row->depth * sizeof *row->frames),
-                              row->size_class};
-            uint32_t number =
-                births ? keyed_find(&keys, both, sizeof both) : keyed_add(&keys, both, sizeof both);
-            if (!births && number == sources.count) {
-                VECTOR_PUSH(sources, row);
-            } else if (births && number < sources.count) {
-                /* The odds of a miss go with the size, whatever this row's rate is. */
-                double size = sources.items[number]->block_size;
-                row->probability = row->block_size > 0 && size > 0
-                                       ? -expm1(log1p(-row->probability) * size / row->block_size)
-                                       : 1;
-                row->block_size = size;
-            }
+    VECTOR(uint32_t) numbers = {0};
+    FOR_EACH (row, view->rows) {
+        if (row->born >= 0 && row->kind == SITE_HEAP) {
+            VECTOR_PUSH(numbers, number_of_site(&keys, row));
+        }
+    }
+    const struct row **sources = NEW(const struct row *, keys.count);
+    FOR_EACH (row, view->rows) {
+        uint32_t number =
+            row->born < 0 && row->kind == SITE_HEAP ? number_of_site(&keys, row) : KEYED_ABSENT;
+        if (number != KEYED_ABSENT && !sources[number]) {
+            sources[number] = row;
+        }
+    }
+    const uint32_t *next = numbers.items;
+    FOR_EACH (row, view->rows) {
+        const struct row *source =
+            row->born >= 0 && row->kind == SITE_HEAP ? sources[*next++] : NULL;
+        if (source) {
+            /* The odds of a miss go with the size, whatever this row's rate is. */
+            double size = source->block_size;
+            row->probability = row->block_size > 0 && size > 0
+                                   ? -expm1(log1p(-row->probability) * size / row->block_size)
+                                   : 1;
+            row->block_size = size;
         }
     }
     keyed_free(&keys);
-    free(sources.items);
+    free(numbers.items);
+    free(sources);
 }
 
 void view_build(struct view *view, const struct profile *profile,

@@ -1,6 +1,7 @@
 /* A table may come before those that it refers to, so the message is read in passes. */
 #include "formats/pprof_reader.h"
 
+#include "base/compiler.h"
 #include "formats/wire.h"
 #include "profile/profile.pb-c.h"
 #include "support/error.h"
@@ -28,6 +29,13 @@ enum field {
     FIELD_MOMENTS = 1001,
 };
 
+enum {
+    SAMPLE_FIELD_LOCATION = 1,
+    SAMPLE_FIELD_VALUE,
+    SAMPLE_FIELD_LABEL,
+    SAMPLE_FIELD_NOTES = 1001
+};
+
 /* Ids are usually 1, 2, 3 and so on, and then need no table. */
 struct ids {
     uint32_t in_order;
@@ -42,9 +50,11 @@ struct reader {
     struct ids mapping_ids, function_ids, location_ids;
     size_t counts[FIELD_STRING + 1];
     size_t frames;
+    uint64_t note_head;
+    bool has_note_head;
 };
 
-static uint32_t find_id(const struct ids *ids, uint64_t id) {
+static ALWAYS_INLINE uint32_t find_id(const struct ids *ids, uint64_t id) {
     if (id - 1 < ids->in_order) {
         return (uint32_t)id - 1;
     }
@@ -64,7 +74,8 @@ static bool add_id(struct ids *ids, uint64_t id, const char *kind) {
     return true;
 }
 
-static bool resolve(const struct ids *ids, uint64_t id, const char *kind, uint32_t *index) {
+static ALWAYS_INLINE bool resolve(const struct ids *ids, uint64_t id, const char *kind,
+                                  uint32_t *index) {
     *index = find_id(ids, id);
     return *index != PROFILE_NONE || FAIL("damaged: there is no %s %" PRIu64, kind, id);
 }
@@ -145,9 +156,13 @@ static bool read_function(struct reader *reader, const struct wire_field *field)
     return valid;
 }
 
+static int64_t from_zigzag(uint64_t zigzag) {
+    return (int64_t)(zigzag >> 1 ^ -(zigzag & 1));
+}
+
 static bool add_moment(struct reader *reader, uint64_t zigzag) {
     struct profile *profile = reader->profile;
-    VECTOR_PUSH(profile->moments, (int64_t)(zigzag >> 1 ^ -(zigzag & 1)));
+    VECTOR_PUSH(profile->moments, from_zigzag(zigzag));
     return within(profile->moments.count, PROFILE_MOST_MOMENTS, "moments");
 }
 
@@ -159,8 +174,8 @@ static bool add_comment(struct reader *reader, uint64_t index) {
 }
 
 /* Reads a repeated number, which may be packed or not. */
-static bool read_numbers(struct reader *reader, const struct wire_field *field,
-                         bool (*add)(struct reader *, uint64_t)) {
+static ALWAYS_INLINE bool read_numbers(struct reader *reader, const struct wire_field *field,
+                                       bool (*add)(struct reader *, uint64_t)) {
     if (!field->is_bytes) {
         return add(reader, field->value);
     }
@@ -247,21 +262,60 @@ static bool read_location(struct reader *reader, const struct wire_field *field)
     return true;
 }
 
-static bool read_stack(struct reader *reader, const Pprof__Sample *entry) {
+static ALWAYS_INLINE bool add_location(struct reader *reader, uint64_t id) {
     struct profile *profile = reader->profile;
-    size_t depth = 0;
-    VECTOR_RESERVE(profile->stacks, entry->n_location_id);
-    for (size_t i = 0; i < entry->n_location_id; i++) {
-        uint32_t index;
-        if (!resolve(&reader->location_ids, entry->location_id[i], "location", &index)) {
-            return false;
-        }
-        profile->stacks.items[profile->stacks.count++] = index;
-        uint32_t lines = profile->locations.items[index].line_count;
-        depth += lines > 0 ? lines : 1;
+    uint32_t index;
+    if (!resolve(&reader->location_ids, id, "location", &index)) {
+        return false;
     }
-    return within(depth, PROFILE_DEEPEST_STACK, "frames in a stack") &&
-           within(reader->frames += depth, PROFILE_MOST_FRAMES, "frames");
+    VECTOR_PUSH(profile->stacks, index);
+    uint32_t lines = profile->locations.items[index].line_count;
+    reader->frames += lines > 0 ? lines : 1;
+    return true;
+}
+
+static bool add_value(struct reader *reader, uint64_t value) {
+    VECTOR_PUSH(reader->profile->values, (int64_t)value);
+    return true;
+}
+
+/* A note is two numbers. */
+static bool add_half_of_note(struct reader *reader, uint64_t zigzag) {
+    uint64_t head = reader->note_head;
+    reader->note_head = (uint64_t)from_zigzag(zigzag);
+    if (!(reader->has_note_head = !reader->has_note_head)) {
+        VECTOR_PUSH(reader->profile->notes,
+                    {head % (1 << NOTE_KIND_BITS), (uint32_t)(head >> NOTE_KIND_BITS),
+                     from_zigzag(zigzag)});
+    }
+    return true;
+}
+
+static bool read_label(struct reader *reader, const struct wire_field *field) {
+    const Pprof__Label *entry = wire_decode(&pprof__label__descriptor, field, &reader->scratch);
+    struct label label = {.number = entry ? entry->num : 0};
+    bool valid = entry && text_at(reader, entry->key, &label.key) &&
+                 text_at(reader, entry->str, &label.text) &&
+                 text_at(reader, entry->num_unit, &label.unit);
+    VECTOR_PUSH(reader->profile->labels, label);
+    return valid;
+}
+
+/* Samples are nearly all of a file, so their numbers go straight to where they belong. */
+static bool read_fields_of_sample(struct reader *reader, struct wire wire) {
+    reader->has_note_head = false;
+    bool valid = true;
+    for (struct wire_field field; valid && wire.next < wire.end;) {
+        valid =
+            (wire_read_field(&wire, &field) || FAIL("damaged: a Sample entry cannot be decoded")) &&
+            (field.number == SAMPLE_FIELD_LOCATION ? read_numbers(reader, &field, add_location)
+             : field.number == SAMPLE_FIELD_VALUE  ? read_numbers(reader, &field, add_value)
+             : field.number == SAMPLE_FIELD_LABEL
+                 ? read_label(reader, &field)
+                 : field.number != SAMPLE_FIELD_NOTES ||
+                       read_numbers(reader, &field, add_half_of_note));
+    }
+    return valid;
 }
 
 static bool read_sample(struct reader *reader, const struct wire_field *field) {
@@ -269,41 +323,33 @@ static bool read_sample(struct reader *reader, const struct wire_field *field) {
         return true;
     }
     struct profile *profile = reader->profile;
-    const Pprof__Sample *entry = wire_decode(&pprof__sample__descriptor, field, &reader->scratch);
-    if (!entry ||
-        !within(profile->labels.count + entry->n_label, 4 * PROFILE_MOST_ENTRIES, "labels") ||
-        !within(profile->notes.count + entry->n_notes / 2, PROFILE_MOST_NOTES, "notes")) {
-        return false;
-    }
-    if (entry->n_value != profile->types.count) {
-        return FAIL("damaged: a sample has %zu values for %zu sample types", entry->n_value,
-                    profile->types.count);
-    }
     if (profile->samples.count % 4096 == 0) {
         progress_show("Reading", profile->title, profile->samples.count,
                       reader->counts[FIELD_SAMPLE]);
     }
-    VECTOR_PUSH(profile->samples, {(uint32_t)profile->stacks.count, (uint32_t)entry->n_location_id,
-                                   (uint32_t)profile->labels.count, (uint32_t)entry->n_label,
-                                   (uint32_t)profile->notes.count, (uint32_t)entry->n_notes / 2});
-    for (size_t i = 0; i + 1 < entry->n_notes; i += 2) {
-        uint64_t head = (uint64_t)entry->notes[i];
-        VECTOR_PUSH(profile->notes, {head % (1 << NOTE_KIND_BITS),
-                                     (uint32_t)(head >> NOTE_KIND_BITS), entry->notes[i + 1]});
+    size_t locations = profile->stacks.count;
+    size_t labels = profile->labels.count;
+    size_t notes = profile->notes.count;
+    size_t values = profile->values.count;
+    size_t frames = reader->frames;
+    if (field->value > WIRE_LARGEST_ENTRY) {
+        return FAIL("damaged: a Sample entry is over the limit of 4 MiB");
     }
-    for (size_t i = 0; i < entry->n_value; i++) {
-        VECTOR_PUSH(profile->values, entry->value[i]);
+    if (!read_fields_of_sample(reader, field->bytes)) {
+        return false;
     }
-    for (size_t i = 0; i < entry->n_label; i++) {
-        struct label label = {.number = entry->label[i]->num};
-        if (!text_at(reader, entry->label[i]->key, &label.key) ||
-            !text_at(reader, entry->label[i]->str, &label.text) ||
-            !text_at(reader, entry->label[i]->num_unit, &label.unit)) {
-            return false;
-        }
-        VECTOR_PUSH(profile->labels, label);
+    if (profile->values.count - values != profile->types.count) {
+        return FAIL("damaged: a sample has %zu values for %zu sample types",
+                    profile->values.count - values, profile->types.count);
     }
-    return read_stack(reader, entry);
+    VECTOR_PUSH(profile->samples,
+                {(uint32_t)locations, (uint32_t)(profile->stacks.count - locations),
+                 (uint32_t)labels, (uint32_t)(profile->labels.count - labels), (uint32_t)notes,
+                 (uint32_t)(profile->notes.count - notes)});
+    return within(profile->labels.count, 4 * PROFILE_MOST_ENTRIES, "labels") &&
+           within(profile->notes.count, PROFILE_MOST_NOTES, "notes") &&
+           within(reader->frames - frames, PROFILE_DEEPEST_STACK, "frames in a stack") &&
+           within(reader->frames, PROFILE_MOST_FRAMES, "frames");
 }
 
 static bool pass(struct reader *reader, const byte_vector *bytes,

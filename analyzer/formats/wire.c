@@ -2,11 +2,9 @@
 
 #include "support/error.h"
 
-#define SCRATCH_SIZE ((size_t)4 << 20)
-
 enum wire_type { VARINT = 0, FIXED_64 = 1, BYTES = 2, FIXED_32 = 5 };
 
-bool wire_read_varint(struct wire *wire, uint64_t *value) {
+bool wire_read_long_varint(struct wire *wire, uint64_t *value) {
     *value = 0;
     for (unsigned shift = 0; shift < 64; shift += 7) {
         if (wire->next == wire->end) {
@@ -45,7 +43,7 @@ bool wire_read_field(struct wire *wire, struct wire_field *field) {
 
 static void *allocate(void *context, size_t size) {
     struct wire_scratch *scratch = context;
-    if (size > SCRATCH_SIZE - scratch->used) {
+    if (size > WIRE_LARGEST_ENTRY - scratch->used) {
         return NULL;
     }
     void *memory = scratch->memory + scratch->used;
@@ -59,7 +57,7 @@ static void free_nothing(void *context, void *memory) {
 
 const void *wire_decode(const ProtobufCMessageDescriptor *type, const struct wire_field *field,
                         struct wire_scratch *scratch) {
-    if (!scratch->memory && !(scratch->memory = malloc(SCRATCH_SIZE))) {
+    if (!scratch->memory && !(scratch->memory = malloc(WIRE_LARGEST_ENTRY))) {
         memory_exhausted();
     }
     scratch->used = 0;

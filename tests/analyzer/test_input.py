@@ -107,7 +107,7 @@ LONG_LOCATION = field(4, field(1, 1) + field(4, b"") * 10_000)
     (lambda: bomb(field(2, b""), 100), "more samples than the limit"),
     (lambda: bomb(b"a;", 20, b"") + gzip.compress(b"a 1"), "frames in a stack"),
     (lambda: bomb(field(2, field(1, 1) + field(2, 1)), 1, HEADER + LONG_LOCATION), "more frames"),
-    (lambda: HEADER + field(2, field(3, b"") * 10**6), "limit of 4 MiB")],
+    (lambda: HEADER + field(2, field(3, b"") * 3 * 10**6), "limit of 4 MiB")],
     ids=["inflated", "samples", "depth", "inlined", "entry"])
 def test_a_bomb_is_refused_in_bounded_memory(make, cause):
     Path("bomb").write_bytes(make())
