@@ -12,6 +12,7 @@
 
 #include <errno.h>
 #include <libunwind.h>
+#include <stdalign.h>
 #include <string.h>
 
 /* libunwind exports this for perf and the like, but declares it in no header. */
@@ -44,6 +45,7 @@ struct trial {
     uintptr_t address;
     bool no_data;
     struct machine_instructions instructions;
+    uintptr_t known_page; /* that has been found readable */
     unsigned reads;
     unsigned load_count;
     uint64_t loads[MOST_LOADS]; /* the marked addresses that were read */
@@ -66,13 +68,7 @@ static uint64_t source_of(const struct trial *trial, uint64_t value) {
     return index < trial->load_count && value == marker(origin_of(value)) ? trial->loads[index] : 0;
 }
 
-static int access_memory(unw_addr_space_t unused, unw_word_t address, unw_word_t *value, int write,
-                         void *argument) {
-    (void)unused;
-    struct trial *trial = argument;
-    if (write || ++trial->reads > MOST_READS) {
-        return -UNW_EINVAL;
-    }
+static NOINLINE int read_elsewhere(struct trial *trial, unw_word_t address, unw_word_t *value) {
     /* On Arm, libunwind first looks whether the code is a signal trampoline, which we know it is
      * not. */
     if (trial->reads == 1 && address == trial->address) {
@@ -93,6 +89,23 @@ static int access_memory(unw_addr_space_t unused, unw_word_t address, unw_word_t
          !image_readable_bytes(trial->image, address + sizeof *value - 1, 0))) {
         return -UNW_EINVAL;
     }
+    trial->known_page = address & ~(SYSTEM_SMALLEST_PAGE - 1);
+    *value = machine_filter_word(&trial->instructions, address, *(const uint64_t *)address);
+    return 0;
+}
+
+/* libunwind calls this for each byte that it wants. */
+static int access_memory(unw_addr_space_t unused, unw_word_t address, unw_word_t *value, int write,
+                         void *argument) {
+    (void)unused;
+    struct trial *trial = argument;
+    if (write || ++trial->reads > MOST_READS) {
+        return -UNW_EINVAL;
+    }
+    if ((address & ~(SYSTEM_SMALLEST_PAGE - sizeof *value)) != trial->known_page ||
+        !trial->known_page) {
+        return read_elsewhere(trial, address, value);
+    }
     *value = machine_filter_word(&trial->instructions, address, *(const uint64_t *)address);
     return 0;
 }
@@ -112,8 +125,22 @@ static int access_register(unw_addr_space_t unused, unw_regnum_t number, unw_wor
     return 0;
 }
 
-/* Describes the sorted table in .eh_frame_hdr, in the one encoding that linkers write. */
-static bool find_table(const struct image *image, unw_dyn_info_t *table) {
+struct table_entry {
+    int32_t start, description; /* from the header */
+};
+
+/* Returns the last entry that starts at or before the offset, or else the first. */
+static const struct table_entry *find_entry(const struct table_entry *first, size_t count,
+                                            int64_t offset) {
+    for (; count > 1; count -= count / 2) {
+        first += first[count / 2].start <= offset ? count / 2 : 0;
+    }
+    return first;
+}
+
+/* Describes the address's entry of the sorted table in .eh_frame_hdr, in the one encoding that
+ * linkers write. libunwind would search the table a byte at a time. */
+static bool find_table(const struct image *image, uintptr_t address, unw_dyn_info_t *table) {
     struct table_header {
         uint8_t version, pointer_encoding, count_encoding, entry_encoding;
         int32_t frames;
@@ -122,19 +149,25 @@ static bool find_table(const struct image *image, unw_dyn_info_t *table) {
     enum { UNSIGNED_4 = 0x03, SIGNED_4 = 0x0b, FROM_TABLE = 0x30 };
     const Elf64_Phdr *segment = image_header(image, PT_GNU_EH_FRAME);
     uintptr_t start = segment ? image->bias + segment->p_vaddr : 0;
-    if (!segment || image_readable_bytes(image, start, 0) < sizeof header) {
+    size_t size = segment ? image_readable_bytes(image, start, 0) : 0;
+    if (size < sizeof header || start % alignof(struct table_entry) != 0) {
         return false;
     }
     memcpy(&header, (const void *)start, sizeof header);
+    if (header.version != 1 || (header.pointer_encoding & 0x07) != UNSIGNED_4 ||
+        header.count_encoding != UNSIGNED_4 || header.entry_encoding != (FROM_TABLE | SIGNED_4) ||
+        header.count == 0 || header.count > (size - sizeof header) / sizeof(struct table_entry)) {
+        return false;
+    }
+    const struct table_entry *entry =
+        find_entry((const void *)(start + sizeof header), header.count, (int64_t)(address - start));
     *table = (unw_dyn_info_t){
         .start_ip = image->start,
         .end_ip = image->start + image->size,
         .format = UNW_INFO_FORMAT_REMOTE_TABLE,
-        .u.rti = {.segbase = start, .table_data = start + sizeof header, .table_len = header.count},
+        .u.rti = {.segbase = start, .table_data = (uintptr_t)entry, .table_len = 1},
     };
-    return header.version == 1 && (header.pointer_encoding & 0x07) == UNSIGNED_4 &&
-           header.count_encoding == UNSIGNED_4 &&
-           header.entry_encoding == (FROM_TABLE | SIGNED_4) && header.count > 0;
+    return true;
 }
 
 static void note_instructions(struct trial *trial, const void *unwind_info) {
@@ -153,7 +186,7 @@ static int find_procedure(unw_addr_space_t own_space, unw_word_t address,
     struct trial *trial = argument;
     unw_dyn_info_t table;
     int result = -UNW_ENOINFO;
-    if (image_holds(trial->image, address) && find_table(trial->image, &table)) {
+    if (image_holds(trial->image, address) && find_table(trial->image, address, &table)) {
         result =
             search_unwind_table(own_space, address, &table, procedure, need_unwind_info, argument);
     }
