@@ -35,6 +35,7 @@ def on_terminal(*arguments, columns=80, env=None, meanwhile=None):
                 shown += chunk
         except OSError:
             os.close(screen)
+        assert process.wait() >= 0, shown
     return shown.decode()
 
 
