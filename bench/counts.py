@@ -4,7 +4,7 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 
 from measure import Setup, Workload, instructions, print_table
-from setups import JEMALLOC, NOISE, SAMPLERS, WITH_STATE, with_bases
+from setups import EXACT, JEMALLOC, NOISE, SAMPLERS, WITH_STATE, with_bases
 from workloads import REAL_PROGRAMS, REDIS, pairs
 
 SETUPS = [setup for setup in SAMPLERS if setup != NOISE]
@@ -36,7 +36,7 @@ def added_to_a_program(workload: Workload) -> list[str]:
 
 
 def main() -> None:
-    setups = [*SETUPS, WITH_STATE]
+    setups = [*SETUPS, WITH_STATE, EXACT]
     columns = [[name, *added_to_a_pair(pattern, number, threads, setups)]
                for name, pattern, number, threads in LOOPS]
     print_table("Instructions added to a malloc/free pair",

@@ -5,9 +5,10 @@ from statistics import median
 
 from measure import Workload, alternate, print_table, ratios, run, summary
 from setups import EXACT, GLIBC, HEAPTRACK
-from workloads import CLANG, LUA, PYTHON, SQLITE, pairs
+from workloads import CLANG, LUA, PYTHON, SHORT_PYTHON, SQLITE, pairs
 
-WORKLOADS = [PYTHON, LUA, SQLITE, CLANG, pairs("pairs, 1 thread", "small", 5_000_000),
+WORKLOADS = [PYTHON, SHORT_PYTHON, LUA, SQLITE, CLANG,
+             pairs("pairs, 1 thread", "small", 5_000_000),
              pairs("pairs, 2 threads", "small", 5_000_000, 2),
              pairs("pairs, 64 threads", "small", 5_000_000, 64),
              pairs("cross-thread", "cross", 2_000_000)]

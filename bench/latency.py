@@ -7,8 +7,8 @@ from statistics import median
 
 from measure import (BUILD, ROUNDS, Setup, Workload, alternate, print_table, run, run_in, scratch,
                      summary)
-from setups import (EXACT, FLOOR, GLIBC, GPERFTOOLS, HEAPPROF, HEAPTRACK, JEMALLOC_PROF, LIBRARY,
-                    NOISE, preload)
+from setups import (EXACT, FLOOR, FLOOR_WITH_LIBRARIES, GLIBC, GPERFTOOLS, HEAPPROF, HEAPTRACK,
+                    JEMALLOC_PROF, LIBRARY, NOISE, preload)
 from workloads import PYTHON
 
 DUMPING = Setup("heapprof top", (preload(LIBRARY),))
@@ -24,7 +24,7 @@ READERS = {
 
 def start_up() -> None:
     """A peer's figure includes loading its allocator, without which it cannot be had."""
-    setups = [GLIBC, NOISE, FLOOR, HEAPPROF, JEMALLOC_PROF, GPERFTOOLS]
+    setups = [GLIBC, NOISE, FLOOR, FLOOR_WITH_LIBRARIES, HEAPPROF, JEMALLOC_PROF, GPERFTOOLS]
     results = alternate(setups, partial(run, Workload("true", ("/bin/true",))), 50 * ROUNDS)
     base = median(usage.wall for usage in results.pop(GLIBC))
     print_table(f"Milliseconds added to /bin/true, which takes {1000 * base:.2f}, with no dump",

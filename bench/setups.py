@@ -30,6 +30,9 @@ JEMALLOC_PROF = Setup("jemalloc's profiler",
 GPERFTOOLS = Setup("gperftools' sampler",
                    (*TCMALLOC.variables, "TCMALLOC_SAMPLE_PARAMETER=524288"), TCMALLOC)
 
+FLOOR_WITH_LIBRARIES = Setup("forwarding only, with the libraries that heapprof loads",
+                             (preload(BUILD / "bench" / "forward_with_libraries.so"),), GLIBC)
+
 # Both of these write their profiles, and that is counted.
 EXACT = Setup("heapprof, rate 1", (preload(LIBRARY), "HEAPPROF_RATE=1"), GLIBC)
 HEAPTRACK = Setup("heaptrack", (), GLIBC, ("heaptrack", "-o", "heaptrack"))

@@ -31,6 +31,7 @@ def load_redis(directory: Path) -> None:
 
 PYTHON = Workload("python3", ("/usr/bin/python3", str(PROGRAMS / "parse.py")),
                   ("PYTHONMALLOC=malloc", "PYTHONHASHSEED=0"))
+SHORT_PYTHON = Workload("python3, a short run", (*PYTHON.command, "short"), PYTHON.variables)
 LUA = Workload("Lua", ("lua5.4", str(PROGRAMS / "trees.lua")))
 SQLITE = Workload("sqlite3", ("sqlite3", ":memory:", f".read '{PROGRAMS / 'queries.sql'}'"))
 CLANG = Workload("clang++", ("clang++", "-O1", "-c", str(PROGRAMS / "templates.cc")))

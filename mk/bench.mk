@@ -12,7 +12,12 @@ $(BUILD)/bench/%.so: bench/programs/%.c
 	@mkdir -p $(@D)
 	$(CC) $(BENCH_FLAGS) -shared -fPIC -fno-plt -o $@ $<
 
-bench-programs: $(addprefix $(BUILD)/bench/,dumping linked mapping pairs scale timed forward.so dump_timer.so)
+$(BUILD)/bench/forward_with_libraries.so: bench/programs/forward.c
+	@mkdir -p $(@D)
+	$(CC) $(BENCH_FLAGS) -shared -fPIC -fno-plt -o $@ $< $(LOADED_LIBRARIES)
+
+bench-programs: $(addprefix $(BUILD)/bench/,dumping linked mapping pairs scale timed forward.so \
+	forward_with_libraries.so dump_timer.so)
 
 bench: all bench-programs
 	@for name in $(BENCHES); do BUILD=$(BUILD) $(PYTHON) -B bench/$$name.py || exit; done

@@ -29,10 +29,10 @@ $(BUILD)/preload/interpose/%.o: LIBRARY_FLAGS += -fno-builtin-malloc -fno-builti
 # Binding at load keeps the lazy resolver, which locks, out of malloc and signal handlers. zlib and
 # protobuf-c are private copies, so they cannot clash with the host's. libgcc_s goes before
 # libunwind, whose _Unwind_* functions would otherwise take over C++ exceptions in a C host.
+LOADED_LIBRARIES := -Wl,--no-as-needed -lc -lgcc_s -lunwind-$(MACHINE)
 LIBRARY_LINK := -shared -Wl,-z,now,-z,nodelete,-z,defs,--exclude-libs,ALL,--gc-sections \
 	-Wl,--sort-section=alignment \
-	-l:libprotobuf-c.a -l:libz.a -Wl,--as-needed -ldl -lpthread \
-	-Wl,--no-as-needed -lc -lgcc_s -lunwind-$(MACHINE)
+	-l:libprotobuf-c.a -l:libz.a -Wl,--as-needed -ldl -lpthread $(LOADED_LIBRARIES)
 
 .PHONY: lib
 all: lib

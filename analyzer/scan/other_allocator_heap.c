@@ -25,6 +25,8 @@ struct listing {
     uint32_t module; /* the allocator's, or FRAME_NO_MODULE if no stack has it */
     struct keyed own_sites;
     range_vector blocks, own_blocks;
+    const struct ledger *ledger;
+    struct reader_stack stack;
 };
 
 static void find_module(void *context, const struct module *module, const char *path) {
@@ -35,8 +37,9 @@ static void find_module(void *context, const struct module *module, const char *
 
 static void list_site(void *context, const struct site_reading *site) {
     struct listing *listing = context;
-    for (uint32_t i = 0; i < site->depth; i++) {
-        if (frame_module(site->frames[i]) == listing->module) {
+    reader_load_stack(listing->ledger, site->stack, &listing->stack);
+    for (uint32_t i = 0; i < listing->stack.depth; i++) {
+        if (frame_module(listing->stack.frames[i]) == listing->module) {
             keyed_add(&listing->own_sites, &site->ref, sizeof site->ref);
         }
     }
@@ -57,7 +60,7 @@ static void list_block(void *context, const struct ledger_block *block) {
 /* The blocks are in the order of their addresses. */
 static struct listing list_blocks(const struct still *still, const struct allocator_note *note) {
     const struct ledger *ledger = &still->ledger.ledger;
-    struct listing listing = {note, FRAME_NO_MODULE};
+    struct listing listing = {note, FRAME_NO_MODULE, .ledger = ledger};
     reader_visit_modules(ledger, find_module, &listing);
     if (listing.module != FRAME_NO_MODULE) {
         reader_visit_sites(ledger, list_site, &listing);

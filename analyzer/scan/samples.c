@@ -10,10 +10,11 @@ struct reading {
     VECTOR(uint32_t) row_of_site;
 };
 
-/* The sites of one row differ only in their lanes, as in snapshot.c. */
+/* The sites of one row differ only in their lanes, and rows come in this order, as in
+ * site_list.c. */
 static void add_site(void *context, const struct site_reading *site) {
     struct reading *reading = context;
-    const uint64_t key[] = {(uintptr_t)site->frames, site->size_class, site->rate, site->kind};
+    const uint64_t key[] = {site->stack, site->size_class, site->rate, site->kind};
     if (keyed_add(&reading->sites, &site->ref, sizeof site->ref) == reading->row_of_site.count) {
         VECTOR_PUSH(reading->row_of_site, keyed_add(&reading->rows, key, sizeof key));
     }
@@ -25,8 +26,7 @@ static void add_block(void *context, const struct ledger_block *block) {
     if (site == KEYED_ABSENT) {
         return;
     }
-    /* A profile lists the newest row first. */
-    uint32_t row = reading->rows.count - 1 - reading->row_of_site.items[site];
+    uint32_t row = reading->row_of_site.items[site];
     /* The key of a pool's block is odd. The pool's own pointers would make any verdict a guess. */
     if ((block->key & LEDGER_MAPPING_MARK) == LEDGER_MAPPING_MARK) {
         VECTOR_PUSH(reading->samples->ranges, {*block, .row = row});
@@ -89,6 +89,17 @@ static void remove_entries(struct ledger *ledger, const struct keyed *keys) {
             uint64_t key = entry->key;
             if (key != 0 && keyed_find(keys, &key, sizeof key) != KEYED_ABSENT) {
                 entry->key = 0;
+            }
+        }
+        struct ledger_leaf *leaves =
+            listed->kind == EXTENT_LEAVES ? (void *)ledger_extent(ledger, extent) : NULL;
+        for (size_t i = 0; leaves && i < listed->size / sizeof *leaves; i++) {
+            for (size_t j = 0; j < COUNT_OF(leaves->places); j++) {
+                struct ledger_place *place = &leaves[i].places[j];
+                uint64_t key = ledger_place_key(leaves[i].start, j, place->block);
+                if (place->block != 0 && keyed_find(keys, &key, sizeof key) != KEYED_ABSENT) {
+                    place->block = 0;
+                }
             }
         }
     }

@@ -91,6 +91,7 @@ static bool copy_extents(struct ledger_copy *copy, const struct ledger_source *s
                          uint64_t position) {
     struct copier copier = {source, position, &copy->ledger};
     if (!read_directory(&copier) || !copy_kind(&copier, EXTENT_BLOCKS, source->with_blocks) ||
+        !copy_kind(&copier, EXTENT_LEAVES, source->with_blocks) ||
         !copy_extent(&copier, 0, position) || !copy_kind(&copier, EXTENT_RECORDS, true)) {
         return false;
     }
@@ -151,7 +152,7 @@ static bool sum_up(struct ledger_copy *copy) {
     /* The blocks are left out: they cannot be what is damaged, and they are slow to read. */
     struct ledger records = copy->ledger;
     for (unsigned extent = 1; extent < LEDGER_EXTENTS; extent++) {
-        if (ledger_header(&records)->directory[extent].kind == EXTENT_BLOCKS) {
+        if (extent_kind_has_blocks(ledger_header(&records)->directory[extent].kind)) {
             records.extents[extent] = NULL;
         }
     }

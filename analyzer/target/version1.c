@@ -118,7 +118,7 @@ static void convert_site(struct conversion *old, ledger_ref old_ref,
 
 static bool convert_stack(struct conversion *old, const struct version1_stack *stack) {
     ledger_ref fresh =
-        sites_intern_stack(old->ledger, stack->frames, stack->depth, describe_module);
+        sites_intern_stack(old->ledger, 0, stack->frames, stack->depth, describe_module);
     for (ledger_ref ref = stack->sites; fresh != 0 && leads_on(old, ref);) {
         const struct version1_site *site = next_record(old, ref, sizeof *site);
         if (!site || site->size_class > 63 || site->rate == 0) {

@@ -7,6 +7,10 @@
 #define HIDDEN __attribute__((visibility("hidden")))
 #define NOINLINE __attribute__((noinline))
 #define ALWAYS_INLINE inline __attribute__((always_inline))
+/* On the definition of a function of exact mode's path. The linker inlines it into other files. */
+#define HOT_PATH inline __attribute__((always_inline))
+/* Or gcc may take a hook's slow path for rare code, and optimise it for size. */
+#define HOT __attribute__((hot, noinline))
 #define COLD __attribute__((cold, noinline))
 #define PRINTF_LIKE(format_index, first_argument)                                                  \
     __attribute__((format(printf, format_index, first_argument)))

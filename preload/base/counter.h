@@ -14,7 +14,7 @@
 #include <sys/single_threaded.h>
 /* x86 keeps loads and stores in order, so readers in other processes lose nothing by this. */
 #define IF_ALONE(...)                                                                              \
-    if (__libc_single_threaded) {                                                                  \
+    if (LIKELY(__libc_single_threaded)) {                                                          \
         __VA_ARGS__                                                                                \
     }
 #else
@@ -32,7 +32,19 @@ static ALWAYS_INLINE uint64_t counter_add(_Atomic uint64_t *counter, uint64_t ch
     return atomic_fetch_add_explicit(counter, change, order);
 }
 
-/* Defines a weak compare-and-exchange, which may fail spuriously. A failure is relaxed. */
+/* Both additions have release order. */
+static ALWAYS_INLINE void counter_add_to_both(_Atomic uint64_t *first, uint64_t first_change,
+                                              _Atomic uint64_t *second, uint64_t second_change) {
+    IF_ALONE(__asm__ volatile("addq %2, %0; addq %3, %1"
+                              : "+m"(*(uint64_t *)first), "+m"(*(uint64_t *)second)
+                              : "er"(first_change), "er"(second_change)
+                              : "memory", "cc");
+             return;)
+    atomic_fetch_add_explicit(first, first_change, memory_order_release);
+    atomic_fetch_add_explicit(second, second_change, memory_order_release);
+}
+
+/* Defines a compare-and-exchange. A failure is relaxed. */
 #define COUNTER_DEFINE_REPLACE(name, type)                                                         \
     static ALWAYS_INLINE bool name(_Atomic(type) *counter, __typeof__(type) *expected,             \
                                    type desired, memory_order order) {                             \
@@ -42,8 +54,8 @@ static ALWAYS_INLINE uint64_t counter_add(_Atomic uint64_t *counter, uint64_t ch
                                   : "q"(desired)                                                   \
                                   : "memory");                                                     \
                  return replaced;)                                                                 \
-        return atomic_compare_exchange_weak_explicit(counter, expected, desired, order,            \
-                                                     memory_order_relaxed);                        \
+        return atomic_compare_exchange_strong_explicit(counter, expected, desired, order,          \
+                                                       memory_order_relaxed);                      \
     }
 
 /* NOLINTBEGIN(readability-non-const-parameter): clang-tidy does not see into assembly. */

@@ -16,7 +16,7 @@ extern HIDDEN _Atomic bool bypass_is_ruled_out;
 /* Call it once, after image_start. */
 void bypass_start(void);
 
-static inline bool bypass_is_suspected(void) {
+static ALWAYS_INLINE bool bypass_is_suspected(void) {
     return UNLIKELY(!atomic_load_explicit(&bypass_is_ruled_out, memory_order_relaxed));
 }
 

@@ -8,7 +8,7 @@
 #include "sample/allocator_pages.h"
 #include "sample/countdown.h"
 
-struct sampler_ticket allocation_begin(size_t size) {
+HOT_PATH struct sampler_ticket allocation_begin(size_t size) {
     if (UNLIKELY(!startup_ensure())) {
         countdown_bytes = startup_progress() == STARTUP_DECLINED ? UINT64_MAX : 0;
         return (struct sampler_ticket){0};
@@ -22,8 +22,8 @@ struct sampler_ticket allocation_begin(size_t size) {
     return ticket;
 }
 
-void allocation_record(struct sampler_ticket ticket, struct sampler_block block, size_t size,
-                       const struct unwind_registers *caller) {
+static ALWAYS_INLINE void record(struct sampler_ticket ticket, struct sampler_block block,
+                                 size_t size, const struct unwind_registers *caller) {
     /* An allocator that takes a block for itself may hold a lock that asking for a size needs. */
     if (allocator_pages_are_measured() && block.key == block.address &&
         !allocator_watch_wants((const void *)caller->ip)) {
@@ -37,6 +37,23 @@ void allocation_record(struct sampler_ticket ticket, struct sampler_block block,
         }
         triggers_after_sample(now);
     }
+}
+
+NOINLINE void allocation_record(struct sampler_ticket ticket, struct sampler_block block,
+                                size_t size, const struct unwind_registers *caller) {
+    record(ticket, block, size, caller);
+}
+
+/* Exact mode gets a copy of the code, from which the compiler has dropped all other cases. */
+HOT void *allocation_record_block(struct sampler_ticket ticket, void *block, size_t size,
+                                  const struct unwind_registers *caller) {
+    if (LIKELY(ticket.rate == 1)) {
+        record((struct sampler_ticket){1, ticket.earlier_samples, ticket.born},
+               sampler_heap_block(block), size, caller);
+    } else {
+        allocation_record(ticket, sampler_heap_block(block), size, caller);
+    }
+    return block;
 }
 
 uint64_t allocation_settle_resize(const struct sampler_removal *removal, const void *result,

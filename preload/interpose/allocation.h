@@ -16,10 +16,13 @@ struct sampler_ticket allocation_begin(size_t size);
 void allocation_record(struct sampler_ticket ticket, struct sampler_block block, size_t size,
                        const struct unwind_registers *caller);
 
+/* Returns the block. */
+void *allocation_record_block(struct sampler_ticket ticket, void *block, size_t size,
+                              const struct unwind_registers *caller);
+
 static ALWAYS_INLINE void *allocation_end(struct sampler_ticket ticket, void *block, size_t size,
                                           struct unwind_registers caller) {
-    allocation_record(ticket, sampler_heap_block(block), size, &caller);
-    return block;
+    return allocation_record_block(ticket, block, size, &caller);
 }
 
 /* Settles a resize of the block in `removal`, which gave `result`. Returns the `born` of the

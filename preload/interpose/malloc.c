@@ -10,7 +10,7 @@
 #include <malloc.h>
 #include <stdlib.h>
 
-static NOINLINE void *sampled_malloc(size_t size) {
+static HOT void *sampled_malloc(size_t size) {
     bypass_rule_out();
     struct sampler_ticket ticket = allocation_begin(size);
     return allocation_end(ticket, next.malloc(size), size, UNWIND_CALLER());
@@ -58,9 +58,15 @@ static NOINLINE void *sampled_realloc(void *old, size_t size, bool due) {
     return block;
 }
 
+/* Lua and others make most of their blocks this way. */
+static NOINLINE void *sampled_first_realloc(size_t size) {
+    struct sampler_ticket ticket = allocation_begin(size);
+    return allocation_end(ticket, next.realloc(NULL, size), size, UNWIND_CALLER());
+}
+
 EXPORT void *realloc(void *old, size_t size) {
     if (UNLIKELY(countdown_take(size))) {
-        return sampled_realloc(old, size, true);
+        return old ? sampled_realloc(old, size, true) : sampled_first_realloc(size);
     }
     return UNLIKELY(filter_may_hold((uintptr_t)old)) ? sampled_realloc(old, size, false)
                                                      : next.realloc(old, size);

@@ -21,7 +21,7 @@ struct bucket_slots {
 
 static inline struct hashed_key hash_key(uint64_t key) {
     /* Neighbours within a mebibyte get neighbouring buckets. Programs allocate and free in runs, so
-     * this spares exact mode most of its cache misses. The last term spreads aligned addresses. */
+     * this spares dense sampling many cache misses. The last term spreads aligned addresses. */
     return (struct hashed_key){hash_word(key >> 20) + (key >> 6) + (key >> 12),
                                (key * HASH_MULTIPLIER) >> 56 | 1};
 }
@@ -80,13 +80,6 @@ static ALWAYS_INLINE bool locate(const struct ledger *ledger, uint64_t key,
     return false;
 }
 
-void blocks_prefetch(const struct ledger *ledger, uint64_t key) {
-    struct bucket_slots slots =
-        slots_in_level(ledger, level_count(ledger) - 1, hash_key(key).position);
-    __builtin_prefetch(slots.bucket);
-    __builtin_prefetch(entry_at(slots, 0));
-}
-
 static inline struct ledger_entry *claim_in_bucket(struct bucket_slots slots, uint64_t tag) {
     for (unsigned word = 0; word < TAG_WORDS; word++) {
         _Atomic uint64_t *target = &slots.bucket->tags[word];
@@ -127,18 +120,6 @@ struct ledger_entry *blocks_claim(struct ledger *ledger, uint64_t key) {
             return NULL;
         }
         ledger_raise(&ledger->last_level, levels);
-    }
-}
-
-void blocks_spread_out(struct ledger *ledger) {
-    /* These levels take 2.7 MiB in all, which a small cap has better uses for. */
-    enum { SPARSE_LEVEL = 3, LEAST_CAP = 64 << 20 };
-    if (ledger_header(ledger)->memory_cap < LEAST_CAP) {
-        return;
-    }
-    for (unsigned level = 1;
-         level <= SPARSE_LEVEL && extents_require(ledger, LEDGER_RECORD_EXTENTS + level); level++) {
-        ledger_raise(&ledger->last_level, level);
     }
 }
 

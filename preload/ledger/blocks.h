@@ -10,8 +10,6 @@
 
 #include <stdbool.h>
 
-void blocks_prefetch(const struct ledger *ledger, uint64_t key);
-void blocks_spread_out(struct ledger *ledger);
 /* Returns an empty entry that now belongs to `key`, or NULL if the ledger cannot grow. */
 struct ledger_entry *blocks_claim(struct ledger *ledger, uint64_t key);
 void blocks_publish(struct ledger_entry *entry, const struct ledger_block *block);

@@ -7,10 +7,24 @@
  * pages. It takes some 50,000 live samples to get here. */
 #define FIRST_HUGE_LEVEL 4
 
-static uint64_t total_size(uint64_t extents) {
+/* The extents of a kind are granted in order, so a byte for each kind says which are. */
+static const unsigned FIRST_OF_KIND[] = {
+    [EXTENT_BLOCKS] = LEDGER_RECORD_EXTENTS, [EXTENT_LEAVES] = LEDGER_FIRST_MAP_EXTENT};
+
+static uint64_t with_extent(uint64_t granted, unsigned extent) {
+    enum extent_kind kind = ledger_extent_kind(extent);
+    uint64_t present = granted >> 8 * kind & 0xff;
+    uint64_t needed = extent - FIRST_OF_KIND[kind] + 1;
+    return needed > present ? granted + ((needed - present) << 8 * kind) : granted;
+}
+
+static uint64_t total_size(uint64_t granted) {
     uint64_t total = 0;
-    for (; extents != 0; extents &= extents - 1) {
-        total += ledger_extent_size((unsigned)__builtin_ctzll(extents));
+    granted = with_extent(granted, 0);
+    for (unsigned kind = EXTENT_RECORDS; kind <= EXTENT_LEAVES; kind++) {
+        for (unsigned i = 0; i < (granted >> 8 * kind & 0xff); i++) {
+            total += ledger_extent_size(FIRST_OF_KIND[kind] + i);
+        }
     }
     return total;
 }
@@ -21,7 +35,7 @@ static bool charge_to_cap(struct ledger_header *header, unsigned extent) {
     uint64_t granted = atomic_load_explicit(&header->granted_extents, memory_order_relaxed);
     uint64_t wanted;
     do {
-        wanted = granted | UINT64_C(1) << extent;
+        wanted = with_extent(granted, extent);
         if (total_size(wanted) > header->memory_cap) {
             return false;
         }
@@ -38,7 +52,7 @@ static char *map_private(struct ledger *ledger, unsigned extent) {
     }
     /* A child starts its own ledger, so a fork need not copy this one's page tables. */
     system_wipe_on_fork(memory, size);
-    if (extent >= LEDGER_RECORD_EXTENTS + FIRST_HUGE_LEVEL) {
+    if (extent >= LEDGER_RECORD_EXTENTS + FIRST_HUGE_LEVEL && extent < LEDGER_FIRST_MAP_EXTENT) {
         system_prefer_huge_pages(memory, size);
     }
     if (!ledger_is_private(ledger)) {
@@ -76,7 +90,7 @@ char *extents_require(struct ledger *ledger, unsigned extent) {
     struct ledger_directory_entry *entry = &header->directory[extent];
     atomic_store(&entry->address, (uintptr_t)fresh);
     atomic_store(&entry->size, ledger_extent_size(extent));
-    atomic_store(&entry->kind, extent < LEDGER_RECORD_EXTENTS ? EXTENT_RECORDS : EXTENT_BLOCKS);
+    atomic_store(&entry->kind, ledger_extent_kind(extent));
     /* Pairs with the acquire in ledger_extent. */
     atomic_store(&ledger->extents[extent], fresh);
     return fresh;

@@ -35,7 +35,12 @@ enum extent_kind {
     EXTENT_ABSENT,
     EXTENT_RECORDS, /* records, one after another; in the first extent they follow the header */
     EXTENT_BLOCKS,  /* one level of the table of live blocks */
+    EXTENT_LEAVES,  /* leaves of the map of live blocks, one after another */
 };
+
+static inline bool extent_kind_has_blocks(uint32_t kind) {
+    return kind == EXTENT_BLOCKS || kind == EXTENT_LEAVES;
+}
 
 /* The other fields are valid once `kind` is set. */
 struct ledger_directory_entry {
@@ -83,18 +88,17 @@ struct ledger_module {
     char path[];
 };
 
-/* Writers find a stack through a hash trie, which grows without ever moving anything: the top bits
- * of the hash pick a root, and each further two pick a child. Readers do not use the trie. */
-#define LEDGER_ROOT_BITS 12
-#define LEDGER_CHILD_BITS 2
-
+/* Stacks form a tree. Each is its parent with further frames inside it, as a rule one. A parent
+ * always has a lower reference.
+ *
+ * Writers find the children of a stack through a hash trie, which grows without ever moving
+ * anything: each bit of the hash of the frames picks a sibling. Readers do not use the trie. */
 struct ledger_stack {
     record_tag tag;
-    _Atomic ledger_ref sites; /* 0 until the rest is filled in */
-    uint32_t depth;
-    uint32_t hash;
-    _Atomic ledger_ref children[1 << LEDGER_CHILD_BITS];
-    uint64_t frames[]; /* innermost first */
+    ledger_ref parent;
+    _Atomic ledger_ref sites; /* 0 at least until the rest is filled in */
+    _Atomic ledger_ref first_child, siblings[2];
+    uint64_t frames[]; /* innermost first, up to the end of the record */
 };
 
 /* The first two are the heap, and only they count in its totals and its peak. The others have
@@ -202,6 +206,27 @@ struct ledger_entry {
 #define LEDGER_BYTES_PER_BUCKET                                                                    \
     (sizeof(struct ledger_bucket) + LEDGER_BUCKET_SLOTS * sizeof(struct ledger_entry))
 
+/* In exact mode, small blocks are in a map instead. It has a place for each 32 bytes of a leaf's
+ * span, which is the least that lies between two blocks of glibc's. */
+#define LEDGER_PLACE_SPAN 32
+#define LEDGER_LEAF_SPAN 8192
+
+struct ledger_place {
+    _Atomic uint64_t not_born; /* the time inverted, or 0 if the place is free */
+    /* 0 unless the place is valid, and then site << 32 | size << 16 | 32 | key % 32. */
+    _Atomic uint64_t block;
+};
+
+static inline uint64_t ledger_place_key(uint64_t leaf_start, size_t index, uint64_t block) {
+    return leaf_start + index * LEDGER_PLACE_SPAN + block % LEDGER_PLACE_SPAN;
+}
+
+struct ledger_leaf {
+    alignas(16) _Atomic uint64_t start; /* the lowest key, or 0 if the leaf is not in use */
+    uint64_t spare;
+    struct ledger_place places[LEDGER_LEAF_SPAN / LEDGER_PLACE_SPAN];
+};
+
 enum ledger_loss {
     LEDGER_LOST_SAMPLES, /* not recorded at all */
     LEDGER_LOST_STACKS,  /* recorded under [overflow] for want of room for their stack */
@@ -249,11 +274,11 @@ struct ledger_header {
 
     /* The rest is for writers only, and can change within a version. */
     uint64_t memory_cap;
-    _Atomic uint64_t granted_extents; /* a bit each; their sizes add up to memory_cap at most */
+    _Atomic uint64_t granted_extents; /* a count of each kind; they fit memory_cap */
     _Atomic uint64_t file_growth;
     _Atomic ledger_ref next_record;
     _Atomic ledger_ref modules;
-    _Atomic ledger_ref roots[1 << LEDGER_ROOT_BITS];
+    _Atomic ledger_ref outermost; /* the first of the stacks that have no parent */
 };
 
 /* Many a small tool maps a file or two. A heap of this size would most likely have been sampled. */

@@ -20,10 +20,18 @@ struct ledger_lane {
     _Atomic uint64_t credit; /* see peak.h */
 };
 
-/* Writers give the first entries of the directory to records, and the next to levels of blocks. The
- * size of each follows from its number. */
+/* Writers give the first entries of the directory to records, the next to levels of blocks, and the
+ * next to leaves. The size of each follows from its number. */
 #define LEDGER_RECORD_EXTENTS 48
 #define LEDGER_BLOCK_LEVELS 16
+#define LEDGER_FIRST_MAP_EXTENT (LEDGER_RECORD_EXTENTS + LEDGER_BLOCK_LEVELS)
+#define LEDGER_EXTENTS_IN_USE (LEDGER_FIRST_MAP_EXTENT + 48)
+
+static inline enum extent_kind ledger_extent_kind(unsigned extent) {
+    return extent < LEDGER_RECORD_EXTENTS     ? EXTENT_RECORDS
+           : extent < LEDGER_FIRST_MAP_EXTENT ? EXTENT_BLOCKS
+                                              : EXTENT_LEAVES;
+}
 
 /* Levels quadruple up to a million slots, which keeps them few, and then double, which bounds
  * what is mapped ahead of need. */
@@ -32,9 +40,10 @@ static inline size_t ledger_level_buckets(unsigned level) {
 }
 
 static inline size_t ledger_extent_size(unsigned extent) {
-    return extent < LEDGER_RECORD_EXTENTS
-               ? (size_t)64 << 10 << (extent < 10 ? extent : 10)
-               : ledger_level_buckets(extent - LEDGER_RECORD_EXTENTS) * LEDGER_BYTES_PER_BUCKET;
+    unsigned doublings = extent % LEDGER_FIRST_MAP_EXTENT;
+    return ledger_extent_kind(extent) == EXTENT_BLOCKS
+               ? ledger_level_buckets(extent - LEDGER_RECORD_EXTENTS) * LEDGER_BYTES_PER_BUCKET
+               : (size_t)64 << 10 << (doublings < 10 ? doublings : 10);
 }
 
 /* Where a ledger lies so that it outlives its process. With all zeros it is in private memory. */
@@ -56,6 +65,10 @@ struct ledger {
     uint64_t serial; /* not 0, and not that of any ledger that this process or a parent has had */
     _Atomic uint32_t last_level, last_lane; /* the highest in use */
     _Atomic bool has_logged_unfiled;
+    _Atomic uint64_t *_Atomic leaves; /* the map's index, or NULL */
+    _Atomic uint64_t leaf_count;
+    _Atomic bool has_all_leaves; /* that it can get */
+    _Atomic uint64_t quiet_time; /* see history.h */
     struct ledger_lane lanes[LEDGER_LANES];
     struct space space;
     char first_name[PATH_MAX]; /* of its state file */

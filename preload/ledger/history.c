@@ -22,6 +22,13 @@ static bool is_vacant(uint64_t cell, uint64_t now) {
     return (cell & BYTES_MASK) == 0 || bin < bin_oldest_kept(bin_scale_of(bin), now);
 }
 
+static ALWAYS_INLINE bool replace_cell(_Atomic uint64_t *cell, uint64_t *old, uint32_t bin,
+                                       uint64_t bytes) {
+    /* Pairs with the acquire in the reader, which then sees `latest_free` too. */
+    return counter_replace(cell, old, (uint64_t)bin << HISTORY_BYTES_BITS | (bytes & BYTES_MASK),
+                           memory_order_release);
+}
+
 /* Returns false if the table is crowded. */
 static bool add_to_table(struct ledger_history *table, uint32_t slot, uint32_t bin, uint64_t change,
                          uint64_t now) {
@@ -35,11 +42,7 @@ static bool add_to_table(struct ledger_history *table, uint32_t slot, uint32_t b
         _Atomic uint64_t *cell = &table->cells[index];
         uint64_t old = atomic_load_explicit(cell, memory_order_relaxed);
         while (history_cell_bin(old) == bin || is_vacant(old, now)) {
-            uint64_t bytes = (history_cell_bin(old) == bin ? old : 0) + change;
-            /* Pairs with the acquire in the reader, which then sees `latest_free` too. */
-            if (counter_replace(cell, &old,
-                                (uint64_t)bin << HISTORY_BYTES_BITS | (bytes & BYTES_MASK),
-                                memory_order_release)) {
+            if (replace_cell(cell, &old, bin, (history_cell_bin(old) == bin ? old : 0) + change)) {
                 return true;
             }
         }
@@ -66,7 +69,7 @@ static COLD void add_table(struct ledger *ledger, struct ledger_site *site, ledg
     if (fresh) {
         ((struct ledger_history *)ledger_record(ledger, fresh))->older = crowded;
     }
-    /* Pairs with the acquire in `add`, and with that in the reader. */
+    /* Pairs with the acquires in `add`, `add_anywhere` and the reader. */
     if (atomic_compare_exchange_strong_explicit(&site->history, &crowded,
                                                 fresh ? fresh : LEDGER_HISTORY_LOST,
                                                 memory_order_release, memory_order_relaxed) &&
@@ -75,9 +78,8 @@ static COLD void add_table(struct ledger *ledger, struct ledger_site *site, ledg
     }
 }
 
-static void add(struct ledger *ledger, struct ledger_site *site, const struct bin_scale *scale,
-                uint32_t bin, uint64_t change, uint64_t now) {
-    uint32_t slot = scale->first_slot + bin % scale->kept;
+static NOINLINE void add_anywhere(struct ledger *ledger, struct ledger_site *site, uint32_t slot,
+                                  uint32_t bin, uint64_t change, uint64_t now) {
     for (;;) {
         ledger_ref table = atomic_load_explicit(&site->history, memory_order_acquire);
         /* A child that was forked without handlers may have put the table in an extent that only it
@@ -91,14 +93,51 @@ static void add(struct ledger *ledger, struct ledger_site *site, const struct bi
     }
 }
 
+/* As a rule the bin has its cell already, in the first place that it may have. */
+static ALWAYS_INLINE void add(struct ledger *ledger, struct ledger_site *site,
+                              const struct bin_scale *scale, uint32_t bin, uint64_t change,
+                              uint64_t now) {
+    uint32_t slot = scale->first_slot + bin % scale->kept;
+    ledger_ref ref = atomic_load_explicit(&site->history, memory_order_acquire);
+    if (ref > LEDGER_HISTORY_LOST && ledger_extent(ledger, ref >> LEDGER_REF_EXTENT_SHIFT)) {
+        struct ledger_history *table = ledger_record(ledger, ref);
+        uint32_t count = cell_count(table);
+        _Atomic uint64_t *cell = &table->cells[slot < count ? slot : slot % (count + (count == 0))];
+        uint64_t old = count <= BINS_KEPT ? atomic_load_explicit(cell, memory_order_relaxed) : 0;
+        if (history_cell_bin(old) == bin && replace_cell(cell, &old, bin, old + change)) {
+            return;
+        }
+    }
+    add_anywhere(ledger, site, slot, bin, change, now);
+}
+
 /* Tells readers which cells may be used again from now on. The time must never fall, or lag by a
  * bin. The release of a cell orders these accesses. */
-void history_note_time(struct ledger *ledger, uint64_t now) {
+HOT_PATH void history_note_time(struct ledger *ledger, uint64_t now) {
     struct ledger_header *header = ledger_header(ledger);
     uint64_t time = header->identity.clock_origin + now * CLOCK_MILLISECOND;
     uint64_t latest = atomic_load_explicit(&header->latest_free, memory_order_relaxed);
     while (latest < time &&
            !counter_replace(&header->latest_free, &latest, time, memory_order_relaxed)) {
+    }
+}
+
+void history_renew_quiet_time(struct ledger *ledger, uint64_t now) {
+    const uint64_t unit = 1 << HISTORY_QUIET_BITS;
+    uint64_t origin = ledger_header(ledger)->identity.clock_origin;
+    uint64_t time = bin_time(origin, now);
+    const struct bin_scale *finest = &BIN_SCALE[BIN_SCALES - 1];
+    while (finest->first_time > time) {
+        finest--;
+    }
+    uint64_t end = origin + bin_start(finest, bin_at(finest, time) + 1) * CLOCK_MILLISECOND;
+    /* The time lies in the unit before this one, so that it is quiet from now on. */
+    uint64_t start = now / unit * unit - unit;
+    if (end > now &&
+        start >= origin + bin_start(finest, bin_at(finest, time)) * CLOCK_MILLISECOND) {
+        uint64_t units = (end - start) / unit - 1;
+        atomic_store_explicit(&ledger->quiet_time, start + (units < unit ? units : unit - 1),
+                              memory_order_relaxed);
     }
 }
 

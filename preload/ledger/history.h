@@ -30,6 +30,22 @@ static inline int64_t history_cell_bytes(uint64_t cell) {
     return (int64_t)(cell << (64 - HISTORY_BYTES_BITS)) >> (64 - HISTORY_BYTES_BITS);
 }
 
+/* Most blocks are born and freed within one bin, and need no record. `quiet_time` is an instant of
+ * the monotonic clock, and its low bits also say for how many units no bin begins after it. Any
+ * value that it has had stays true, so access is relaxed. */
+#define HISTORY_QUIET_BITS 14
+
+static inline uint64_t history_quiet_time(const struct ledger *ledger) {
+    return atomic_load_explicit(&ledger->quiet_time, memory_order_relaxed);
+}
+
+static inline bool history_is_quiet(uint64_t quiet_time, uint64_t now) {
+    return (now - quiet_time) >> HISTORY_QUIET_BITS < quiet_time % (1 << HISTORY_QUIET_BITS);
+}
+
+/* Takes the monotonic clock. */
+void history_renew_quiet_time(struct ledger *ledger, uint64_t now);
+
 /* Tells a reader that has no clock to go by, as after a kill, that the history reaches this far. */
 void history_note_time(struct ledger *ledger, uint64_t now);
 

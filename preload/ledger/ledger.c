@@ -2,6 +2,7 @@
 
 #include "base/system.h"
 #include "base/text.h"
+#include "ledger/block_map.h"
 #include "ledger/blocks.h"
 #include "ledger/extents.h"
 #include "ledger/file.h"
@@ -29,7 +30,6 @@ struct ledger *ledger_create(const struct ledger_identity *identity, uint64_t me
         header->version = LEDGER_VERSION;
         header->identity = *identity;
         header->memory_cap = memory_cap;
-        atomic_init(&header->granted_extents, 1);
         header->has_history = true;
         header->first_record = sizeof *header / LEDGER_REF_UNIT;
         atomic_init(&header->next_record, header->first_record);
@@ -59,6 +59,7 @@ void ledger_destroy(struct ledger *ledger) {
             system_unmap(base, ledger_extent_size(extent));
         }
     }
+    block_map_destroy(ledger);
     slot_pool_destroy(&ledger->space.holdings, &SPACE_HOLDINGS);
     slot_pool_destroy(&ledger->space.postings, &SPACE_POSTINGS);
     system_unmap(ledger, sizeof *ledger);
@@ -107,7 +108,7 @@ void ledger_note_child_started(struct ledger *ledger, bool has_handed_over) {
 
 /* The time is stored only every 65 microseconds, so that threads do not fight over it. */
 static void note_time(_Atomic uint64_t *latest, uint64_t now) {
-    if (now >> 16 > atomic_load_explicit(latest, memory_order_relaxed) >> 16) {
+    if (UNLIKELY(now > (atomic_load_explicit(latest, memory_order_relaxed) | UINT16_MAX))) {
         atomic_store_explicit(latest, now, memory_order_relaxed);
     }
 }
@@ -128,7 +129,7 @@ static void note_size(struct ledger_site *site, uint32_t size) {
     atomic_store_explicit(&site->size_falls, (uint16_t)(falls >> halve), memory_order_relaxed);
 }
 
-static void count_allocated(struct ledger *ledger, const struct ledger_block *block) {
+static ALWAYS_INLINE void count_allocated(struct ledger *ledger, const struct ledger_block *block) {
     struct ledger_site *site = ledger_record(ledger, block->site);
     peak_before_change(ledger, site);
     tally_add(&site->allocated, block->objects, block->bytes);
@@ -139,23 +140,25 @@ static void count_allocated(struct ledger *ledger, const struct ledger_block *bl
     peak_count_allocated(ledger, site, block->bytes);
 }
 
-static NOINLINE void add_to_history(struct ledger *ledger, const struct ledger_block *block,
+static NOINLINE void add_to_history(struct ledger *ledger, ledger_ref site, uint64_t birth,
                                     uint64_t bytes, uint64_t now) {
     struct ledger_header *header = ledger_header(ledger);
-    uint64_t born = bin_time(header->identity.clock_origin, block->born);
+    uint64_t born = bin_time(header->identity.clock_origin, birth);
     uint64_t freed = bin_time(header->identity.clock_origin, now);
+    if (!history_is_quiet(history_quiet_time(ledger), now)) {
+        history_renew_quiet_time(ledger, now);
+    }
     if (born < freed && bytes != 0) {
-        history_record(ledger, ledger_record(ledger, block->site), bytes, born, freed);
+        history_record(ledger, ledger_record(ledger, site), bytes, born, freed);
     }
 }
 
-static inline void count_freed(struct ledger *ledger, const struct ledger_block *block, bool soon,
-                               uint64_t now) {
+static ALWAYS_INLINE void count_freed(struct ledger *ledger, const struct ledger_block *block,
+                                      bool soon, uint64_t now) {
     struct ledger_site *site = ledger_record(ledger, block->site);
-    /* Most blocks are freed in the millisecond of their birth, and so within one bin. */
-    uint64_t origin = ledger_header(ledger)->identity.clock_origin;
-    if (UNLIKELY(!soon || (now - origin) % CLOCK_MILLISECOND < now - block->born)) {
-        add_to_history(ledger, block, block->bytes, now);
+    uint64_t quiet_time = history_quiet_time(ledger);
+    if (UNLIKELY(block->born < quiet_time || !history_is_quiet(quiet_time, now))) {
+        add_to_history(ledger, block->site, block->born, block->bytes, now);
     }
     peak_before_change(ledger, site);
     tally_add(soon ? &site->freed_soon : &site->freed_late, block->objects, block->bytes);
@@ -171,48 +174,80 @@ static void count_unfollowed(struct ledger *ledger, const struct ledger_block *b
     ledger_count_loss(ledger, LEDGER_LOST_BLOCKS, 1);
 }
 
-void ledger_expect_block(const struct ledger *ledger, uint64_t key) {
-    blocks_prefetch(ledger, key);
+void ledger_use_map(struct ledger *ledger) {
+    block_map_start(ledger);
 }
 
-void ledger_expect_many_blocks(struct ledger *ledger) {
-    blocks_spread_out(ledger);
+HOT_PATH void ledger_expect_block(const struct ledger *ledger, uint64_t key) {
+    __builtin_prefetch(block_map_find(ledger, key), 1);
 }
 
-bool ledger_drop_stale_block(struct ledger *ledger, uint64_t key, uint64_t now) {
+static COLD void count_stale(struct ledger *ledger, struct ledger_block stale, uint64_t now) {
+    count_freed(ledger, &stale, false, now);
+    ledger_count_loss(ledger, LEDGER_LOST_FREES, 1);
+}
+
+NOINLINE bool ledger_drop_stale_block(struct ledger *ledger, uint64_t key, uint64_t now) {
     struct ledger_block stale;
     if (LIKELY(!blocks_remove(ledger, key, &stale))) {
         return false;
     }
-    count_freed(ledger, &stale, false, now);
-    ledger_count_loss(ledger, LEDGER_LOST_FREES, 1);
+    count_stale(ledger, stale, now);
     return true;
 }
 
-bool ledger_add_block(struct ledger *ledger, const struct ledger_block *block) {
-    struct ledger_entry *entry = blocks_claim(ledger, block->key);
+static NOINLINE enum block_home add_to_table(struct ledger *ledger, struct ledger_block block) {
+    struct ledger_entry *entry = blocks_claim(ledger, block.key);
     if (UNLIKELY(!entry)) {
-        count_unfollowed(ledger, block);
-        return false;
+        count_unfollowed(ledger, &block);
+        return BLOCK_NOWHERE;
+    }
+    count_allocated(ledger, &block);
+    blocks_publish(entry, &block);
+    return BLOCK_IN_TABLE;
+}
+
+HOT_PATH enum block_home ledger_add_block(struct ledger *ledger, const struct ledger_block *block) {
+    struct ledger_place *place = block_map_find(ledger, block->key);
+    struct ledger_block stale;
+    if (LIKELY(place) && UNLIKELY(block_map_remove(place, block->key, &stale))) {
+        count_stale(ledger, stale, block->born);
+    }
+    if (UNLIKELY(!block_map_suits(block)) ||
+        (UNLIKELY(!place) && !(place = block_map_add_leaf(ledger, block->key))) ||
+        UNLIKELY(!block_map_claim(place, block->born))) {
+        return add_to_table(ledger, *block);
     }
     count_allocated(ledger, block);
-    blocks_publish(entry, block);
-    return true;
+    block_map_publish(place, block);
+    return BLOCK_IN_MAP;
 }
 
-bool ledger_take_block(struct ledger *ledger, uint64_t key, struct ledger_block *block) {
-    return blocks_remove(ledger, key, block);
+HOT_PATH enum block_home ledger_take_block(struct ledger *ledger, uint64_t key,
+                                           struct ledger_block *block) {
+    struct ledger_place *place = block_map_find(ledger, key);
+    if (LIKELY(place && block_map_remove(place, key, block))) {
+        return BLOCK_IN_MAP;
+    }
+    /* With a copy, the caller's can stay in registers. */
+    struct ledger_block copy;
+    if (!blocks_remove(ledger, key, &copy)) {
+        return BLOCK_NOWHERE;
+    }
+    *block = copy;
+    return BLOCK_IN_TABLE;
 }
 
 void ledger_begin_absence(struct ledger *ledger, const struct ledger_block *block, uint64_t now) {
-    add_to_history(ledger, block, block->bytes, now);
+    add_to_history(ledger, block->site, block->born, block->bytes, now);
 }
 
 void ledger_end_absence(struct ledger *ledger, const struct ledger_block *block, uint64_t began) {
-    add_to_history(ledger, block, -block->bytes, began);
+    add_to_history(ledger, block->site, block->born, -block->bytes, began);
 }
 
-void ledger_count_free(struct ledger *ledger, const struct ledger_block *block, uint64_t now) {
+HOT_PATH void ledger_count_free(struct ledger *ledger, const struct ledger_block *block,
+                                uint64_t now) {
     count_freed(ledger, block, (int64_t)(now - block->born) < (int64_t)LEDGER_SHORT_LIFE, now);
 }
 

@@ -41,29 +41,32 @@ void ledger_note_successor(struct ledger *ledger, const char *name);
 void ledger_note_child_starting(struct ledger *ledger);
 void ledger_note_child_started(struct ledger *ledger, bool has_handed_over);
 
-/* Hints that the key is about to be added, so that its memory can be prefetched. */
-void ledger_expect_block(const struct ledger *ledger, uint64_t key);
-/* Grows the table ahead of need. In a small table, busy threads contend for the same cache
- * lines. */
-void ledger_expect_many_blocks(struct ledger *ledger);
-/* If the key is still there, its block was freed behind our back, and now counts as freed. */
-bool ledger_drop_stale_block(struct ledger *ledger, uint64_t key, uint64_t now);
-/* Counts an allocation and remembers its block, whose key must not be there. Returns false if the
- * ledger is full, in which case it counts under [overflow]. */
-bool ledger_add_block(struct ledger *ledger, const struct ledger_block *block);
+/* Where a live block is kept. */
+enum block_home { BLOCK_NOWHERE, BLOCK_IN_MAP, BLOCK_IN_TABLE };
 
-/* Takes the key's block out of the table, if it is there, and counts nothing yet. It has to be out
- * before the allocator can give the address to another thread. Either ledger_count_free or
+/* From now on, small blocks that weigh as themselves go into the map. */
+void ledger_use_map(struct ledger *ledger);
+/* Starts to fetch the memory that adding this key will need. */
+void ledger_expect_block(const struct ledger *ledger, uint64_t key);
+/* If the key is still in the table, its block was freed behind our back, and now counts as
+ * freed. */
+bool ledger_drop_stale_block(struct ledger *ledger, uint64_t key, uint64_t now);
+/* Counts an allocation and remembers its block, whose key must not be in the table. A stale block
+ * in the map is dropped. If the ledger is full, the allocation counts under [overflow]. */
+enum block_home ledger_add_block(struct ledger *ledger, const struct ledger_block *block);
+
+/* Takes the key's block out, if it is there, and counts nothing yet. It has to be out before the
+ * allocator can give the address to another thread. Either ledger_count_free or
  * ledger_restore_block must follow. */
-bool ledger_take_block(struct ledger *ledger, uint64_t key, struct ledger_block *block);
+enum block_home ledger_take_block(struct ledger *ledger, uint64_t key, struct ledger_block *block);
 void ledger_count_free(struct ledger *ledger, const struct ledger_block *block, uint64_t now);
-/* Puts the block back. Returns false if there is no room for it now, in which case it counts as
- * freed and lost. */
+/* Puts the block back, into the table. Returns false if there is no room for it now, in which case
+ * it counts as freed and lost. */
 bool ledger_restore_block(struct ledger *ledger, const struct ledger_block *block);
 
-/* A block that has been taken is in neither the table nor the history. If it will stay so for long,
- * the first of these keeps its past in the history. Call the second with the same time, once the
- * block is counted as freed or restored. */
+/* A block that has been taken is neither among the live ones nor in the history. If it will stay so
+ * for long, the first of these keeps its past in the history. Call the second with the same time,
+ * once the block is counted as freed or restored. */
 void ledger_begin_absence(struct ledger *ledger, const struct ledger_block *block, uint64_t now);
 void ledger_end_absence(struct ledger *ledger, const struct ledger_block *block, uint64_t began);
 

@@ -1,9 +1,11 @@
 #include "ledger/reader.h"
 
-#include "base/frame.h"
+#include "ledger/block_map.h"
 #include "ledger/blocks.h"
 #include "ledger/history.h"
 #include "ledger/tally.h"
+
+#include <string.h>
 
 struct extent {
     char *base; /* NULL unless the ledger has it, and it is of the kind that was asked for */
@@ -86,15 +88,14 @@ static struct site_values read_values(const struct ledger_site *site, uint64_t p
     return values;
 }
 
-static bool visit_sites_of(struct walk *walk, const uint64_t *frames, uint32_t depth,
-                           ledger_ref first) {
+static bool visit_sites_of(struct walk *walk, ledger_ref stack, ledger_ref first) {
     for (ledger_ref ref = first; ref != 0 && !is_unfiled(walk->ledger, ref);) {
         const struct ledger_site *site = next_site(walk, ref);
         if (!site || site->key.size_class > 63) {
             return false;
         }
         struct site_reading reading = {
-            ref, frames, depth, site->key.size_class, site->key.rate, read_values(site, walk->peak),
+            ref, stack, site->key.size_class, site->key.rate, read_values(site, walk->peak),
             follow(&site->history),
             /* These are only a hint, so the loads are relaxed. */
             atomic_load_explicit(&site->size_rises, memory_order_relaxed),
@@ -108,18 +109,13 @@ static bool visit_sites_of(struct walk *walk, const uint64_t *frames, uint32_t d
     return true;
 }
 
-static bool visit_stack(struct walk *walk, const void *record, size_t size) {
+static bool visit_stack(struct walk *walk, ledger_ref ref, const void *record, size_t size) {
     const struct ledger_stack *stack = record;
-    if (size < sizeof *stack) {
-        return false;
-    }
-    ledger_ref sites = follow(&stack->sites);
-    return sites == 0 || (stack->depth != 0 && stack->depth <= FRAME_MAX_DEPTH + 1 &&
-                          sizeof *stack + stack->depth * sizeof *stack->frames <= size &&
-                          visit_sites_of(walk, stack->frames, stack->depth, sites));
+    return size > sizeof *stack && visit_sites_of(walk, ref, follow(&stack->sites));
 }
 
-static bool visit_module(struct walk *walk, const void *record, size_t size) {
+static bool visit_module(struct walk *walk, ledger_ref ref, const void *record, size_t size) {
+    (void)ref;
     const struct ledger_module *module = record;
     if (size < sizeof *module) {
         return false;
@@ -139,7 +135,8 @@ static bool visit_module(struct walk *walk, const void *record, size_t size) {
 }
 
 static bool visit_records(struct walk *walk, enum record_kind kind,
-                          bool (*visit)(struct walk *walk, const void *record, size_t size)) {
+                          bool (*visit)(struct walk *walk, ledger_ref ref, const void *record,
+                                        size_t size)) {
     size_t offset = ledger_ref_offset(ledger_header(walk->ledger)->first_record);
     for (unsigned number = 0; number < LEDGER_EXTENTS; number++, offset = 0) {
         struct extent extent = extent_of_kind(walk->ledger, number, EXTENT_RECORDS);
@@ -148,8 +145,11 @@ static bool visit_records(struct walk *walk, enum record_kind kind,
                            (tag = atomic_load_explicit((record_tag *)(extent.base + offset),
                                                        memory_order_relaxed));) {
             size_t size = (size_t)record_units(tag) * LEDGER_REF_UNIT;
+            ledger_ref ref =
+                number << LEDGER_REF_EXTENT_SHIFT | (ledger_ref)(offset / LEDGER_REF_UNIT);
             if (size == 0 || offset + size > extent.size ||
-                (tag >> RECORD_KIND_SHIFT == kind && !visit(walk, extent.base + offset, size))) {
+                (tag >> RECORD_KIND_SHIFT == kind &&
+                 !visit(walk, ref, extent.base + offset, size))) {
                 return false;
             }
             offset += size;
@@ -161,10 +161,78 @@ static bool visit_records(struct walk *walk, enum record_kind kind,
 bool reader_visit_sites(const struct ledger *ledger,
                         void (*visit)(void *context, const struct site_reading *site),
                         void *context) {
-    static const uint64_t overflow_stack[] = {FRAME_OVERFLOW};
     struct walk walk = {ledger, ledger_peak_bytes(ledger), .visit_site = visit, .context = context};
     return visit_records(&walk, RECORD_STACK, visit_stack) &&
-           visit_sites_of(&walk, overflow_stack, 1, LEDGER_OVERFLOW_SITE);
+           visit_sites_of(&walk, 0, LEDGER_OVERFLOW_SITE);
+}
+
+/* Returns NULL unless there is a whole stack there. */
+static const struct ledger_stack *stack_at(const struct ledger *ledger, ledger_ref ref,
+                                           uint32_t *count) {
+    struct extent extent = extent_of_kind(ledger, ref >> LEDGER_REF_EXTENT_SHIFT, EXTENT_RECORDS);
+    size_t offset = ledger_ref_offset(ref);
+    if (offset + sizeof(struct ledger_stack) > extent.size) {
+        return NULL;
+    }
+    const struct ledger_stack *stack = (void *)(extent.base + offset);
+    /* The load is relaxed, since the link to a site has published the stack and its parents. */
+    uint32_t tag = atomic_load_explicit(&stack->tag, memory_order_relaxed);
+    *count = record_units(tag) - (uint32_t)(sizeof *stack / LEDGER_REF_UNIT);
+    return tag >> RECORD_KIND_SHIFT == RECORD_STACK && *count - 1 < READER_MOST_FRAMES &&
+                   offset + sizeof *stack + *count * sizeof *stack->frames <= extent.size
+               ? stack
+               : NULL;
+}
+
+/* The new frames and parts are met innermost first, so they wait at the far end of the arrays. */
+bool reader_load_stack(const struct ledger *ledger, ledger_ref ref, struct reader_stack *stack) {
+    uint32_t parts = stack->part_count;
+    uint32_t first_frame = READER_MOST_FRAMES;
+    uint32_t first_part = READER_MOST_FRAMES;
+    uint64_t marker = ref == 0 ? FRAME_OVERFLOW : 0;
+    stack->part_count = stack->depth = stack->kept = 0;
+    for (uint32_t count = 0;;) {
+        /* Parts also give way when their room is needed. */
+        while (parts > 0 &&
+               (stack->parts[parts - 1].ref > ref || stack->parts[parts - 1].depth > first_frame)) {
+            parts--;
+        }
+        if (ref == 0 || (parts > 0 && stack->parts[parts - 1].ref == ref)) {
+            break;
+        }
+        const struct ledger_stack *record = stack_at(ledger, ref, &count);
+        if (!record && is_unfiled(ledger, ref)) {
+            marker = FRAME_INCOMPLETE;
+            parts = 0;
+            break;
+        }
+        /* A frame of 0 has not been written yet. */
+        if (!record || record->parent >= ref || count > first_frame || record->frames[0] == 0) {
+            return false;
+        }
+        for (uint32_t i = 0; i < count; i++) {
+            stack->frames[--first_frame] = record->frames[i];
+        }
+        first_part--;
+        parts = parts < first_part ? parts : first_part;
+        stack->parts[first_part].ref = ref;
+        stack->parts[first_part].depth = count;
+        ref = record->parent;
+    }
+    uint32_t depth = stack->kept = parts > 0 ? stack->parts[parts - 1].depth : 0;
+    if (marker != 0 && first_frame > 0) {
+        stack->frames[depth++] = marker;
+    }
+    memmove(stack->frames + depth, stack->frames + first_frame,
+            (READER_MOST_FRAMES - first_frame) * sizeof *stack->frames);
+    for (; first_part < READER_MOST_FRAMES; first_part++, parts++) {
+        depth += stack->parts[first_part].depth;
+        stack->parts[parts].ref = stack->parts[first_part].ref;
+        stack->parts[parts].depth = depth;
+    }
+    stack->part_count = parts;
+    stack->depth = depth;
+    return true;
 }
 
 bool reader_visit_modules(const struct ledger *ledger,
@@ -181,6 +249,8 @@ void reader_visit_blocks(const struct ledger *ledger,
     for (unsigned number = 0; number < LEDGER_EXTENTS; number++) {
         struct extent level = extent_of_kind(ledger, number, EXTENT_BLOCKS);
         blocks_visit_level(level.base, level.size, visit, context);
+        struct extent leaves = extent_of_kind(ledger, number, EXTENT_LEAVES);
+        block_map_visit(leaves.base, leaves.size, visit, context);
     }
 }
 
@@ -209,7 +279,7 @@ bool reader_visit_history(const struct ledger *ledger, const struct site_reading
             return false;
         }
         for (uint32_t i = 0; i + 1 < record_units(tag); i++) {
-            /* Pairs with the release in add_to_table. */
+            /* Pairs with the release in replace_cell. */
             uint64_t cell = atomic_load_explicit(&table->cells[i], memory_order_acquire);
             if (history_cell_bytes(cell) != 0) {
                 visit(context, history_cell_bin(cell), history_cell_bytes(cell));
@@ -240,7 +310,8 @@ void reader_summarise(const struct ledger *ledger, struct reader_summary *summar
     for (unsigned extent = 0; extent < LEDGER_EXTENTS; extent++) {
         bool unfiled = is_unfiled(ledger, extent << LEDGER_REF_EXTENT_SHIFT);
         summary->has_unfiled_part |= unfiled;
-        summary->has_unfiled_blocks |= unfiled && header->directory[extent].kind == EXTENT_BLOCKS;
+        summary->has_unfiled_blocks |=
+            unfiled && extent_kind_has_blocks(header->directory[extent].kind);
     }
     for (size_t kind = 0; kind < LEDGER_LOSS_KINDS; kind++) {
         summary->losses[kind] = atomic_load_explicit(&header->losses[kind], memory_order_relaxed);

@@ -5,6 +5,7 @@
 #ifndef HEAPPROF_LEDGER_READER_H
 #define HEAPPROF_LEDGER_READER_H
 
+#include "base/frame.h"
 #include "ledger/ledger.h"
 #include "ledger/resident_log.h"
 
@@ -17,14 +18,28 @@ struct site_values {
 
 struct site_reading {
     ledger_ref ref;
-    const uint64_t *frames; /* in the ledger; the sites of a stack come together and share them */
-    uint32_t depth;
+    ledger_ref stack; /* 0 for the overflow site; the sites of a stack come together */
     uint32_t size_class;
     uint32_t rate; /* 0 for the overflow site, which mixes sizes and rates */
     struct site_values values;
     ledger_ref history;
     uint32_t size_rises, size_falls;
     enum site_kind kind; /* a pool's site is given as SITE_HEAP */
+};
+
+#define READER_MOST_FRAMES (FRAME_MAX_DEPTH + 1)
+
+/* The frames of one stack after another. It starts as zeros. */
+struct reader_stack {
+    uint32_t depth;
+    uint32_t kept; /* how many of the outer frames are those of the stack before */
+    uint64_t frames[READER_MOST_FRAMES]; /* outermost first */
+    /* The records that the frames are from, and the depth that each ends at. */
+    uint32_t part_count;
+    struct {
+        ledger_ref ref;
+        uint32_t depth;
+    } parts[READER_MOST_FRAMES];
 };
 
 struct reader_summary {
@@ -44,6 +59,8 @@ struct reader_summary {
 bool reader_visit_sites(const struct ledger *ledger,
                         void (*visit)(void *context, const struct site_reading *site),
                         void *context);
+/* Moves on to the stack of a reading. That costs only as much as the two stacks differ. */
+bool reader_load_stack(const struct ledger *ledger, ledger_ref ref, struct reader_stack *stack);
 /* Includes the modules of every site that was visited before this call. */
 bool reader_visit_modules(const struct ledger *ledger,
                           void (*visit)(void *context, const struct module *module,

@@ -1,6 +1,7 @@
 /* A record is filled in first and then linked in by one exchange, whose release pairs with the
  * acquire in `follow` here and in the reader. A thread that loses the race to add the same thing
- * leaves its copy unlinked. */
+ * leaves its copy unlinked. One that wins does not look at its record again: if a signal handler
+ * has forked meanwhile, the record is wiped, and would never match. */
 #include "ledger/sites.h"
 
 #include "base/frame.h"
@@ -58,16 +59,20 @@ bool sites_add_module(struct ledger *ledger, uint32_t id, sites_describe_module 
             return false;
         }
         ((struct ledger_module *)ledger_record(ledger, fresh))->next = first;
-        link_record(list, first, fresh);
+        if (link_record(list, first, fresh)) {
+            break;
+        }
     }
     return true;
 }
 
 /* The stack's modules go in first, so that a reader who finds the stack can find them. */
-static COLD ledger_ref copy_stack(struct ledger *ledger, const uint64_t *frames, uint32_t depth,
-                                  uint64_t hash, sites_describe_module *describe) {
-    uint32_t previous = FRAME_NO_MODULE;
-    for (uint32_t i = 0; i < depth; i++) {
+static NOINLINE ledger_ref copy_stack(struct ledger *ledger, ledger_ref parent,
+                                      const uint64_t *frames, uint32_t count,
+                                      sites_describe_module *describe) {
+    const struct ledger_stack *outer = parent != 0 ? ledger_record(ledger, parent) : NULL;
+    uint32_t previous = outer ? frame_module(outer->frames[0]) : FRAME_NO_MODULE;
+    for (uint32_t i = count; i-- > 0;) {
         uint32_t id = frame_module(frames[i]);
         if (id != previous && id != FRAME_NO_MODULE && id != FRAME_MARKER_MODULE &&
             !sites_add_module(ledger, id, describe)) {
@@ -75,40 +80,57 @@ static COLD ledger_ref copy_stack(struct ledger *ledger, const uint64_t *frames,
         }
         previous = id;
     }
-    size_t frames_size = depth * sizeof *frames;
-    ledger_ref ref =
-        extents_allocate(ledger, RECORD_STACK, sizeof(struct ledger_stack) + frames_size);
+    ledger_ref ref = extents_allocate(ledger, RECORD_STACK,
+                                      sizeof(struct ledger_stack) + count * sizeof *frames);
     if (ref != 0) {
         struct ledger_stack *stack = ledger_record(ledger, ref);
-        stack->hash = (uint32_t)hash;
-        stack->depth = depth;
-        memcpy(stack->frames, frames, frames_size);
+        LEDGER_ASSERT(ledger, parent < ref);
+        stack->parent = parent;
+        memcpy(stack->frames, frames, count * sizeof *frames);
     }
     return ref;
 }
 
-ledger_ref sites_intern_stack(struct ledger *ledger, const uint64_t *frames, uint32_t depth,
-                              sites_describe_module *describe) {
-    ASSERT(depth >= 1 && depth <= FRAME_MAX_DEPTH + 1);
-    size_t frames_size = depth * sizeof *frames;
-    uint64_t hash = hash_bytes(0, frames, frames_size);
-    _Atomic ledger_ref *link = &ledger_header(ledger)->roots[hash >> (64 - LEDGER_ROOT_BITS)];
-    ledger_ref fresh = 0;
-    for (uint64_t path = hash << LEDGER_ROOT_BITS;; path <<= LEDGER_CHILD_BITS) {
+static ALWAYS_INLINE ledger_ref intern_stack(struct ledger *ledger, ledger_ref parent,
+                                             const uint64_t *frames, uint32_t count,
+                                             sites_describe_module *describe) {
+    _Atomic ledger_ref *link =
+        parent != 0 ? &((struct ledger_stack *)ledger_record(ledger, parent))->first_child
+                    : &ledger_header(ledger)->outermost;
+    uint32_t tag =
+        RECORD_STACK << RECORD_KIND_SHIFT | (sizeof(struct ledger_stack) / LEDGER_REF_UNIT + count);
+    uint64_t hash =
+        count == 1 ? frames[0] * HASH_MULTIPLIER : hash_bytes(0, frames, count * sizeof *frames);
+    for (ledger_ref fresh = 0;; hash <<= 1) {
         ledger_ref ref;
         while (UNLIKELY((ref = follow(link)) == 0)) {
-            if (fresh == 0 && (fresh = copy_stack(ledger, frames, depth, hash, describe)) == 0) {
+            if (fresh == 0 && (fresh = copy_stack(ledger, parent, frames, count, describe)) == 0) {
                 return 0;
             }
-            link_record(link, 0, fresh);
+            if (link_record(link, 0, fresh)) {
+                return fresh;
+            }
         }
         struct ledger_stack *stack = ledger_record(ledger, ref);
-        if (stack->hash == (uint32_t)hash && stack->depth == depth &&
-            memcmp(stack->frames, frames, frames_size) == 0) {
+        /* The load is relaxed, since the link has published the tag. */
+        if (stack->frames[0] == frames[0] &&
+            atomic_load_explicit(&stack->tag, memory_order_relaxed) == tag &&
+            (count == 1 || memcmp(stack->frames, frames, count * sizeof *frames) == 0)) {
             return ref;
         }
-        link = &stack->children[path >> (64 - LEDGER_CHILD_BITS)];
+        link = &stack->siblings[hash >> 63];
     }
+}
+
+HOT_PATH ledger_ref sites_intern_frame(struct ledger *ledger, ledger_ref parent,
+                                       const uint64_t *frame, sites_describe_module *describe) {
+    return intern_stack(ledger, parent, frame, 1, describe);
+}
+
+ledger_ref sites_intern_stack(struct ledger *ledger, ledger_ref parent, const uint64_t *frames,
+                              uint32_t count, sites_describe_module *describe) {
+    ASSERT(count >= 1 && count <= FRAME_MAX_DEPTH + 1);
+    return intern_stack(ledger, parent, frames, count, describe);
 }
 
 /* Outside the first lane, a site shares no cache line with another. */
@@ -142,7 +164,9 @@ static ledger_ref intern_site(struct ledger *ledger, struct ledger_stack *stack,
             return 0;
         }
         ((struct ledger_site *)ledger_record(ledger, fresh))->next = first;
-        link_record(&stack->sites, first, fresh);
+        if (link_record(&stack->sites, first, fresh)) {
+            return fresh;
+        }
     }
 }
 

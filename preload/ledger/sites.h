@@ -19,9 +19,12 @@ static inline uint8_t sites_size_class(uint64_t size) {
     return (uint8_t)(bits < 62 ? bits : 62);
 }
 
-/* Returns 0 if the ledger is full. */
-ledger_ref sites_intern_stack(struct ledger *ledger, const uint64_t *frames, uint32_t depth,
+/* These give the stack that is `parent`, which may be 0, with one more frame inside it, or with
+ * `count` more. They return 0 if the ledger is full. */
+ledger_ref sites_intern_frame(struct ledger *ledger, ledger_ref parent, const uint64_t *frame,
                               sites_describe_module *describe);
+ledger_ref sites_intern_stack(struct ledger *ledger, ledger_ref parent, const uint64_t *frames,
+                              uint32_t count, sites_describe_module *describe);
 
 /* Returns 0 if `stack` is 0 or the ledger is full. */
 ledger_ref sites_try_to_intern(struct ledger *ledger, ledger_ref stack, struct site_key key);

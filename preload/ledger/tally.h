@@ -8,8 +8,7 @@
 
 static inline void tally_add(struct ledger_tally *tally, uint64_t objects, uint64_t bytes) {
     /* Pairs with the acquire in tally_load: whoever sees a free then sees its allocation. */
-    counter_add(&tally->objects, objects, memory_order_release);
-    counter_add(&tally->bytes, bytes, memory_order_release);
+    counter_add_to_both(&tally->objects, objects, &tally->bytes, bytes);
 }
 
 /* Load what was freed before what was allocated. */

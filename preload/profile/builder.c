@@ -1,12 +1,10 @@
 #include "profile/builder.h"
 
-#include "base/frame.h"
 #include "profile/locations.h"
 #include "profile/notes.h"
 #include "profile/resident_facts.h"
 
 struct row {
-    uint32_t locations[FRAME_MAX_DEPTH + 1];
     int64_t values[SAMPLE_TYPE_COUNT + 1]; /* the last is mapped_space */
     struct label labels[LABEL_COUNT];
     struct note notes[NOTES_MOST];
@@ -33,7 +31,7 @@ static void set_values(struct row *row, const struct site_values *values) {
     row->values[SAMPLE_BORN_SPACE] = row->values[SAMPLE_TYPE_COUNT] = 0;
 }
 
-static void add_site(struct profile_sink *sink, struct row *row, const struct snapshot_site *site,
+static void add_site(struct profile_sink *sink, struct row *row, const struct listed_site *site,
                      const struct snapshot *snapshot) {
     row->sample.label_count = 0;
     /* The overflow site has no one size or rate, and says so with a size of 0. */
@@ -53,6 +51,7 @@ static void add_site(struct profile_sink *sink, struct row *row, const struct sn
     row->sample.note_count = notes_of_site(site, &snapshot->moments, row->notes);
     sink->add_sample(sink, &row->sample);
     row->sample.note_count = 0;
+    row->sample.shared = row->sample.depth;
 
     /* Births get rows of their own, because a label that changes from dump to dump would keep
      * pprof's -base from cancelling the other values. */
@@ -73,7 +72,7 @@ bool builder_build(struct snapshot *snapshot, const struct names_view *view,
     if (!row) {
         return false;
     }
-    row->sample = (struct sink_sample){row->locations, row->values, row->labels, row->notes};
+    row->sample = (struct sink_sample){NULL, row->values, row->labels, row->notes};
     const struct profile_header header = {.period_type = PERIOD_TYPE,
                                           .period = snapshot->summary.period,
                                           .time = signed_value(facts->time),
@@ -86,10 +85,8 @@ bool builder_build(struct snapshot *snapshot, const struct names_view *view,
     sink->begin(sink, &header, types, SAMPLE_TYPE_COUNT + snapshot->has_mappings);
     struct locations locations = {snapshot, sink};
     locations_add_mappings(&locations);
-    for (const struct snapshot_site *site = snapshot->sites; site && !snapshot->arena->failed;
-         site = site->next) {
-        __builtin_prefetch(site->next ? site->next->reading.frames : NULL);
-        row->sample.depth = locations_of_stack(&locations, &site->reading, row->locations);
+    for (const struct listed_site *site; (site = site_list_take(snapshot->sites));) {
+        locations_of_stack(&locations, &snapshot->sites->stack, &row->sample);
         add_site(sink, row, site, snapshot);
     }
     if (snapshot->moments.count > 0) {

@@ -80,6 +80,7 @@ ProtobufCBuffer *gzip_stream_begin(ProtobufCBinaryData extra, struct arena *aren
     /* Use the fastest level, since a thread of the host is waiting. */
     bool ready = deflateInit2(&encoder->stream, Z_BEST_SPEED, Z_DEFLATED, WINDOW_BITS, MEMORY_LEVEL,
                               Z_DEFAULT_STRATEGY) == Z_OK &&
+                 deflateTune(&encoder->stream, 4, 4, 8, 1) == Z_OK &&
                  deflateSetHeader(&encoder->stream, &encoder->header) == Z_OK;
     return ready ? &encoder->buffer : NULL;
 }

@@ -117,19 +117,23 @@ static bool is_operator_new(const struct snapshot_frame *known) {
            (strncmp(known->name, "_Znwm", 5) == 0 || strncmp(known->name, "_Znam", 5) == 0);
 }
 
-uint32_t locations_of_stack(struct locations *locations, const struct site_reading *site,
-                            uint32_t *indexes) {
-    uint32_t first = 0;
-    while (first + 1 < site->depth &&
-           is_operator_new(snapshot_frame(locations->snapshot, site->frames[first]))) {
-        first++;
+void locations_of_stack(struct locations *locations, const struct listed_stack *stack,
+                        struct sink_sample *sample) {
+    struct snapshot_frame *const *frames = locations->snapshot->numbered_frames;
+    uint32_t depth = stack->depth;
+    while (depth > 1 && is_operator_new(frames[stack->frames[depth - 1]])) {
+        depth--;
     }
-    for (uint32_t i = first; i < site->depth; i++) {
-        struct snapshot_frame *known = snapshot_frame(locations->snapshot, site->frames[i]);
+    uint32_t kept = stack->kept < sample->depth ? stack->kept : sample->depth;
+    uint32_t *end = locations->indexes + COUNT_OF(locations->indexes);
+    for (uint32_t i = depth; i-- > kept;) {
+        struct snapshot_frame *known = frames[stack->frames[i]];
         if (known->location == PROFILE_NONE) {
             add_location(locations, known);
         }
-        indexes[i - first] = known->location;
+        *(end - 1 - i) = known->location;
     }
-    return site->depth - first;
+    sample->locations = end - depth;
+    sample->depth = depth;
+    sample->shared = kept < depth ? kept : depth;
 }

@@ -9,14 +9,15 @@
 struct locations {
     struct snapshot *snapshot;
     struct profile_sink *sink;
-    uint32_t count; /* that the sink has been given */
+    uint32_t count;                       /* that the sink has been given */
+    uint32_t indexes[READER_MOST_FRAMES]; /* the latest stack is at the end */
 };
 
 void locations_add_mappings(const struct locations *locations);
 
-/* Writes the indexes of the site's locations, and returns how many there are. The sink gets each
- * location when it is first used. */
-uint32_t locations_of_stack(struct locations *locations, const struct site_reading *site,
-                            uint32_t *indexes);
+/* Changes the sample's stack, which at first is empty. The sink gets each location when it is first
+ * used. */
+void locations_of_stack(struct locations *locations, const struct listed_stack *stack,
+                        struct sink_sample *sample);
 
 #endif

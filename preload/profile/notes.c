@@ -33,7 +33,7 @@ static struct note *take_changes(struct changes *changes, enum note_kind kind,
     return next;
 }
 
-uint32_t notes_of_site(const struct snapshot_site *site, const struct moments *moments,
+uint32_t notes_of_site(const struct listed_site *site, const struct moments *moments,
                        struct note *notes) {
     if (site->reading.kind == SITE_RESERVATION) {
         return 0;
@@ -45,7 +45,7 @@ uint32_t notes_of_site(const struct snapshot_site *site, const struct moments *m
     }
     struct note *next = take_changes(&changes, NOTE_STILL_LIVE, moments->count, notes);
 
-    for (const struct snapshot_cell *cell = site->cells; cell; cell = cell->next) {
+    for (const struct listed_cell *cell = site->cells; cell; cell = cell->next) {
         uint32_t first;
         uint32_t end = moments_of_bin(moments, cell->bin, &first);
         add_change(&changes, first, (uint64_t)cell->bytes);

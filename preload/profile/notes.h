@@ -8,7 +8,7 @@
 #define NOTES_MOST (2 * BINS_KEPT + 3)
 
 /* Returns how many notes it wrote. */
-uint32_t notes_of_site(const struct snapshot_site *site, const struct moments *moments,
+uint32_t notes_of_site(const struct listed_site *site, const struct moments *moments,
                        struct note *notes);
 
 #endif

@@ -3,11 +3,11 @@
 #include "profile/pprof_stream.h"
 
 #include "profile/gzip_stream.h"
+#include "profile/packed.h"
 #include "profile/profile.pb-c.h"
 #include "profile/schema.h"
 #include "profile/table.h"
 
-#define LONGEST_VARINT 10
 /* A label has four numbers. The fifth covers its tags and lengths, and a row's own. */
 #define NUMBERS_IN_A_LABEL 5
 /* Rows nearly always have the same few labels in the same order. */
@@ -42,7 +42,8 @@ struct stream {
     const struct known_string *recent_keys[REMEMBERED_LABELS], *recent_units[REMEMBERED_LABELS];
     size_t type_count;
     uint64_t mapping_count, location_count;
-    struct scratch packed, numbers, notes, messages, pointers;
+    struct scratch stack; /* the last row's */
+    struct scratch packed, notes, messages, pointers;
 };
 
 static void *reserve(struct stream *stream, struct scratch *scratch, size_t count, size_t size) {
@@ -54,15 +55,15 @@ static void *reserve(struct stream *stream, struct scratch *scratch, size_t coun
 }
 
 /* `size` is at least what the part takes when it is packed. */
-static void put_within(struct stream *stream, const Pprof__Profile *part, size_t size) {
+static void put_within(struct stream *stream, const ProtobufCMessage *part, size_t size) {
     uint8_t *packed = reserve(stream, &stream->packed, size, 1);
     if (!stream->arena->failed) {
-        stream->output->append(stream->output, pprof__profile__pack(part, packed), packed);
+        stream->output->append(stream->output, protobuf_c_message_pack(part, packed), packed);
     }
 }
 
 static void put(struct stream *stream, const Pprof__Profile *part) {
-    put_within(stream, part, pprof__profile__get_packed_size(part));
+    put_within(stream, &part->base, pprof__profile__get_packed_size(part));
 }
 
 /* Writes one entry of one of the profile's lists. */
@@ -194,19 +195,33 @@ static void add_location(struct profile_sink *sink, const struct sink_location *
     PUT_ENTRY(stream, location, &message);
 }
 
+/* The scratch memory starts with the length in bytes of each number of outer locations, and ends
+ * with those bytes. So the locations that a row shares with the last one are there already. */
+static ProtobufCBinaryData pack_stack(struct stream *stream, const struct sink_sample *sample) {
+    const void *previous = stream->stack.memory;
+    uint32_t *lengths =
+        reserve(stream, &stream->stack, sample->depth + 1, sizeof *lengths + PACKED_LONGEST);
+    if (!lengths) {
+        return (ProtobufCBinaryData){0};
+    }
+    uint8_t *end = (uint8_t *)lengths + stream->stack.size;
+    for (uint32_t i = lengths == previous ? sample->shared : 0; i < sample->depth; i++) {
+        uint32_t id = sample->locations[sample->depth - 1 - i] + 1;
+        lengths[i + 1] = lengths[i] + (uint32_t)(38 - __builtin_clz(id | 1)) / 7;
+        packed_encode(end - lengths[i + 1], id);
+    }
+    return (ProtobufCBinaryData){lengths[sample->depth], end - lengths[sample->depth]};
+}
+
 static void add_sample(struct profile_sink *sink, const struct sink_sample *sample) {
     struct stream *stream = (struct stream *)sink;
-    Pprof__Sample message = PPROF__SAMPLE__INIT;
+    Pprof__Row message = PPROF__ROW__INIT;
     Pprof__Label *labels = reserve(stream, &stream->messages, sample->label_count, sizeof *labels);
     message.label = reserve(stream, &stream->pointers, sample->label_count, sizeof(void *));
-    message.location_id = reserve(stream, &stream->numbers, sample->depth, sizeof(uint64_t));
+    message.location_id = pack_stack(stream, sample);
     message.notes = reserve(stream, &stream->notes, sample->note_count, 2 * sizeof(int64_t));
     if (stream->arena->failed) {
         return;
-    }
-    message.n_location_id = sample->depth;
-    for (uint32_t i = 0; i < sample->depth; i++) {
-        message.location_id[i] = sample->locations[i] + 1;
     }
     for (uint32_t i = 0; i < sample->note_count; i++) {
         const struct note *note = &sample->notes[i];
@@ -226,11 +241,11 @@ static void add_sample(struct profile_sink *sink, const struct sink_sample *samp
         message.label[message.n_label++] = &labels[i];
     }
     /* Rows are most of a profile, so a bound saves working out the size of each. */
-    Pprof__Profile part = PPROF__PROFILE__INIT;
-    part.n_sample = 1;
-    part.sample = (Pprof__Sample *[]){&message};
-    put_within(stream, &part,
-               LONGEST_VARINT * (sample->depth + stream->type_count + message.n_notes +
+    Pprof__Rows part = PPROF__ROWS__INIT;
+    part.n_row = 1;
+    part.row = (Pprof__Row *[]){&message};
+    put_within(stream, &part.base,
+               PACKED_LONGEST * (sample->depth + stream->type_count + message.n_notes +
                                  NUMBERS_IN_A_LABEL * ((size_t)sample->label_count + 1)));
 }
 

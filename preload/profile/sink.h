@@ -62,6 +62,7 @@ struct sink_sample {
     const struct label *labels;
     const struct note *notes;
     uint32_t depth, label_count, note_count;
+    uint32_t shared; /* so many outer locations are known to be those of the sample before */
 };
 
 /* `begin` comes first, and once. Mappings and locations are indexed from 0 in the order in which

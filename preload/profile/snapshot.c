@@ -4,19 +4,36 @@
 #include "profile/birth.h"
 
 #include <errno.h>
+#include <string.h>
 
-/* The cohorts of one site of the ledger. */
+#define RECENT_BITS 11
+
+struct recent_frame {
+    uint64_t frame;
+    uint32_t number;
+};
+
+/* The cohorts of one site of the ledger. Most sites have only one. */
 struct site_cohorts {
-    ledger_ref site;
-    struct snapshot_cohort *first, *last;
+    struct snapshot_cohort first, *last; /* `last` is NULL once a row has taken them */
+    UT_hash_handle hh;
+};
+
+struct further_cohort {
+    struct snapshot_cohort cohort;
     UT_hash_handle hh;
 };
 
 struct reading {
     struct snapshot *snapshot;
     const struct ledger *ledger;
-    struct snapshot_site *site; /* the one that is being read */
-    struct snapshot_cohort *cohorts, *previous_cohort;
+    struct listed_site *site; /* the one that is being read */
+    struct reader_stack *stack;
+    ledger_ref stack_ref;
+    bool is_damaged;
+    struct recent_frame *recent_frames; /* by hash, in front of the table */
+    struct further_cohort *further;
+    struct snapshot_cohort *previous_cohort;
     uint64_t previous_born;
     struct site_cohorts *by_site;
 };
@@ -32,7 +49,7 @@ static struct snapshot_module *intern_module(struct snapshot *snapshot, uint32_t
     return module;
 }
 
-struct snapshot_frame *snapshot_intern_frame(struct snapshot *snapshot, uint64_t frame) {
+static NOINLINE struct snapshot_frame *intern_frame(struct snapshot *snapshot, uint64_t frame) {
     struct arena *arena = snapshot->arena;
     struct snapshot_frame *known;
     HASH_FIND(hh, snapshot->frames, &frame, sizeof frame, known);
@@ -40,6 +57,7 @@ struct snapshot_frame *snapshot_intern_frame(struct snapshot *snapshot, uint64_t
         return known;
     }
     known->frame = frame;
+    known->number = HASH_COUNT(snapshot->frames);
     known->location = PROFILE_NONE;
     HASH_ADD(hh, snapshot->frames, frame, sizeof frame, known);
     uint32_t id = frame_module(frame);
@@ -52,42 +70,33 @@ struct snapshot_frame *snapshot_intern_frame(struct snapshot *snapshot, uint64_t
     return known;
 }
 
-/* The list is newest first and the sites of a stack come together, so only its head is searched. */
-static struct snapshot_site *intern_site(struct snapshot *snapshot,
-                                         const struct site_reading *reading) {
-    struct snapshot_site *site = snapshot->sites;
-    for (; site && site->reading.frames == reading->frames; site = site->next) {
-        if (site->reading.size_class == reading->size_class &&
-            site->reading.rate == reading->rate && site->reading.kind == reading->kind) {
-            reader_add_values(&site->reading.values, &reading->values);
-            site->reading.size_rises += reading->size_rises;
-            site->reading.size_falls += reading->size_falls;
-            return site;
+static void change_stack(struct reading *state, ledger_ref ref) {
+    site_list_end_stack(state->snapshot->sites);
+    state->stack_ref = ref;
+    state->is_damaged |= !reader_load_stack(state->ledger, ref, state->stack);
+    struct listed_stack *listed = &state->snapshot->sites->stack;
+    listed->kept = state->stack->kept;
+    listed->depth = state->stack->depth;
+    for (uint32_t i = listed->kept; i < listed->depth; i++) {
+        uint64_t frame = state->stack->frames[i];
+        struct recent_frame *recent =
+            &state->recent_frames[frame * HASH_MULTIPLIER >> (64 - RECENT_BITS)];
+        if (UNLIKELY(recent->frame != frame || frame == 0)) {
+            const struct snapshot_frame *known = intern_frame(state->snapshot, frame);
+            *recent = (struct recent_frame){frame, known ? known->number : 0};
         }
+        listed->frames[i] = recent->number;
     }
-    bool is_new_stack = site == snapshot->sites;
-    for (uint32_t i = 0; is_new_stack && i < reading->depth; i++) {
-        snapshot_frame(snapshot, reading->frames[i]);
-    }
-    if ((site = ARENA_NEW(snapshot->arena, struct snapshot_site, 1))) {
-        *site = (struct snapshot_site){*reading, .next = snapshot->sites};
-        snapshot->sites = site;
-    }
-    return site;
 }
 
 static void add_cell(void *context, uint32_t bin, int64_t bytes) {
     struct reading *state = context;
-    struct snapshot_cell *cell = ARENA_NEW(state->snapshot->arena, struct snapshot_cell, 1);
-    if (cell) {
-        *cell = (struct snapshot_cell){bin, bytes, state->site->cells};
-        state->site->cells = cell;
-    }
+    site_list_add_cell(state->snapshot->sites, state->site, bin, bytes);
 }
 
 static uint64_t bytes_of(const struct site_cohorts *list) {
     uint64_t bytes = 0;
-    for (const struct snapshot_cohort *cohort = list ? list->first : NULL; cohort;
+    for (const struct snapshot_cohort *cohort = list ? &list->first : NULL; cohort;
          cohort = cohort->next) {
         bytes += cohort->bytes;
     }
@@ -96,18 +105,23 @@ static uint64_t bytes_of(const struct site_cohorts *list) {
 
 static void add_site(void *context, const struct site_reading *reading) {
     struct reading *state = context;
-    struct snapshot_site *site = intern_site(state->snapshot, reading);
-    struct site_cohorts *list;
-    HASH_FIND(hh, state->by_site, &reading->ref, sizeof reading->ref, list);
+    if (reading->stack != state->stack_ref) {
+        change_stack(state, reading->stack);
+    }
+    struct listed_site *site = site_list_add(state->snapshot->sites, reading);
+    struct site_cohorts *list = NULL;
+    if (reading->values.live_bytes != 0) {
+        HASH_FIND(hh, state->by_site, &reading->ref, sizeof reading->ref, list);
+    }
     /* Blocks without their births would seem to have come at the last moment, like growth. */
     if (site && state->snapshot->summary.has_unfiled_blocks) {
         site->lacks_history |= bytes_of(list) < reading->values.live_bytes;
     }
     /* A damaged ledger may lead to one site twice. */
-    if (site && list && list->first) {
+    if (site && list && list->last) {
         list->last->next = site->cohorts;
-        site->cohorts = list->first;
-        list->first = NULL;
+        site->cohorts = &list->first;
+        list->last = NULL;
     }
     if ((state->site = site)) {
         site->lacks_history |= !reader_visit_history(state->ledger, reading, add_cell, state);
@@ -132,24 +146,24 @@ static void describe_module(void *context, const struct module *module, const ch
 static struct snapshot_cohort *intern_cohort(struct reading *state,
                                              struct snapshot_cohort_key key) {
     struct arena *arena = state->snapshot->arena;
-    struct snapshot_cohort *cohort;
-    HASH_FIND(hh, state->cohorts, &key, sizeof key, cohort);
-    if (cohort || !(cohort = ARENA_NEW(arena, struct snapshot_cohort, 1))) {
-        return cohort;
-    }
-    cohort->key = key;
-    HASH_ADD(hh, state->cohorts, key, sizeof key, cohort);
-    ledger_ref site = key.site;
     struct site_cohorts *list;
-    HASH_FIND(hh, state->by_site, &site, sizeof site, list);
-    if (list) {
-        list->last->next = cohort;
-        list->last = cohort;
-    } else if ((list = ARENA_NEW(arena, struct site_cohorts, 1))) {
-        *list = (struct site_cohorts){site, cohort, cohort};
-        HASH_ADD(hh, state->by_site, site, sizeof site, list);
+    HASH_FIND(hh, state->by_site, &key.site, sizeof key.site, list);
+    if (!list && (list = ARENA_NEW(arena, struct site_cohorts, 1))) {
+        *list = (struct site_cohorts){{key}, &list->first};
+        HASH_ADD(hh, state->by_site, first.key.site, sizeof key.site, list);
     }
-    return cohort;
+    if (!list || memcmp(&list->first.key, &key, sizeof key) == 0) {
+        return list ? &list->first : NULL;
+    }
+    struct further_cohort *further;
+    HASH_FIND(hh, state->further, &key, sizeof key, further);
+    if (!further && (further = ARENA_NEW(arena, struct further_cohort, 1))) {
+        further->cohort.key = key;
+        HASH_ADD(hh, state->further, cohort.key, sizeof key, further);
+        list->last->next = &further->cohort;
+        list->last = &further->cohort;
+    }
+    return further ? &further->cohort : NULL;
 }
 
 static void add_block(void *context, const struct ledger_block *block) {
@@ -186,22 +200,23 @@ static bool read_resident_log(struct snapshot *snapshot, const struct ledger *le
 
 int snapshot_take(struct snapshot *snapshot, const struct ledger *ledger, uint64_t now,
                   struct arena *arena) {
-    *snapshot = (struct snapshot){.arena = arena};
-    struct reading state = {snapshot, ledger};
+    *snapshot = (struct snapshot){.arena = arena, .sites = site_list_create(arena)};
+    struct reading state = {snapshot, ledger, .stack_ref = UINT32_MAX};
     reader_summarise(ledger, &snapshot->summary);
     uint64_t origin = snapshot->summary.identity.clock_origin;
     if (snapshot->summary.has_history) {
         moments_choose(&snapshot->moments, bin_time(origin, now));
     }
     intern_module(snapshot, FRAME_MAIN_MODULE);
-    snapshot->recent_frames = ARENA_NEW(arena, struct snapshot_frame *, 1 << SNAPSHOT_RECENT_BITS);
+    state.recent_frames = ARENA_NEW(arena, struct recent_frame, 1 << RECENT_BITS);
+    state.stack = ARENA_NEW(arena, struct reader_stack, 1);
     if (arena->failed) {
         return -ENOMEM;
     }
     /* The blocks come first. One that is freed meanwhile may then count twice at earlier moments,
      * which is safer than missing there: that would look like growth. */
     reader_visit_blocks(ledger, add_block, &state);
-    if (!reader_visit_sites(ledger, add_site, &state) ||
+    if (!reader_visit_sites(ledger, add_site, &state) || state.is_damaged ||
         !reader_visit_modules(ledger, describe_module, snapshot) ||
         !read_resident_log(snapshot, ledger)) {
         return -EBADMSG;
@@ -209,8 +224,14 @@ int snapshot_take(struct snapshot *snapshot, const struct ledger *ledger, uint64
     struct reader_summary afterwards;
     reader_summarise(ledger, &afterwards);
     moments_drop_expired(&snapshot->moments, bin_time(origin, afterwards.latest_event));
+    site_list_end_stack(snapshot->sites);
+    snapshot->numbered_frames =
+        ARENA_NEW(arena, struct snapshot_frame *, HASH_COUNT(snapshot->frames));
     if (arena->failed) {
         return -ENOMEM;
+    }
+    TABLE_FOR_EACH (struct snapshot_frame, frame, snapshot->frames) {
+        snapshot->numbered_frames[frame->number] = frame;
     }
     TABLE_FOR_EACH (struct snapshot_module, module, snapshot->modules) {
         static const struct module unknown;

@@ -3,14 +3,15 @@
 #ifndef HEAPPROF_PROFILE_SNAPSHOT_H
 #define HEAPPROF_PROFILE_SNAPSHOT_H
 
-#include "ledger/reader.h"
 #include "profile/moments.h"
 #include "profile/sink.h"
+#include "profile/site_list.h"
 #include "profile/table.h"
 
 /* One distinct frame. */
 struct snapshot_frame {
     uint64_t frame;
+    uint32_t number;                /* in the stacks of the sites */
     struct snapshot_module *module; /* NULL for markers and generated code */
     struct snapshot_frame *next_in_module;
     const char *name;  /* set by names_resolve, if it finds one */
@@ -39,26 +40,7 @@ struct snapshot_cohort {
     } key;
     uint64_t bytes;
     struct snapshot_cohort *next; /* of the same site */
-    UT_hash_handle hh;
 };
-
-/* One cell of a site's history. */
-struct snapshot_cell {
-    uint32_t bin;
-    int64_t bytes;
-    struct snapshot_cell *next;
-};
-
-/* One site of the ledger, with all its lanes added together. */
-struct snapshot_site {
-    struct site_reading reading;
-    struct snapshot_cohort *cohorts;
-    struct snapshot_cell *cells;
-    bool lacks_history;
-    struct snapshot_site *next;
-};
-
-#define SNAPSHOT_RECENT_BITS 11
 
 /* The tables keep the order in which things were added. */
 struct snapshot {
@@ -69,25 +51,14 @@ struct snapshot {
     struct moments moments;            /* none if the ledger has no history */
     struct resident_reading *resident; /* oldest first */
     size_t resident_count;
-    struct snapshot_site *sites;
+    struct site_list *sites;
     struct snapshot_frame *frames;
-    struct snapshot_frame **recent_frames; /* by hash, in front of the table */
-    struct snapshot_module *modules;       /* the main program first, then those that have frames */
+    struct snapshot_frame **numbered_frames;
+    struct snapshot_module *modules; /* the main program first, then those that have frames */
 };
 
 /* `now` is on the monotonic clock. Returns 0, -ENOMEM, or -EBADMSG for a damaged ledger. */
 int snapshot_take(struct snapshot *snapshot, const struct ledger *ledger, uint64_t now,
                   struct arena *arena);
-
-struct snapshot_frame *snapshot_intern_frame(struct snapshot *snapshot, uint64_t frame);
-
-/* Returns NULL only for a frame that is new, if the arena fails. */
-static inline struct snapshot_frame *snapshot_frame(struct snapshot *snapshot, uint64_t frame) {
-    struct snapshot_frame **recent =
-        &snapshot->recent_frames[frame * HASH_MULTIPLIER >> (64 - SNAPSHOT_RECENT_BITS)];
-    return LIKELY(*recent && (*recent)->frame == frame)
-               ? *recent
-               : (*recent = snapshot_intern_frame(snapshot, frame));
-}
 
 #endif

@@ -13,6 +13,10 @@
 
 #include <uthash.h>
 
+/* A table grows when a chain gets this long. In a large one, each link is a cache miss. */
+#undef HASH_BKT_CAPACITY_THRESH
+#define HASH_BKT_CAPACITY_THRESH 6U
+
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a variable. */
 #define TABLE_FOR_EACH(type, item, table) for (type *item = (table); item; item = item->hh.next)
 

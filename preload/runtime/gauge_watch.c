@@ -36,7 +36,7 @@ typedef int tcmalloc_function(const char *name, size_t *value);
 /* The thread that has set this to NEVER is the one that asks, and owns the next two. All access
  * here is sequentially consistent, since it is rare. */
 _Atomic uint64_t gauge_watch_due = NEVER;
-static uint64_t frames[FRAME_MAX_DEPTH + 1];
+static struct last_stack stack;
 static struct { uint64_t expiry, live_bytes; } last_reading;
 static _Atomic uint32_t forks_in_progress;
 /* A child that was made without fork handlers is of another generation. In it, the locks of the
@@ -59,6 +59,10 @@ void gauge_watch_start(uintptr_t next_malloc) {
 
 void gauge_watch_begin_process(void) {
     if (function) {
+        /* A thread that a fork has left behind may have been changing the stack. */
+        if (atomic_load(&gauge_watch_due) == NEVER) {
+            stack = (struct last_stack){0};
+        }
         last_reading.expiry = 0;
         atomic_store(&forks_in_progress, 0);
         atomic_store(&ready_generation, process_generation());
@@ -75,18 +79,25 @@ void gauge_watch_after_fork_in_parent(void) {
 }
 
 /* Returns whether the whole stack could be seen, with no signal's frame and none of the allocator.
- * Signals and the ends of stacks that are cut short are all markers. */
+ * Signals and the end of a stack that could not be followed are markers. */
 static bool is_outside_allocator(const struct unwind_registers *caller) {
     const struct module *module = registry_identify(allocator);
-    uint32_t depth =
-        module ? unwind_stack(caller, frames, FRAME_MAX_DEPTH, NULL, LEARN_IN_PLACE) : 0;
-    for (uint32_t i = 0; i < depth; i++) {
+    void *room = stack.depth == 0 ? system_map(last_stack_room(FRAME_MAX_DEPTH)) : NULL;
+    if (room) {
+        last_stack_start(&stack, FRAME_MAX_DEPTH, room);
+    }
+    if (!module || stack.depth == 0) {
+        return false;
+    }
+    unwind_stack(&stack, caller, UNWIND_SELDOM);
+    const uint64_t *frames = last_stack_frames(&stack);
+    for (uint32_t i = 0; i < stack.frame_count; i++) {
         if (frame_module(frames[i]) == FRAME_MARKER_MODULE ||
             frame_module(frames[i]) == module->id) {
             return false;
         }
     }
-    return depth > 0;
+    return !stack.is_cut;
 }
 
 /* Returns the lowest address of this thread's stack, or UINTPTR_MAX if that is not known. glibc

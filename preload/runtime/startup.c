@@ -111,7 +111,7 @@ static void start_profiling(void) {
     }
     bypass_start();
     start_unwinder();
-    attribution_start(settings.depth);
+    attribution_start(settings.depth, settings.rate == 1);
     output_start(settings.out, settings.keep);
     countdown_set_rate(settings.rate);
     process_start(&(struct process_options){.memory_cap = settings.max_memory,

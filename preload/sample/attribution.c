@@ -1,97 +1,130 @@
 #include "sample/attribution.h"
 
+#include "base/frame.h"
+#include "base/hash.h"
 #include "ledger/sites.h"
 #include "sample/workspace.h"
 #include "unwind/registry.h"
 
-/* At this rate or below, samples come so often that memos and lanes are worth their memory. */
+/* At this rate or below, samples come so often that lanes are worth their memory. */
 #define DENSE_RATE 4096
 
-/* A memo's note holds the stack, and the sites that were last used with it. */
-enum { NOTE_STACK, NOTE_FIRST_SITE, NOTE_SITES = COUNT_OF((struct memo_note){0}.words) - 1 };
-
 static uint32_t stack_depth;
+static bool uses_map;
 
-void attribution_start(uint32_t depth) {
+void attribution_start(uint32_t depth, bool is_exact) {
     stack_depth = depth;
+    uses_map = is_exact;
 }
 
-static ledger_ref walk(struct ledger *ledger, struct workspace *workspace,
-                       const struct unwind_registers *caller, struct trail *trail,
-                       enum learn_place place) {
-    uint32_t depth = unwind_stack(caller, workspace->frames, stack_depth, trail, place);
-    return sites_intern_stack(ledger, workspace->frames, depth, registry_describe);
-}
-
-static COLD struct memo *renew_memo(struct ledger *ledger, struct workspace *workspace) {
-    if (!workspace->memo && workspace->number < WORKSPACE_MOST_MEMOS) {
-        workspace->memo = memo_create(stack_depth);
+static COLD void change_ledger(struct workspace *workspace, struct ledger *ledger) {
+    if (workspace->ledger_serial != 0) {
+        memset(workspace->recent_sites, 0, sizeof workspace->recent_sites);
     }
-    if (workspace->memo) {
-        memo_clear(workspace->memo);
-        workspace->memo_ledger = ledger->serial;
-        ledger_expect_many_blocks(ledger);
+    workspace->last.kept_count = 0;
+    workspace->ledger_serial = ledger->serial;
+    if (uses_map) {
+        ledger_use_map(ledger);
     }
-    return workspace->memo;
 }
 
-/* A stack that the memo recalls must be the one that a walk finds. Walking every time would make
- * the tests slow, so only some recalls are compared. A stack of 0 means that the ledger had no
- * room. */
-static bool is_recalled_rightly(struct ledger *ledger, struct workspace *workspace,
-                                const struct unwind_registers *caller, ledger_ref stack) {
+/* Stacks that are cut at different places share no outer frames, so each is one record. */
+static NOINLINE ledger_ref intern_cut_stack(struct ledger *ledger, const struct last_stack *last) {
+    ledger_ref end = sites_intern_frame(ledger, 0, &(uint64_t){FRAME_TRUNCATED}, registry_describe);
+    return end != 0 ? sites_intern_stack(ledger, end, last_stack_frames(last), last->depth,
+                                         registry_describe)
+                    : 0;
+}
+
+static NOINLINE ledger_ref intern_new_frames(struct ledger *ledger, struct workspace *workspace) {
+    struct last_stack *last = &workspace->last;
+    if (UNLIKELY(last_stack_is_too_deep(last))) {
+        return intern_cut_stack(ledger, last);
+    }
+    uint32_t count = last->kept_count < last->frame_count ? last->kept_count : last->frame_count;
+    ledger_ref stack = workspace->stacks[count];
+    while (count < last->frame_count &&
+           (stack = sites_intern_frame(ledger, stack, last->frames_end - 1 - count,
+                                       registry_describe)) != 0) {
+        workspace->stacks[++count] = stack;
+    }
+    last->kept_count = count;
+    return stack;
+}
+
+/* A walk that has met the last one must have found what a whole walk finds. Walking every time
+ * would make the tests slow, so only some are compared. */
+static bool is_met_rightly(struct last_stack *last, const struct unwind_registers *caller,
+                           enum unwind_manner manner) {
     enum { ONE_IN = 13 };
-    return workspace->recalls++ % ONE_IN != 0 || stack == 0 ||
-           walk(ledger, workspace, caller, NULL, LEARN_IN_PLACE) == stack;
-}
-
-static ledger_ref find_with_memo(struct ledger *ledger, struct workspace *workspace,
-                                 struct site_key key, const struct unwind_registers *caller) {
-    struct memo_note *note = memo_recall(workspace->memo, caller);
-    LEDGER_ASSERT(ledger,
-                  !note || is_recalled_rightly(ledger, workspace, caller, note->words[NOTE_STACK]));
-    if (UNLIKELY(!note)) {
-        ledger_ref stack = walk(ledger, workspace, caller,
-                                memo_begin_trail(workspace->memo, caller), LEARN_IN_PLACE);
-        if (!(note = memo_keep_trail(workspace->memo, caller))) {
-            return sites_intern(ledger, stack, key);
+    static THREAD_LOCAL uint8_t walks;
+    if (++walks % ONE_IN != 0) {
+        return true;
+    }
+    uint64_t hashes[2];
+    for (size_t i = 0; i < COUNT_OF(hashes); i++) {
+        if (i > 0) {
+            unwind_walk(last, last->levels, caller, manner);
         }
-        note->words[NOTE_STACK] = stack;
+        bool is_too_deep = last_stack_is_too_deep(last);
+        hashes[i] = hash_bytes(is_too_deep, last_stack_frames(last),
+                               (is_too_deep ? last->depth : last->frame_count) * sizeof(uint64_t));
     }
-    ledger_ref *site = &note->words[NOTE_FIRST_SITE + key.size_class % NOTE_SITES];
-    if (UNLIKELY(*site == 0 || !sites_has_key(ledger_record(ledger, *site), key))) {
-        *site = sites_intern(ledger, note->words[NOTE_STACK], key);
-    }
-    return *site;
+    /* Rules cannot be learnt while another thread forks. */
+    return hashes[0] == hashes[1] || last->has_marker;
 }
 
-ledger_ref attribution_find_site(struct ledger *ledger, enum site_kind kind, uint64_t size,
-                                 uint32_t rate, const struct unwind_registers *caller) {
-    struct site_key key = {
-        .rate = rate, .size_class = sites_size_class(size), .kind = (uint8_t)kind};
-    struct workspace *workspace = workspace_borrow(stack_depth + 1);
+static ALWAYS_INLINE ledger_ref find_stack(struct ledger *ledger, struct workspace *workspace,
+                                           const struct unwind_registers *caller,
+                                           enum unwind_manner manner) {
+    if (UNLIKELY(workspace->ledger_serial != ledger->serial)) {
+        change_ledger(workspace, ledger);
+    }
+    struct last_stack *last = &workspace->last;
+    unwind_stack(last, caller, manner);
+    ASSERT(last->has_marker || is_met_rightly(last, caller, manner));
+    return last->frame_count <= last->kept_count && LIKELY(last->frame_count <= last->depth)
+               ? workspace->stacks[last->frame_count]
+               : intern_new_frames(ledger, workspace);
+}
+
+static NOINLINE ledger_ref intern_site(struct ledger *ledger, ledger_ref stack,
+                                       struct site_key key) {
+    return sites_intern(ledger, stack, key);
+}
+
+HOT_PATH ledger_ref attribution_find_site(struct ledger *ledger, enum site_kind kind, uint64_t size,
+                                          uint32_t rate, const struct unwind_registers *caller) {
+    uint8_t size_class = sites_size_class(size);
+    struct workspace *workspace = workspace_borrow(stack_depth);
     if (UNLIKELY(!workspace)) {
-        return sites_intern(ledger, 0, key);
+        return intern_site(ledger, 0, (struct site_key){0});
     }
-    ledger_ref site;
-    key.lane = rate <= DENSE_RATE ? workspace->number % LEDGER_LANES : 0;
-    if (rate <= DENSE_RATE &&
-        (LIKELY(workspace->memo_ledger == ledger->serial) || renew_memo(ledger, workspace))) {
-        site = find_with_memo(ledger, workspace, key, caller);
-    } else {
-        site = sites_intern(ledger, walk(ledger, workspace, caller, NULL, LEARN_IN_PLACE), key);
+    bool is_dense = rate <= DENSE_RATE;
+    ledger_ref stack =
+        find_stack(ledger, workspace, caller, is_dense ? UNWIND_OFTEN : UNWIND_SELDOM);
+    uint64_t key = (uint64_t)stack << 16 | kind << 8 | size_class;
+    struct recent_site *recent =
+        &workspace->recent_sites[key * HASH_MULTIPLIER >> (64 - WORKSPACE_RECENT_BITS)];
+    if (UNLIKELY(recent->key != key || recent->rate != rate)) {
+        uint16_t lane = is_dense ? workspace->number % LEDGER_LANES : 0;
+        ledger_ref site =
+            intern_site(ledger, stack, (struct site_key){rate, size_class, (uint8_t)kind, lane});
+        /* Each sample that finds no room counts as a loss. */
+        *recent = (struct recent_site){key, site == LEDGER_OVERFLOW_SITE ? 0 : rate, site};
     }
+    ledger_ref site = recent->site;
     workspace_return(workspace);
     return site;
 }
 
 ledger_ref attribution_find_stack(struct ledger *ledger, const struct unwind_registers *caller) {
-    struct workspace *workspace = workspace_borrow(stack_depth + 1);
+    struct workspace *workspace = workspace_borrow(stack_depth);
     if (UNLIKELY(!workspace)) {
         return 0;
     }
     /* Unlike malloc, mmap is called by handlers whose stack has room for little else. */
-    ledger_ref stack = walk(ledger, workspace, caller, NULL, LEARN_ON_SIDE_STACK);
+    ledger_ref stack = find_stack(ledger, workspace, caller, UNWIND_ON_SMALL_STACK);
     workspace_return(workspace);
     return stack;
 }

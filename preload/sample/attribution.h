@@ -5,7 +5,8 @@
 #include "ledger/ledger.h"
 #include "unwind/unwind.h"
 
-void attribution_start(uint32_t depth);
+/* `is_exact` is whether the process starts at rate 1. */
+void attribution_start(uint32_t depth, bool is_exact);
 
 /* If there is no room for the site, counts the loss and gives LEDGER_OVERFLOW_SITE. */
 ledger_ref attribution_find_site(struct ledger *ledger, enum site_kind kind, uint64_t size,

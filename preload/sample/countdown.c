@@ -33,8 +33,7 @@ static uint64_t draw_gap(uint32_t rate) {
     return rate == 1 ? 0 : weight_draw_gap(rate, countdown_random());
 }
 
-uint32_t countdown_restart(uint64_t size) {
-    uint32_t rate = process_rate();
+static NOINLINE uint32_t draw_next_gap(uint32_t rate, uint64_t size) {
     if (UNLIKELY(rate == 0)) {
         thread.gap_rate = 0;
         countdown_bytes = PAUSED_GAP;
@@ -58,4 +57,13 @@ uint32_t countdown_restart(uint64_t size) {
     }
     countdown_bytes = draw_gap(rate);
     return sampled_at;
+}
+
+HOT_PATH uint32_t countdown_restart(uint64_t size) {
+    uint32_t rate = process_rate();
+    if (rate != 1 || UNLIKELY(thread.gap_rate != 1)) {
+        return draw_next_gap(rate, size);
+    }
+    countdown_bytes = 0;
+    return 1;
 }

@@ -9,8 +9,11 @@
 #include "base/counter.h"
 
 #define FILTER_BITS 19
-/* A counter that reaches this value has lost its count, and never changes again. */
-#define FILTER_STUCK UINT8_MAX
+/* A counter counts the blocks in the ledger's table. One that reaches this value has lost its
+ * count, and keeps it from then on. */
+#define FILTER_STUCK 0x7f
+/* This bit is set for good once a block has been in the ledger's map. */
+#define FILTER_MAPPED 0x80
 
 extern HIDDEN _Atomic uint8_t filter_counters[1 << FILTER_BITS];
 
@@ -39,11 +42,15 @@ static ALWAYS_INLINE bool filter_may_hold(uintptr_t address) {
 #endif
 }
 
+static inline _Atomic uint8_t *filter_counter(uintptr_t address) {
+    return &filter_counters[filter_index(address)];
+}
+
 static inline void filter_change(uintptr_t address, int change) {
-    _Atomic uint8_t *counter = &filter_counters[filter_index(address)];
+    _Atomic uint8_t *counter = filter_counter(address);
     uint8_t count = atomic_load_explicit(counter, memory_order_relaxed);
     while (
-        count != FILTER_STUCK &&
+        (count & FILTER_STUCK) != FILTER_STUCK &&
         !counter_replace_byte(counter, &count, (uint8_t)(count + change), memory_order_relaxed)) {
     }
 }

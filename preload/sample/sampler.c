@@ -20,20 +20,23 @@ static THREAD_LOCAL struct {
     uint32_t samples;
 } thread;
 
-struct sampler_ticket sampler_take_ticket(uint64_t size) {
+HOT_PATH struct sampler_ticket sampler_take_ticket(uint64_t size) {
     return (struct sampler_ticket){countdown_restart(size), thread.samples};
 }
 
-static uint64_t time_now(void) {
-    return process_rate() == 1 ? sample_clock_recent() : clock_monotonic();
+static ALWAYS_INLINE uint64_t time_now(uint32_t rate) {
+    return LIKELY(rate == 1) ? sample_clock_recent() : clock_monotonic();
 }
 
-static uint64_t record(struct sampler_ticket ticket, struct sampler_block block, uint64_t size,
-                       const struct unwind_registers *caller) {
+static ALWAYS_INLINE uint64_t record(struct sampler_ticket ticket, struct sampler_block block,
+                                     uint64_t size, const struct unwind_registers *caller) {
     struct ledger *ledger = process_ledger();
     if (UNLIKELY(!ledger) && !(ledger = process_require_ledger())) {
         return 0;
     }
+    /* These two arrive during the stack walk. */
+    _Atomic uint8_t *counter = filter_counter(block.address);
+    __builtin_prefetch(counter);
     ledger_expect_block(ledger, block.key);
     uint32_t rate = ticket.rate;
     struct weight weight =
@@ -46,18 +49,22 @@ static uint64_t record(struct sampler_ticket ticket, struct sampler_block block,
                                  .size = size};
     /* The time is read after the stack walk, which is not part of the block's life. But a resized
      * block follows the old one at once, or the history would show a gap between them. */
-    entry.born = ticket.born != 0 ? ticket.born : time_now();
-    bool was_there = filter_may_hold(block.address) &&
-                     UNLIKELY(ledger_drop_stale_block(ledger, block.key, entry.born));
-    int change = ledger_add_block(ledger, &entry) - was_there;
-    if (LIKELY(change != 0)) {
-        filter_change(block.address, change);
+    entry.born = ticket.born != 0 ? ticket.born : time_now(rate);
+    uint8_t count = atomic_load_explicit(counter, memory_order_relaxed);
+    if (UNLIKELY(count & FILTER_STUCK) && ledger_drop_stale_block(ledger, block.key, entry.born)) {
+        filter_change(block.address, -1);
+    }
+    enum block_home home = ledger_add_block(ledger, &entry);
+    if (home == BLOCK_IN_TABLE) {
+        filter_change(block.address, 1);
+    } else if (UNLIKELY(!(count & FILTER_MAPPED)) && home == BLOCK_IN_MAP) {
+        atomic_fetch_or_explicit(counter, FILTER_MAPPED, memory_order_relaxed);
     }
     return entry.born + (entry.born == 0);
 }
 
-uint64_t sampler_record(struct sampler_ticket ticket, struct sampler_block block, uint64_t size,
-                        const struct unwind_registers *caller) {
+HOT_PATH uint64_t sampler_record(struct sampler_ticket ticket, struct sampler_block block,
+                                 uint64_t size, const struct unwind_registers *caller) {
     /* An allocator's operator new may fall back on malloc, which has then recorded the block. */
     bool recorded = thread.samples != ticket.earlier_samples && thread.last_key == ~block.key;
     if (ticket.rate == 0 || block.address == 0 || UNLIKELY(recorded)) {
@@ -80,23 +87,28 @@ uint64_t sampler_record(struct sampler_ticket ticket, struct sampler_block block
     return now;
 }
 
-/* Takes the block out of the ledger's table, if it was a sample. */
+/* Takes the block out of the ledger, if it was a sample. */
 static ALWAYS_INLINE struct ledger *take(struct sampler_block block, struct ledger_block *taken) {
     struct ledger *ledger = block.address != 0 ? process_ledger() : NULL;
-    if (!ledger || !ledger_take_block(ledger, block.key, taken)) {
+    enum block_home home = ledger ? ledger_take_block(ledger, block.key, taken) : BLOCK_NOWHERE;
+    if (home == BLOCK_NOWHERE) {
         return NULL;
     }
-    filter_change(block.address, -1);
+    if (home == BLOCK_IN_TABLE) {
+        filter_change(block.address, -1);
+    }
     /* If this address comes back, it is a new block. */
-    thread.last_key = thread.last_key == ~block.key ? 0 : thread.last_key;
+    if (thread.last_key == ~block.key) {
+        thread.last_key = 0;
+    }
     return ledger;
 }
 
-static uint64_t time_of_end(const struct ledger_block *block, uint32_t nesting) {
-    return nesting < DEEPEST_NESTING ? time_now() : block->born;
+static ALWAYS_INLINE uint64_t time_of_end(const struct ledger_block *block, uint32_t nesting) {
+    return nesting < DEEPEST_NESTING ? time_now(process_rate()) : block->born;
 }
 
-void sampler_free(struct sampler_block block) {
+HOT_PATH void sampler_free(struct sampler_block block) {
     uint32_t nesting = busy_begin();
     struct ledger_block taken;
     struct ledger *ledger = take(block, &taken);
@@ -106,7 +118,7 @@ void sampler_free(struct sampler_block block) {
     busy_end();
 }
 
-void sampler_begin_resize(struct sampler_block block, struct sampler_removal *removal) {
+HOT_PATH void sampler_begin_resize(struct sampler_block block, struct sampler_removal *removal) {
     uint32_t nesting = busy_begin();
     struct ledger *ledger = take(block, &removal->block);
     removal->ledger_serial = ledger ? ledger->serial : 0;
@@ -126,7 +138,7 @@ static struct ledger *ledger_of(const struct sampler_removal *removal) {
     return ledger && ledger->serial == removal->ledger_serial ? ledger : NULL;
 }
 
-uint64_t sampler_end_resize(const struct sampler_removal *removal, bool was_freed) {
+HOT_PATH uint64_t sampler_end_resize(const struct sampler_removal *removal, bool was_freed) {
     uint32_t nesting = busy_begin();
     struct ledger *ledger = ledger_of(removal);
     uint64_t now = 0;

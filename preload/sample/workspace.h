@@ -1,30 +1,33 @@
-/* Room for the frames of one sample. It would not fit on a small stack, and thread-local room would
- * cost every thread, so threads borrow it from a pool.
- * Lock-free, and safe inside malloc and signal handlers. */
+/* What one sample leaves for the next. It would not fit on a small stack, and thread-local room
+ * would cost every thread, so threads borrow it from a pool, and each gets the same one again if it
+ * can. Lock-free, and safe inside malloc and signal handlers. */
 #ifndef HEAPPROF_SAMPLE_WORKSPACE_H
 #define HEAPPROF_SAMPLE_WORKSPACE_H
 
-#include "unwind/memo.h"
+#include "ledger/format.h"
+#include "unwind/last_stack.h"
 
-#include <stdatomic.h>
+#define WORKSPACE_RECENT_BITS 7
 
-/* Only this many workspaces get a memo. Thousands of threads on a few processors may each be
- * preempted while they hold a workspace, and the further workspaces are used only while that
- * lasts. */
-#define WORKSPACE_MOST_MEMOS 64
+struct recent_site {
+    uint64_t key; /* the stack, the size class and the kind */
+    uint32_t rate;
+    ledger_ref site;
+};
 
 struct workspace {
     struct workspace *_Atomic next;
     _Atomic uint8_t borrowed;
-    uint32_t number;      /* its index in the pool, from 0 */
-    struct memo *memo;    /* NULL until a borrower makes one */
-    uint64_t memo_ledger; /* the serial number of the ledger that its notes refer to */
-    uint64_t recalls;     /* only assertions count these */
-    uint64_t frames[];
+    uint32_t number;        /* its index in the pool, from 0 */
+    uint64_t ledger_serial; /* of the ledger that the references are into */
+    struct last_stack last;
+    struct recent_site recent_sites[1 << WORKSPACE_RECENT_BITS];
+    /* The stack of each number of outer frames, from 0 up to the last stack's `kept_count`. */
+    ledger_ref stacks[];
 };
 
-/* `frame_count` must be the same in every call. Returns NULL if there is no memory. */
-struct workspace *workspace_borrow(uint32_t frame_count);
+/* `depth` must be the same in every call. Returns NULL if there is no memory. */
+struct workspace *workspace_borrow(uint32_t depth);
 void workspace_return(struct workspace *workspace);
 
 #endif

@@ -135,7 +135,7 @@ const struct module *registry_identify(struct image *image) {
     if (!record && !(record = add(image, hash))) {
         return NULL;
     }
-    /* Pairs with the acquire in enter_image. */
+    /* Pairs with the acquire in find_span. */
     atomic_store_explicit(&image->module, &record->module, memory_order_release);
     return &record->module;
 }

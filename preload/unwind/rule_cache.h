@@ -31,20 +31,17 @@ static inline uint32_t rule_cache_hash(uint64_t frame) {
     return (uint32_t)((frame * HASH_MULTIPLIER) >> 40);
 }
 
-/* Returns RULE_NONE if the frame has no rule yet. The loads are relaxed, since a slot refers to no
+/* Gives RULE_NONE if the frame has no rule yet. The loads are relaxed, since a slot refers to no
  * other memory. */
-static inline struct rule rule_cache_find(const struct rule_table *table, uint64_t frame) {
-    struct rule rule = {0};
+static inline void rule_cache_find(const struct rule_table *table, uint64_t frame,
+                                   struct rule *rule) {
     for (uint32_t index = rule_cache_hash(frame);; index++) {
         const struct rule_slot *slot = &table->slots[index & table->mask];
         uint64_t present = atomic_load_explicit(&slot->frame, memory_order_relaxed);
-        if (LIKELY(present == frame)) {
-            uint64_t bits = atomic_load_explicit(&slot->rule, memory_order_relaxed);
-            __builtin_memcpy(&rule, &bits, sizeof rule);
-            return rule;
-        }
-        if (present == 0) {
-            return rule;
+        if (LIKELY(present == frame) || present == 0) {
+            uint64_t bits = present ? atomic_load_explicit(&slot->rule, memory_order_relaxed) : 0;
+            __builtin_memcpy(rule, &bits, sizeof *rule);
+            return;
         }
     }
 }

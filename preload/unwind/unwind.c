@@ -4,31 +4,17 @@
 #include "base/frame.h"
 #include "base/system.h"
 #include "unwind/cgo.h"
+#include "unwind/learn.h"
 #include "unwind/registry.h"
 #include "unwind/rule_cache.h"
 #include "unwind/stack_memory.h"
 
-/* The image that a walk is in, in the form that its loop needs. */
-struct image_span {
-    uintptr_t start, size;
-    uint64_t to_frame;         /* added to an address */
-    const struct image *image; /* NULL in generated code */
-};
-
-/* A stack often leaves a plugin and comes back to it, so a walk remembers the last two. */
-struct visited {
-    struct image transients[2];
-    unsigned found;
-};
-
 struct walk {
     struct unwind_registers at;
     struct stack_window window;
-    uintptr_t fp_source; /* where FP was read from, or 0 if the trail has that already */
-    uintptr_t link;      /* the link register, just after a signal frame; otherwise 0 */
+    uintptr_t link; /* the link register, just after a signal frame; otherwise 0 */
     bool sp_is_lost;
     bool in_goroutine;
-    struct trail *trail;
 };
 
 /* Where a step has led: to a return address, to one that is known to follow a call, to code that a
@@ -45,43 +31,58 @@ enum step {
 
 static const char *startup_error;
 
-static struct image *find_transient(struct visited *seen, uintptr_t address) {
-    for (unsigned i = 0; i < seen->found && i < COUNT_OF(seen->transients); i++) {
-        if (image_holds(&seen->transients[i], address)) {
-            return &seen->transients[i];
+static NOINLINE struct image *find_image(uintptr_t address, struct image *transient) {
+    struct image *image = image_find_permanent(address);
+    return image ? image : image_find_transient(address, transient) ? transient : NULL;
+}
+
+/* Returns false if the address is in no image. */
+static NOINLINE bool find_span(uintptr_t address, struct image_span *span) {
+    struct image transient;
+    struct image *image = find_image(address, &transient);
+    /* Pairs with the release in registry_identify. */
+    const struct module *module =
+        image ? atomic_load_explicit(&image->module, memory_order_acquire) : NULL;
+    if (!module && !(image && (module = registry_identify(image)))) {
+        return false;
+    }
+    *span = (struct image_span){image->start, image->size, FRAME_MAKE(module->id, 0) - image->bias,
+                                image == &transient ? module : NULL, !image->ours};
+    return true;
+}
+
+/* Returns NULL in generated code. `checked` has a bit for each plugin that this walk has found to
+ * be loaded still. */
+static ALWAYS_INLINE const struct image_span *enter_image(struct last_stack *last,
+                                                          uintptr_t address, uint32_t *checked) {
+    for (uint32_t i = 0; i < LAST_STACK_SPANS; i++) {
+        struct image_span *span = &last->spans[i];
+        if (address - span->start < span->size) {
+            if (LIKELY(!span->plugin) || (*checked >> i & 1) ||
+                registry_is_loaded(span->plugin, address,
+                                   FRAME_MAKE(span->plugin->id, 0) - span->to_frame)) {
+                *checked |= 1U << i;
+                return span;
+            }
+            span->size = 0;
         }
     }
-    struct image *image = &seen->transients[seen->found % COUNT_OF(seen->transients)];
-    if (!image_find_transient(address, image)) {
+    uint32_t oldest = last->spans_found % LAST_STACK_SPANS;
+    if (!find_span(address, &last->spans[oldest])) {
         return NULL;
     }
-    seen->found++;
-    return image;
+    last->spans_found++;
+    *checked |= 1U << oldest;
+    return &last->spans[oldest];
 }
 
-static NOINLINE struct image_span enter_image(struct visited *seen, uintptr_t address,
-                                              struct trail *trail) {
-    struct image *image = image_find_permanent(address);
-    bool transient = !image;
-    if (transient && !(image = find_transient(seen, address))) {
-        return (struct image_span){0};
-    }
-    /* Pairs with the release in registry_identify. */
-    const struct module *module = atomic_load_explicit(&image->module, memory_order_acquire);
-    if (!module && !(module = registry_identify(image))) {
-        return (struct image_span){0};
-    }
-    if (transient && trail) {
-        trail_add_plugin(trail, (struct trail_plugin){module, address, image->bias});
-    }
-    return (struct image_span){image->start, image->size, FRAME_MAKE(module->id, 0) - image->bias,
-                               image};
-}
-
-static COLD struct rule learn(const struct image *image, uintptr_t address, uint64_t frame,
-                              enum learn_place place) {
+static COLD struct rule learn(uintptr_t address, uint64_t frame, enum unwind_manner manner) {
+    struct image transient;
+    const struct image *image = find_image(address, &transient);
+    enum learn_place place = manner == UNWIND_ON_SMALL_STACK ? LEARN_ON_SIDE_STACK : LEARN_IN_PLACE;
     struct rule rule = machine_signal_rule(address + 1);
-    if (rule.kind == RULE_NONE && (rule = learn_rule(image, address, place)).kind == RULE_NONE) {
+    if (!image ||
+        (rule.kind == RULE_NONE && (rule = learn_rule(image, address, place)).kind == RULE_NONE)) {
         return (struct rule){.kind = RULE_UNUSABLE};
     }
     if (rule.kind == RULE_NO_DATA && cgo_is_go_image(image)) {
@@ -144,31 +145,11 @@ static struct rule do_without_sp(struct rule rule, struct walk *walk) {
 }
 
 static ALWAYS_INLINE bool read_word(struct walk *walk, uintptr_t address, uintptr_t *word) {
-    bool readable = stack_memory_read(&walk->window, address, word);
-    if (readable && walk->trail) {
-        trail_add_word(walk->trail, address, *word);
-    }
-    return readable;
+    return stack_memory_read(&walk->window, address, word);
 }
 
-/* Most code uses FP as an ordinary register, so FP joins the trail only when a rule uses it. */
 static ALWAYS_INLINE bool read_fp(struct walk *walk, uintptr_t address) {
-    walk->fp_source = address;
-    return stack_memory_read(&walk->window, address, &walk->at.fp);
-}
-
-static ALWAYS_INLINE uintptr_t base_of(struct rule rule, struct walk *walk,
-                                       const struct unwind_registers *start) {
-    if (!rule.from_fp) {
-        return walk->at.sp;
-    }
-    if (walk->trail && walk->fp_source == (uintptr_t)&start->fp) {
-        trail_add(walk->trail, (intptr_t)(walk->fp_source - start->sp), walk->at.fp);
-    } else if (walk->trail && walk->fp_source != 0) {
-        trail_add_word(walk->trail, walk->fp_source, walk->at.fp);
-    }
-    walk->fp_source = 0;
-    return walk->at.fp;
+    return read_word(walk, address, &walk->at.fp);
 }
 
 static enum step load_frame(struct rule rule, struct walk *walk, uintptr_t base) {
@@ -202,10 +183,6 @@ static enum step follow_link(struct rule rule, struct walk *walk, uintptr_t base
 
 static NOINLINE enum step take_rare_step(struct rule rule, struct walk *walk, uintptr_t base,
                                          enum step previous) {
-    if (walk->trail &&
-        (rule.kind == RULE_NO_DATA || rule.kind == RULE_GO || rule.kind == RULE_SIGNAL)) {
-        walk->trail->repeatable = false;
-    }
     switch (rule.kind) {
     case RULE_CFA_LOADED:
     case RULE_SIGNAL:
@@ -226,24 +203,26 @@ static NOINLINE enum step take_rare_step(struct rule rule, struct walk *walk, ui
     }
 }
 
-static ALWAYS_INLINE enum step take_step(struct rule rule, struct walk *walk,
-                                         const struct unwind_registers *start, enum step previous) {
+static ALWAYS_INLINE enum step take_step(const struct rule *rule, struct walk *walk,
+                                         enum step previous) {
+    struct rule without_sp;
     if (!MACHINE_FP_GIVES_SP && UNLIKELY(walk->sp_is_lost)) {
-        rule = do_without_sp(rule, walk);
+        without_sp = do_without_sp(*rule, walk);
+        rule = &without_sp;
     }
-    uintptr_t base = base_of(rule, walk, start);
-    if (UNLIKELY(rule.kind != RULE_PLAIN)) {
+    uintptr_t base = rule->from_fp ? walk->at.fp : walk->at.sp;
+    if (UNLIKELY(rule->kind != RULE_PLAIN)) {
         /* The step works on a copy, so that the loop's variables can stay in registers. */
         struct walk copy = *walk;
-        enum step step = take_rare_step(rule, &copy, base, previous);
+        enum step step = take_rare_step(*rule, &copy, base, previous);
         *walk = copy;
         return step;
     }
-    uintptr_t cfa = base + (uintptr_t)rule.cfa_offset;
-    uintptr_t saves = rule.saves_at_base ? base : cfa;
+    uintptr_t cfa = base + (uintptr_t)rule->cfa_offset;
+    uintptr_t saves = rule->saves_at_base ? base : cfa;
     if (UNLIKELY(cfa <= walk->at.sp) ||
-        !read_word(walk, saves + 8 * (uintptr_t)rule.ip_slot, &walk->at.ip) ||
-        (rule.fp_saved && !read_fp(walk, saves + (uintptr_t)rule.fp_offset))) {
+        !read_word(walk, saves + 8 * (uintptr_t)rule->ip_slot, &walk->at.ip) ||
+        (rule->fp_saved && !read_fp(walk, saves + (uintptr_t)rule->fp_offset))) {
         return STEP_FAILED;
     }
     walk->at.sp = cfa;
@@ -257,56 +236,83 @@ static enum stack_end end_after(enum step step) {
                                       : STACK_END_LOST;
 }
 
-uint32_t unwind_stack(const struct unwind_registers *start, uint64_t *frames, uint32_t depth,
-                      struct trail *trail, enum learn_place place) {
+/* Fills in the frame, which is 0 if it is left out, and the rule, which is RULE_NONE if the address
+ * is no code at all. This is for all but a known plain rule of the host's. */
+static NOINLINE void describe_rarely(struct walked *walked, const struct image_span *span,
+                                     uintptr_t address, enum step step, enum unwind_manner manner) {
+    if (span->size == 0) {
+        walked->rule = guess_outside_images(address, step);
+    } else if (walked->rule.kind == RULE_NONE) {
+        walked->rule = learn(address, walked->frame, manner);
+    }
+    walked->frame = walked->rule.kind == RULE_PLANTED || (span->size != 0 && !span->is_hosts) ? 0
+                    : walked->rule.kind == RULE_SIGNAL ? FRAME_SIGNAL
+                                                       : walked->frame;
+}
+
+/* For a walk that has not met the last one. Returns the end of what has been walked. */
+static struct walked *end_whole_walk(struct last_stack *last, struct walked *end, uint32_t frames,
+                                     enum step step) {
+    last->is_cut = step < STEP_LAST && frames > last->depth;
+    last->has_marker =
+        frames == 0 || (step != STEP_LAST && step != STEP_FIBER_ENTRY && !last->is_cut);
+    if (last->has_marker) {
+        *end++ = (struct walked){.frame = step == STEP_LOST_IN_GO ? FRAME_CGO : FRAME_INCOMPLETE};
+    }
+    return end;
+}
+
+NOINLINE void unwind_walk(struct last_stack *last, struct stack_level *level,
+                          const struct unwind_registers *start, enum unwind_manner manner) {
     uintptr_t lowest = start->sp - sizeof(uintptr_t);
-    struct walk walk = {.at = *start,
-                        .window = stack_memory_open(lowest),
-                        .fp_source = (uintptr_t)&start->fp,
-                        .trail = trail};
-    const struct rule_table *rules = rule_cache_table();
-    struct visited seen;
-    seen.found = 0;
-    struct image_span span = {0};
-    uint32_t count = 0;
+    struct walk walk = {.at = *start, .window = stack_memory_open(lowest)};
+    static const struct image_span outside_images;
+    const struct image_span *span = &outside_images;
+    uint32_t checked_spans = 0;
+    struct walked *end = last->walked;
+    const struct walked *limit =
+        end + last->depth + 1 + (manner == UNWIND_OFTEN ? LAST_STACK_SPARE : 0);
+    uint32_t left_out = 0;
     enum step step = STEP_TAKEN;
-    while (step < STEP_LAST) {
+    do {
+        bool is_plain_return =
+            step != STEP_INTERRUPTED && (MACHINE_FP_GIVES_SP || !walk.sp_is_lost);
+        if (LIKELY(is_plain_return) && last_stack_meets(last, &level, &walk.at)) {
+            if (LIKELY(last_stack_suits(last, level, end, left_out))) {
+                stack_memory_close(lowest, last->is_cut ? STACK_END_CUT : STACK_END_OUTERMOST);
+                last_stack_renew(last, level, end);
+                return;
+            }
+            level = last->levels;
+        }
         /* A return address may belong to the next line, or the next function. */
         uintptr_t address = machine_return_address(walk.at.ip) - (step != STEP_INTERRUPTED);
-        if (UNLIKELY(address - span.start >= span.size)) {
-            span = enter_image(&seen, address, trail);
+        if (UNLIKELY(address - span->start >= span->size) &&
+            !(span = enter_image(last, address, &checked_spans))) {
+            span = &outside_images;
         }
-        uint64_t frame = address + span.to_frame;
-        struct rule rule;
-        if (LIKELY(span.image)) {
-            ASSERT(frame_module(frame) != FRAME_NO_MODULE &&
-                   frame_module(frame) != FRAME_MARKER_MODULE);
-            if (UNLIKELY((rule = rule_cache_find(rules, frame)).kind == RULE_NONE)) {
-                rule = learn(span.image, address, frame, place);
-                rules = rule_cache_table();
-            }
-        } else if ((rule = guess_outside_images(address, step)).kind == RULE_NONE) {
-            step = STEP_FAILED;
-            break;
-        }
-        if (LIKELY(rule.kind != RULE_PLANTED && !(span.image && span.image->ours))) {
-            if (UNLIKELY(count == depth)) {
-                frames[count++] = FRAME_TRUNCATED;
+        struct walked *here = end;
+        here->at = walk.at;
+        here->frame = address + span->to_frame;
+        here->plugin = span->plugin;
+        rule_cache_find(rule_cache_table(), here->frame, &here->rule);
+        if (UNLIKELY(here->rule.kind != RULE_PLAIN) || UNLIKELY(!span->is_hosts)) {
+            describe_rarely(here, span, address, step, manner);
+            if (here->rule.kind == RULE_NONE) {
+                step = STEP_FAILED;
                 break;
             }
-            frames[count++] = rule.kind == RULE_SIGNAL ? FRAME_SIGNAL : frame;
+            left_out += here->frame == 0;
+            limit += here->frame == 0 && limit < last->walked + last->capacity;
         }
-        step = take_step(rule, &walk, start, step);
-    }
+        step = LIKELY(++end != limit) ? take_step(&here->rule, &walk, step) : step;
+        if (UNLIKELY(!is_plain_return)) {
+            here->rule.kind = RULE_NONE;
+        }
+    } while (step < STEP_LAST && end != limit);
+    uint32_t frames = (uint32_t)(end - last->walked) - left_out;
     stack_memory_close(lowest, end_after(step));
-    if (trail) {
-        trail->repeatable &= step <= STEP_LAST && span.image;
-    }
-    if (step >= STEP_FAILED || count == 0) {
-        frames[count++] = step == STEP_LOST_IN_GO ? FRAME_CGO : FRAME_INCOMPLETE;
-    }
-    ASSERT(count >= 1 && count <= depth + 1);
-    return count;
+    last_stack_renew(last, last->levels, end_whole_walk(last, end, frames, step));
 }
 
 /* Returns whether libunwind's rules lead from here to `expected`, the return address of our caller.
@@ -319,7 +325,7 @@ static NOINLINE bool rules_lead_to(uintptr_t expected, uintptr_t callers_frame) 
     enum step step = ours ? STEP_TAKEN : STEP_FAILED;
     for (int i = 0; i < MACHINE_STEPS_TO_CALLER + 1 && step == STEP_TAKEN; i++) {
         struct rule rule = learn_rule(ours, machine_return_address(walk.at.ip) - 1, LEARN_IN_PLACE);
-        step = rule.kind == RULE_PLAIN ? take_step(rule, &walk, &start, step) : STEP_FAILED;
+        step = rule.kind == RULE_PLAIN ? take_step(&rule, &walk, step) : STEP_FAILED;
     }
     return step == STEP_TAKEN && machine_return_address(walk.at.ip) == expected;
 }

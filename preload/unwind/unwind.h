@@ -3,9 +3,7 @@
 #ifndef HEAPPROF_UNWIND_UNWIND_H
 #define HEAPPROF_UNWIND_UNWIND_H
 
-#include "unwind/learn.h"
-#include "unwind/machine.h"
-#include "unwind/trail.h"
+#include "unwind/last_stack.h"
 
 /* Call it once, on the main thread, after image_start. It starts libunwind, which calls calloc,
  * pipe2 and mincore. */
@@ -14,10 +12,25 @@ void unwind_start(void);
 /* Returns a sentence for the user on why no stack can be trusted, or NULL if start-up went well. */
 const char *unwind_trouble(void);
 
-/* Writes at most `depth` frames, innermost first, and a marker if the stack goes on or could not
- * be followed. So `frames` needs room for `depth` + 1. Returns the count, which is never 0.
- * Adds to `trail` unless that is NULL. */
-uint32_t unwind_stack(const struct unwind_registers *start, uint64_t *frames, uint32_t depth,
-                      struct trail *trail, enum learn_place place);
+enum unwind_manner {
+    UNWIND_SELDOM,
+    UNWIND_OFTEN,          /* it pays to walk a deep stack further than is wanted */
+    UNWIND_ON_SMALL_STACK, /* rules are learnt on a stack of our own */
+};
+
+/* `level` is the innermost that the walk may yet meet. */
+void unwind_walk(struct last_stack *last, struct stack_level *level,
+                 const struct unwind_registers *start, enum unwind_manner manner);
+
+/* Makes `last` the stack of `start`. It has a frame at least, and ends in a marker if it could not
+ * be followed. */
+static ALWAYS_INLINE void unwind_stack(struct last_stack *last,
+                                       const struct unwind_registers *start,
+                                       enum unwind_manner manner) {
+    struct stack_level *level = last->innermost;
+    if (!last_stack_meets(last, &level, start) || level->frame_count != last->frame_count) {
+        unwind_walk(last, level, start, manner);
+    }
+}
 
 #endif

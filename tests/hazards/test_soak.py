@@ -34,6 +34,6 @@ def test_the_live_set_stays_right_and_the_profilers_memory_flat(rate):
     else:
         check_estimate(profile, "passed", {3000: made - activity[2]})
     # A short run may still meet new call sites in its second half. Any run may then have more
-    # samples in progress at once than before, and exact mode gives each of those a memo.
-    new_memos = 4 * (1100 << 10) if rate == 1 else 0
-    assert end <= halfway + new_memos + (1 << 20 if SECONDS < 60 else 64 << 10)
+    # samples in progress at once than before, and each of those takes a workspace.
+    new_workspaces = 4 * (40 << 10) if rate == 1 else 0
+    assert end <= halfway + new_workspaces + (1 << 20 if SECONDS < 60 else 64 << 10)

@@ -69,6 +69,12 @@ def test_rows_are_split_by_the_next_power_of_two():
                        1024: 488}
 
 
+def test_a_child_that_is_forked_at_any_instruction_of_a_sample_finishes_it():
+    """The clock is fake, since a reading of the real one starts again at each of its ticks."""
+    result = run(program("stopped_writer.c", "-rdynamic"), "fork_at_each_step", rate=1)
+    assert int(result.stdout) > 500
+
+
 def test_a_writer_stopped_at_any_instruction_holds_up_no_writer_and_no_dump():
     result = run(program("stopped_writer.c"), "step_through", rate=1)
     assert int(result.stdout) > 1000

@@ -1,7 +1,9 @@
 """Exact mode recognises stacks and reuses clock readings, and must be none the less right."""
 
+from collections import Counter
+
 import pytest
-from support.build import program
+from support.build import program, shared_library
 from support.process import profile_of, run
 from support.profile import Profile
 
@@ -27,6 +29,25 @@ def test_return_addresses_left_over_on_the_stack_are_not_taken_for_frames(flag):
     profile = profile_of(program("lookalikes.c", flag), "ghost_frames", rate=1)
     assert profile.cum("alloc_space")["detour"] == 100 * 10
     assert profile.cum("alloc_space")["stretchy"] == 100 * 10 + 100 * 1000
+
+
+@FRAME_POINTERS
+@pytest.mark.parametrize("depth", [12, 1024])
+def test_stacks_equal_libgccs_after_jumps_exceptions_fibers_signals_and_dlclose(flag, depth):
+    plugins = [shared_library("wandering.cc", f"-DNAME={name}") for name in ("one", "two")]
+    output = run(program("wandering.cc", flag), depth, *plugins, rate=1, depth=depth).stdout
+    theirs = Counter(tuple(word for word in line.split()[:depth - 1] if word != "-")
+                     for line in output.splitlines())
+    ours = Counter()
+    for row in Profile("heap.pb.gz").rows:
+        leaf, *callers = row.frames
+        if leaf.function == "allocate":
+            ours[tuple(hex(frame.address) if frame.module == leaf.module else frame.function
+                       for frame in callers if frame.module == leaf.module
+                       or frame.function in ("one", "two", "plugin_call"))
+                 ] += row.values["alloc_objects"]
+    assert len(theirs) > 2000 and {"one", "two"} <= {word for stack in theirs for word in stack}
+    assert len(ours - theirs) == len(theirs - ours) == 0
 
 
 @pytest.mark.emulated

@@ -92,7 +92,7 @@ def test_huge_pages_are_shown():
 def test_the_profiler_answers_for_what_it_adds():
     bare, exact = account_of("tiny_blocks", preload=()), account_of("tiny_blocks", rate=1)
     added = exact["resident_bytes"] - bare["resident_bytes"]
-    assert added > 20 * MIB and exact["parts"]["profiler"] == about(added)
+    assert added > 12 * MIB and exact["parts"]["profiler"] == about(added)
     assert exact["parts"]["mapped"] < bare["parts"]["mapped"] + MIB / 4
 
 

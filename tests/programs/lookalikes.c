@@ -4,7 +4,7 @@
 #include <stdbool.h>
 
 #define DEPTH 9
-#define PATHS 19683 /* 3^DEPTH, which is more than a memo holds */
+#define PATHS 19683 /* 3^DEPTH */
 
 typedef void step(long rest, int depth, size_t size);
 static step *const STEPS[3];

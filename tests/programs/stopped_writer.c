@@ -1,5 +1,7 @@
-/* Stops one thread after every single instruction of a sample and of its free. Each time, another
- * thread has to finish a sample, a free and a reading of the ledger before the first goes on. */
+/* Stops one thread after every single instruction of a sample and of its free. Each time, it forks,
+ * or another thread has to finish a sample, a free and a reading of the ledger before the first
+ * goes on. */
+#include "fake_clock.h"
 #include "scenario.h"
 
 #include <semaphore.h>
@@ -56,5 +58,38 @@ SCENARIO(step_through) {
         stepping = 0;
     }
     raise(SIGTRAP);
+    printf("%ld\n", stops);
+}
+
+static volatile sig_atomic_t is_child;
+
+static void fork_on_trap(int signal, siginfo_t *details, void *context) {
+    (void)signal, (void)details;
+    pid_t child = fork();
+    is_child = child == 0;
+    if (is_child) {
+        alarm(5);
+    } else {
+        expect_success(child);
+        stops++;
+    }
+    greg_t *flags = &((ucontext_t *)context)->uc_mcontext.gregs[REG_EFL];
+    *flags = stepping && !is_child ? *flags | TRAP_FLAG : *flags & ~TRAP_FLAG;
+}
+
+/* Each child finishes the sample in a ledger that has been wiped under it. */
+SCENARIO(fork_at_each_step) {
+    static char block;
+    sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = fork_on_trap, .sa_flags = SA_SIGINFO},
+              NULL);
+    for (volatile int depth = 2; depth < 4 && !is_child; depth++) {
+        stepping = depth > 2;
+        raise(SIGTRAP);
+        sample(&block, depth);
+        stepping = 0;
+    }
+    if (is_child) {
+        syscall(SYS_exit_group, 0);
+    }
     printf("%ld\n", stops);
 }

@@ -32,7 +32,7 @@ static inline bool end_life(struct ledger *ledger, uint64_t key, struct life *li
 }
 
 /* Adds a site's live bytes at each moment to `live`. Returns false if its history is lost. */
-static inline bool add_curve(const struct snapshot_site *site, const struct moments *moments,
+static inline bool add_curve(const struct listed_site *site, const struct moments *moments,
                              uint64_t *live) {
     struct note notes[NOTES_MOST];
     bool whole = true;
@@ -62,6 +62,12 @@ static inline void check_curve(const uint64_t *live, const struct moments *momen
     }
 }
 
+static inline uint32_t stack_in(const struct snapshot *snapshot) {
+    const struct listed_stack *stack = &snapshot->sites->stack;
+    return (uint32_t)frame_address(
+        snapshot->numbered_frames[stack->frames[stack->depth - 1]]->frame);
+}
+
 struct histories {
     uint32_t exact, lost; /* numbers of sites */
     uint32_t moments;     /* those that have not expired */
@@ -74,10 +80,10 @@ static inline struct histories check_histories(const struct ledger *ledger, uint
     struct snapshot snapshot;
     assert_int_equal(snapshot_take(&snapshot, ledger, now, &arena), 0);
     struct histories found = {0};
-    for (const struct snapshot_site *site = snapshot.sites; site; site = site->next) {
+    for (const struct listed_site *site; (site = site_list_take(snapshot.sites));) {
         uint64_t live[BINS_KEPT] = {0};
         if (add_curve(site, &snapshot.moments, live)) {
-            check_curve(live, &snapshot.moments, stack_of(&site->reading), lives, count);
+            check_curve(live, &snapshot.moments, stack_in(&snapshot), lives, count);
             found.exact++;
         } else {
             found.lost++;

@@ -28,8 +28,12 @@ static inline ledger_ref site_in_lane(struct ledger *ledger, uint32_t stack, uin
     for (uint32_t i = 1; i < COUNT_OF(frames); i++) {
         frames[i] = FRAME_MAKE(1 + i % 2, i);
     }
-    ledger_ref ref =
-        sites_intern_stack(ledger, frames, 1 + stack % COUNT_OF(frames), describe_module);
+    ledger_ref ref = 0;
+    for (uint32_t i = 1 + stack % COUNT_OF(frames); i-- > 0;) {
+        if ((ref = sites_intern_frame(ledger, ref, &frames[i], describe_module)) == 0) {
+            break;
+        }
+    }
     return sites_intern(ledger, ref,
                         (struct site_key){1, (uint8_t)size_class, SITE_HEAP, (uint16_t)lane});
 }
@@ -38,8 +42,9 @@ static inline ledger_ref site_of(struct ledger *ledger, uint32_t stack, uint32_t
     return site_in_lane(ledger, stack, size_class, 0);
 }
 
-static inline uint32_t stack_of(const struct site_reading *site) {
-    return (uint32_t)frame_address(site->frames[0]);
+static inline uint32_t stack_of(const struct ledger *ledger, const struct site_reading *site) {
+    const struct ledger_stack *stack = site->stack ? ledger_record(ledger, site->stack) : NULL;
+    return (uint32_t)frame_address(stack ? stack->frames[0] : FRAME_OVERFLOW);
 }
 
 #endif

@@ -19,7 +19,7 @@ static int set_up(void **state) {
     (void)state;
     ledger = new_ledger(UINT64_C(64) << 20);
     for (uint32_t i = 0; i < STACKS; i++) {
-        stacks[i] = sites_intern_stack(ledger, &(uint64_t){FRAME_MAKE(FRAME_MAIN_MODULE, i)}, 1,
+        stacks[i] = sites_intern_stack(ledger, 0, &(uint64_t){FRAME_MAKE(FRAME_MAIN_MODULE, i)}, 1,
                                        describe_module);
     }
     return 0;
@@ -32,7 +32,7 @@ static int tear_down(void **state) {
 }
 
 static void add_site(void *bytes, const struct site_reading *site) {
-    ((uint64_t *)bytes)[stack_of(site)] += site->values.live_bytes;
+    ((uint64_t *)bytes)[stack_of(ledger, site)] += site->values.live_bytes;
 }
 
 static uint64_t pages_of(uint32_t stack) {

@@ -26,8 +26,9 @@ static void *write_blocks(void *index) {
     for (uint64_t i = 1; i <= OPERATIONS; i++) {
         key = key ? key : 16 * (i * WRITERS + (uintptr_t)index);
         uint32_t stack = hash_next_random(&random) % STACKS;
-        struct ledger_block block = {key, size_of(key), i,
-                                     site_in_lane(ledger, stack, i % 3, (uintptr_t)index % 4), 1};
+        struct ledger_block block = {key, size_of(key),
+                                     i,   site_in_lane(ledger, stack, i % 3, (uintptr_t)index % 4),
+                                     1,   size_of(key)};
         faults += !ledger_add_block(ledger, &block);
         if ((key = atomic_exchange(&slots[hash_next_random(&random) % SLOTS], key))) {
             faults += !ledger_take_block(ledger, key, &block) || block.bytes != size_of(key);
@@ -55,8 +56,7 @@ static struct site_values read_snapshot(size_t *site_count) {
     struct snapshot snapshot;
     assert_int_equal(snapshot_take(&snapshot, ledger, 0, &arena), 0);
     *site_count = 0;
-    for (const struct snapshot_site *site = snapshot.sites; site;
-         site = site->next, ++*site_count) {
+    for (const struct listed_site *site; (site = site_list_take(snapshot.sites)); ++*site_count) {
         check_balance(&site->reading.values);
     }
 
@@ -77,8 +77,10 @@ static void finish(const pthread_t *threads) {
     assert_int_equal(faults, 0);
 }
 
+/* Two keys share each place of the map, and half the blocks are too large for it. */
 TEST(writers_and_a_reader_lose_nothing) {
     ledger = new_ledger(UINT64_C(1) << 30);
+    ledger_use_map(ledger);
     writing = WRITERS;
     pthread_t threads[WRITERS];
     start(threads, write_blocks);
@@ -138,7 +140,8 @@ TEST(a_reader_never_sees_a_free_before_its_allocation) {
 
 static void *learn_rules(void *unused) {
     for (int32_t frame = 1; frame <= 20000; frame++) {
-        struct rule rule = rule_cache_find(rule_cache_table(), (uint64_t)frame);
+        struct rule rule;
+        rule_cache_find(rule_cache_table(), (uint64_t)frame, &rule);
         if (rule.kind == RULE_NONE) {
             rule_cache_add((uint64_t)frame, (struct rule){.cfa_offset = frame, .kind = RULE_PLAIN});
         } else {
@@ -155,7 +158,9 @@ TEST(the_rule_cache_grows_and_never_gives_a_wrong_rule) {
     /* A race may have lost a few. */
     learn_rules(NULL);
     for (int32_t frame = 1; frame <= 20000; frame++) {
-        assert_int_equal(rule_cache_find(rule_cache_table(), (uint64_t)frame).cfa_offset, frame);
+        struct rule rule;
+        rule_cache_find(rule_cache_table(), (uint64_t)frame, &rule);
+        assert_int_equal(rule.cfa_offset, frame);
     }
 }
 
