@@ -314,10 +314,14 @@ static uint32_t number_of_site(struct keyed *keys, const struct row *row) {
  * of the same stack and size class. Births are the fewer, so they make the table. */
 static void give_births_their_sizes(struct view *view) {
     struct keyed keys = {0};
-    VECTOR(uint32_t) numbers = {0};
+    struct birth {
+        struct row *row;
+        uint32_t site;
+    };
+    VECTOR(struct birth) births = {0};
     FOR_EACH (row, view->rows) {
         if (row->born >= 0 && row->kind == SITE_HEAP) {
-            VECTOR_PUSH(numbers, number_of_site(&keys, row));
+            VECTOR_PUSH(births, {row, number_of_site(&keys, row)});
         }
     }
     const struct row **sources = NEW(const struct row *, keys.count);
@@ -328,10 +332,9 @@ static void give_births_their_sizes(struct view *view) {
             sources[number] = row;
         }
     }
-    const uint32_t *next = numbers.items;
-    FOR_EACH (row, view->rows) {
-        const struct row *source =
-            row->born >= 0 && row->kind == SITE_HEAP ? sources[*next++] : NULL;
+    FOR_EACH (birth, births) {
+        struct row *row = birth->row;
+        const struct row *source = sources[birth->site];
         if (source) {
             /* The odds of a miss go with the size, whatever this row's rate is. */
             double size = source->block_size;
@@ -342,7 +345,7 @@ static void give_births_their_sizes(struct view *view) {
         }
     }
     keyed_free(&keys);
-    free(numbers.items);
+    free(births.items);
     free(sources);
 }
 

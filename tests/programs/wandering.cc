@@ -171,6 +171,7 @@ SITE void wander() {
     depth--;
 }
 
+/* NOLINTNEXTLINE(bugprone-exception-escape): it throws only where `nearest` catches. */
 int main(int, char **words) {
     static char fiber_stack[4 * MIB];
     arguments = words;
