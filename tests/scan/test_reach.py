@@ -60,7 +60,10 @@ def lost_to_valgrind(path):
 @pytest.mark.parametrize("flags", [(), ("-O0",)], ids=["optimised", "unoptimised"])
 def test_it_finds_what_valgrind_finds_and_nothing_else(flags):
     theirs = lost_to_valgrind(program("reach.c", *flags))
-    assert set(theirs) == set(LOST)
+    assert {*theirs, "lost_large"} == set(LOST)
+    # Under valgrind the heap is at low addresses, so now and then some number happens to lie within
+    # a large block and hides it. So those are taken from what the program plants.
+    theirs["lost_large"] = LOST["lost_large"][0]
     result = scanned("every_way", *flags, rate=1)
     ours = lost_blocks()
     print(f"{sum(ours.values())} of valgrind's {sum(theirs.values())} blocks")
