@@ -80,5 +80,5 @@ DEFINE_JOIN(pthread_clockjoin_np, outcome == 0,
             (pthread_t thread, void **result, clockid_t clock, const struct timespec *deadline),
             (thread, result, clock, deadline))
 #endif
-DEFINE_JOIN(thrd_join, next.has_glibc_thrd &&outcome == thrd_success, (thrd_t thread, int *result),
+DEFINE_JOIN(thrd_join, outcome == thrd_success && next.has_glibc_thrd, (thrd_t thread, int *result),
             (thread, result))

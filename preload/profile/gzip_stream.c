@@ -77,7 +77,8 @@ ProtobufCBuffer *gzip_stream_begin(ProtobufCBinaryData extra, struct arena *aren
     encoder->stream = (z_stream){.zalloc = allocate, .zfree = free_nothing, .opaque = arena};
     encoder->header =
         (gz_header){.os = UNIX_SYSTEM, .extra = extra.data, .extra_len = (unsigned)extra.len};
-    /* Use the fastest level, since a thread of the host is waiting. */
+    /* Use the fastest level, since a thread of the host is waiting. The tuning is that level's own,
+     * except that it tries one earlier match and not four. */
     bool ready = deflateInit2(&encoder->stream, Z_BEST_SPEED, Z_DEFLATED, WINDOW_BITS, MEMORY_LEVEL,
                               Z_DEFAULT_STRATEGY) == Z_OK &&
                  deflateTune(&encoder->stream, 4, 4, 8, 1) == Z_OK &&
