@@ -36,14 +36,24 @@ static struct gauges gauges_of(const struct member *member) {
                                                                   : read_from_memory(member->pid);
 }
 
+/* A process gives up its memory some time before it becomes a zombie. */
+static bool has_memory(pid_t pid) {
+    struct proc_status status;
+    return proc_read_status(proc_live_thread(pid), &status) && status.mapped_bytes > 0;
+}
+
 struct gauges running_gauges_add_up(const struct family *family, const struct member *only) {
     if (only) {
         return gauges_of(only);
     }
     struct gauges sum = {0};
+    size_t counted = 0;
     FOR_EACH (member, family->members) {
         struct gauges more = gauges_of(member);
-        if (member == family->members.items) {
+        if (!gauges_has_any(&more) && !has_memory(member->pid)) {
+            continue;
+        }
+        if (counted++ == 0) {
             sum = more;
         } else {
             gauges_add(&sum, &more);

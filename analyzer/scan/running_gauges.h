@@ -6,7 +6,7 @@
 #include "target/gauges.h"
 
 /* Covers the member `only`, or the whole family if `only` is NULL. A gauge that any of them lacks
- * is absent. */
+ * is absent, unless that one has just ended. */
 struct gauges running_gauges_add_up(const struct family *family, const struct member *only);
 
 #endif

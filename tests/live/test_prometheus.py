@@ -2,6 +2,7 @@
 
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from support.build import program
@@ -40,3 +41,23 @@ def test_prometheus_follows_workers_as_they_are_replaced():
                     host.stdout.readline()
                 assert query(url, "resets(heapprof_allocated_bytes_total[5m])") == [0]
                 assert query(url, 'count({__name__=~"heapprof_.*"})') == [len(server.metrics())]
+
+
+def test_no_series_drops_out_of_a_scrape_during_which_a_worker_ends():
+    with started(program("live.c"), "supervise") as host:
+        host.stdout.readline()
+        with serving(host.pid) as server, ThreadPoolExecutor() as pool:
+            series = set(server.metrics())
+            assert "heapprof_allocator_mapped_bytes" in series
+
+            def replace_workers():
+                for _ in range(1000):
+                    print(file=host.stdin, flush=True)
+                    host.stdout.readline()
+
+            replacing = pool.submit(replace_workers)
+            missing = set()
+            while not replacing.done():
+                missing |= series - set(server.metrics())
+            replacing.result()
+            assert missing == set()
