@@ -4,12 +4,12 @@ COMMAND_SOURCES := $(wildcard analyzer/*/*.c)
 SHARED_SOURCES := $(wildcard preload/base/*.c preload/ledger/*.c preload/profile/*.c) \
 	preload/dump/claim.c preload/dump/dump_files.c
 COMMAND_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(COMMAND_SOURCES) $(SHARED_SOURCES))
-COMMAND_LINK := -ldw -lelf -liberty -ljansson -lmicrohttpd -lprotobuf-c -lz -lm -ldl -lpthread
-ASSETS := $(wildcard analyzer/render/assets/*)
+COMMAND_LINK := -ldw -lelf -liberty -ljansson -lmicrohttpd -lprotobuf-c -lresolv -lz -lm -ldl -lpthread
+ASSETS := $(wildcard analyzer/page/assets/*)
 
 all: $(BUILD)/heapprof
 
-$(BUILD)/analyzer/render/markup.o: $(ASSETS)
+$(BUILD)/analyzer/page/assets.o: $(ASSETS)
 $(BUILD)/analyzer/%.o: analyzer/%.c | $(PROTO_H)
 	@mkdir -p $(@D)
 	$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<

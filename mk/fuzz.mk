@@ -8,7 +8,7 @@ FUZZ_SUBJECTS := $(filter-out analyzer/cli/% analyzer/serve/% analyzer/supervise
 	$(COMMAND_SOURCES)) $(SHARED_SOURCES)
 FUZZERS := $(patsubst tests/fuzz/%.c,$(BUILD)/fuzz/%,$(wildcard tests/fuzz/*.c))
 
-$(BUILD)/fuzz/analyzer/render/markup.o: $(ASSETS)
+$(BUILD)/fuzz/analyzer/page/assets.o: $(ASSETS)
 $(BUILD)/fuzz/%.o: %.c | $(PROTO_H)
 	@mkdir -p $(@D)
 	clang $(LANGUAGE) $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link -MMD -MP -c -o $@ $<

@@ -5,7 +5,7 @@
 CODE := $(shell find include preload analyzer demo bench tests -name '*.[ch]' -o -name '*.cc')
 SCRIPTS := .ci/run demo/run $(wildcard scripts/*) packaging/install packaging/make-deb \
 	packaging/completion/heapprof.bash
-PAGE_SCRIPTS := $(wildcard analyzer/render/assets/*.js)
+PAGE_SCRIPTS := $(wildcard analyzer/page/assets/*.js)
 # The static analyzer follows each function for this many steps. Its default is 225,000, with which
 # the lint takes three times as long.
 ANALYZER_STEPS ?= 30000

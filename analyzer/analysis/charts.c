@@ -1,13 +1,13 @@
 #include "analysis/charts.h"
 
 #include "analysis/birth_record.h"
-#include "analysis/curve.h"
 
 #include <math.h>
 #include <string.h>
 
 #define BIRTH_COLUMNS 20
 #define OTHERS (CHART_LAYERS - 1)
+#define OTHER_SITES "other sites"
 
 void charts_add_sizes(struct size_sums *sums, const struct view *view) {
     struct measure measure = estimate_measure(view, sums->type);
@@ -48,7 +48,7 @@ static leak_order sites_of_heap(const struct leaks *leaks) {
 static struct chart chart_with_site_names(const leak_order *sites) {
     struct chart chart = {0};
     for (size_t i = 0; i < sites->count && i < CHART_LAYERS; i++) {
-        chart.layer_names[i] = i < OTHERS ? grouping_title(&sites->items[i]->where) : "other sites";
+        chart.layer_names[i] = i < OTHERS ? grouping_title(&sites->items[i]->where) : OTHER_SITES;
     }
     return chart;
 }
@@ -74,46 +74,33 @@ struct chart charts_of_births(const struct leaks *leaks) {
     return chart;
 }
 
-static void fill_layer(struct chart *chart, size_t layer, holding_set set) {
-    if (set.count > 0) {
-        struct curve curve = curve_of_holdings(&set);
-        for (size_t i = 0; i < chart->columns.count; i++) {
-            chart->columns.items[i].layers[layer] = fmax(0, curve.points.items[i].live.bytes);
-        }
-        chart->layer_names[OTHERS] = layer == OTHERS && curve_peak(&curve)->live.bytes > 0
-                                         ? "other sites"
-                                         : chart->layer_names[OTHERS];
-        free(curve.points.items);
+struct chart charts_of_timeline(const struct site_curves *curves, const struct calendar *calendar,
+                                const double *resident) {
+    struct chart chart = {0};
+    size_t named = curves->sites.count < OTHERS ? curves->sites.count : OTHERS;
+    for (size_t layer = 0; layer < named; layer++) {
+        chart.layer_names[layer] = grouping_title(&curves->sites.items[layer].site.where);
     }
-    free(set.items);
+    chart.layer_names[OTHERS] = curves->sites.count > named ? OTHER_SITES : NULL;
+    for (size_t i = 0; i < calendar->seconds.count; i++) {
+        struct chart_column column = {calendar->seconds.items[i],
+                                      .line = isnan(resident[i]) ? 0 : resident[i]};
+        double rest = curves->total[i];
+        for (size_t layer = 0; layer < named; layer++) {
+            column.layers[layer] = curves->sites.items[layer].points[i].live;
+            rest -= column.layers[layer];
+        }
+        column.layers[OTHERS] = fmax(0, rest);
+        VECTOR_PUSH(chart.columns, column);
+    }
+    return chart;
 }
 
-struct chart charts_of_timeline(const struct timeline *timeline, const struct leaks *leaks) {
-    leak_order sites = sites_of_heap(leaks);
-    struct chart chart = chart_with_site_names(&sites);
-    FOR_EACH (instant, timeline->instants) {
-        VECTOR_PUSH(chart.columns,
-                    {.position = instant->seconds,
-                     .line = resident_history_at(&timeline->resident, instant->seconds)});
+struct chart charts_of_curve(const struct curve *curve, double from, const char *name) {
+    struct chart chart = {.layer_names = {name}};
+    for (size_t i = curve_index_at(curve, from); i < curve->points.count; i++) {
+        const struct curve_point *point = &curve->points.items[i];
+        VECTOR_PUSH(chart.columns, {point->seconds, {fmax(0, point->live.bytes)}});
     }
-    const struct holding *all = leaks->holdings.all.items;
-    uint8_t *layers = NEW(uint8_t, leaks->holdings.all.count);
-    memset(layers, OTHERS, leaks->holdings.all.count);
-    for (uint8_t layer = 0; layer < OTHERS && layer < sites.count; layer++) {
-        FOR_EACH (holding, sites.items[layer]->holdings) {
-            layers[*holding - all] = layer;
-        }
-    }
-    holding_set sets[CHART_LAYERS] = {0};
-    FOR_EACH (holding, leaks->holdings.all) {
-        if (holding->dump->timeline == timeline && holding->row->kind == SITE_HEAP) {
-            VECTOR_PUSH(sets[layers[holding - all]], holding);
-        }
-    }
-    for (size_t layer = 0; layer < CHART_LAYERS; layer++) {
-        fill_layer(&chart, layer, sets[layer]);
-    }
-    free(layers);
-    free(sites.items);
     return chart;
 }

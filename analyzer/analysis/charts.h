@@ -2,9 +2,9 @@
 #ifndef HEAPPROF_ANALYSIS_CHARTS_H
 #define HEAPPROF_ANALYSIS_CHARTS_H
 
-#include "analysis/leaks.h"
+#include "analysis/site_curves.h"
 
-/* The largest sites get a layer each, and the rest share the last. */
+/* The first few sites get a layer each, and the rest share the last. */
 #define CHART_LAYERS 7
 
 struct chart_column {
@@ -30,7 +30,10 @@ void charts_add_sizes(struct size_sums *sums, const struct view *view);
 struct chart charts_of_sizes(const struct size_sums *sums);
 /* Charts the live bytes by site and time of birth. */
 struct chart charts_of_births(const struct leaks *leaks);
-/* Charts one process's live bytes by site over time, with its resident memory as the line. */
-struct chart charts_of_timeline(const struct timeline *timeline, const struct leaks *leaks);
+/* Charts the live bytes by site over time. `resident` has a figure or NAN for each column. */
+struct chart charts_of_timeline(const struct site_curves *curves, const struct calendar *calendar,
+                                const double *resident);
+/* Charts one site's live bytes from this time on. */
+struct chart charts_of_curve(const struct curve *curve, double from, const char *name);
 
 #endif

@@ -5,7 +5,6 @@
 #include <math.h>
 
 #define TINY_BYTES 256
-#define CLASSES 48
 #define CLIMBING_STEPS 6
 #define CLIMBING_TOP 12 /* 4 KiB */
 /* Below this share of the whole, a site is not worth anyone's time. */
@@ -26,7 +25,7 @@ struct size_moves {
 
 /* `objects` is indexed by log2 of the size class. */
 struct size_counts {
-    float objects[CLASSES];
+    float objects[CHURN_CLASSES];
     double freed_bytes;
     struct size_moves rising; /* of the rows whose sizes mostly rise, the one with the most steps */
     double rising_bytes;      /* allocated by all those rows */
@@ -90,7 +89,7 @@ static void add_dump(struct churn *churn, const struct view *view, double sign) 
         site->short_lived += sign * (double)estimate_of_row(row, short_lived).value;
         size_counts->freed_bytes += size - sign * (double)estimate_of_row(row, live).value;
         int class = view_size_exponent(row);
-        size_counts->objects[class < CLASSES ? class : CLASSES - 1] +=
+        size_counts->objects[class < CHURN_CLASSES ? class : CHURN_CLASSES - 1] +=
             (float)(sign * (double)count);
         if (sign > 0) {
             add_size_moves(size_counts, row, size);
@@ -108,7 +107,7 @@ static void add_dump(struct churn *churn, const struct view *view, double sign) 
  * by a fixed step allocates twice as often in each as in the one before, as do sizes that are
  * merely random, so it is recognised by the order of its sizes instead. */
 static bool find_climb(const struct size_counts *size_counts, int *low, int *high) {
-    for (int top = CLASSES - 1; top >= CLIMBING_TOP; top--) {
+    for (int top = CHURN_CLASSES - 1; top >= CLIMBING_TOP; top--) {
         int bottom = top;
         while (bottom > 0 && size_counts->objects[bottom] >= 1 &&
                size_counts->objects[bottom - 1] >= size_counts->objects[bottom] / 4 &&
@@ -202,6 +201,7 @@ void churn_finish(struct churn *churn) {
             site.short_lived = fmax(0, fmin(site.short_lived, site.objects));
             site.objects_per_second = churn->seconds > 0 ? site.objects / churn->seconds : 0;
             site.bytes_per_second = churn->seconds > 0 ? site.bytes / churn->seconds : 0;
+            site.objects_by_class = tally->by_site.items[i].objects;
             advise(&site, &tally->by_site.items[i], churn);
             churn->sites.items[kept++] = site;
         }

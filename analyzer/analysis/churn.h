@@ -4,6 +4,8 @@
 
 #include "analysis/sites.h"
 
+#define CHURN_CLASSES 48
+
 enum churn_kind { CHURN_ORDINARY, CHURN_TINY, CHURN_CLIMBING, CHURN_FIXED_STEP };
 
 struct churn_site {
@@ -12,7 +14,8 @@ struct churn_site {
     double objects, bytes, short_lived;
     double objects_per_second, bytes_per_second;
     enum churn_kind kind;
-    const char *advice; /* empty for an ordinary site */
+    const char *advice;            /* empty for an ordinary site */
+    const float *objects_by_class; /* indexed by log2 of the size class */
 };
 
 struct churn {

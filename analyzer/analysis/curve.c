@@ -132,20 +132,9 @@ void curve_add_to_pool(struct pool *pool, const holding_set *set) {
     free(part.points.items);
 }
 
-/* A part of a set is a pool, or the rows of one process. Returns the size of the one that begins
- * with this holding. */
-static size_t count_of_part(const holding_set *set, size_t first) {
-    size_t end = first + 1;
-    while (!set->items[first]->pool && end < set->count &&
-           set->items[end]->dump->timeline == set->items[first]->dump->timeline) {
-        end++;
-    }
-    return end - first;
-}
-
 static struct curve curve_of_rows(const holding_set *set, size_t first) {
     return curve_of_process(set->items[first]->dump->timeline, set->items + first,
-                            count_of_part(set, first));
+                            holdings_count_of_part(set, first));
 }
 
 /* A curve at other times than the sum's is interpolated once more, which smooths it a little. */
@@ -159,7 +148,7 @@ static const struct curve *curve_of_pool(const struct pool *pool, const struct t
 
 double curve_longest_life(const holding_set *set, size_t *index) {
     double longest = -INFINITY;
-    for (size_t i = 0; i < set->count; i += count_of_part(set, i)) {
+    for (size_t i = 0; i < set->count; i += holdings_count_of_part(set, i)) {
         /* Wherever a pool is, so are the rows of the process that gave it its times. */
         const struct timeline *timeline = set->items[i]->dump->timeline;
         if (timeline && series_length(&timeline->series) > longest) {
@@ -174,7 +163,7 @@ struct curve curve_of_holdings(const holding_set *set) {
     size_t longest = 0;
     double longest_life = curve_longest_life(set, &longest);
     struct curve sum = curve_of_rows(set, longest);
-    for (size_t first = 0; first < set->count; first += count_of_part(set, first)) {
+    for (size_t first = 0; first < set->count; first += holdings_count_of_part(set, first)) {
         const struct pool *pool = set->items[first]->pool;
         if (pool) {
             add_curve(&sum, curve_of_pool(pool, set->items[longest]->dump->timeline));

@@ -52,6 +52,40 @@ bool dataset_require(const struct dataset *dataset, const char *type, const char
     return true;
 }
 
+static void list_type(const struct dataset *dataset, struct value_type type,
+                      struct value_type *types, uint32_t *count) {
+    bool is_worthwhile = *count < PROFILE_MOST_TYPES;
+    for (uint32_t i = 0; i < *count; i++) {
+        is_worthwhile &= strcmp(types[i].type, type.type) != 0;
+    }
+    /* born_space would repeat inuse_space. */
+    if (is_worthwhile && (strcmp(type.type, dataset->type.type) == 0 ||
+                          !sample_type_is(type.type, SAMPLE_BORN_SPACE))) {
+        types[(*count)++] = type;
+    }
+}
+
+uint32_t dataset_list_types(const struct dataset *dataset,
+                            struct value_type types[PROFILE_MOST_TYPES]) {
+    uint32_t count = 0;
+    FOR_EACH (process, dataset->processes) {
+        const struct dump *dump = series_facts(process);
+        for (uint32_t i = 0; i < dump->type_count; i++) {
+            list_type(dataset, dump->types[i], types, &count);
+        }
+    }
+    list_type(dataset, dataset->type, types, &count);
+    return count;
+}
+
+int64_t dataset_latest_time(const struct dataset *dataset) {
+    int64_t latest = 0;
+    FOR_EACH (dump, dataset->dumps) {
+        latest = dump->time > latest ? dump->time : latest;
+    }
+    return latest;
+}
+
 static bool choose_type(struct dataset *dataset) {
     const struct dump *first = &dataset->dumps.items[0];
     const char *wanted = dataset->wanted_type;

@@ -39,6 +39,13 @@ bool dataset_prepare(struct dataset *dataset, enum dataset_use use,
 /* Call this even if dataset_prepare has failed. */
 void dataset_free(struct dataset *dataset);
 
+/* Fills in the sample types that are worth a graph, and returns how many there are. */
+uint32_t dataset_list_types(const struct dataset *dataset,
+                            struct value_type types[PROFILE_MOST_TYPES]);
+
+/* Returns when the last dump was taken, in nanoseconds on the calendar, or 0. */
+int64_t dataset_latest_time(const struct dataset *dataset);
+
 /* Fails unless every profile has figures for this sample type. `purpose` goes into the message. */
 bool dataset_require(const struct dataset *dataset, const char *type, const char *purpose);
 

@@ -32,16 +32,35 @@ static int largest_first(const void *one, const void *other) {
     return order ? order : grouping_compare(&first->where, &second->where);
 }
 
+typedef VECTOR(struct example) example_vector;
+
+static void add_view(struct sites *sites, const struct view *view, const char *type,
+                     tally_vector *tally, example_vector *examples) {
+    struct blame *blames = blame_rows(view, sites->wrappers);
+    uint32_t *row_sites = sites_of_blames(sites, view, blames);
+    sites_tally(sites, view, row_sites, type, tally);
+    VECTOR_EXTEND(*examples, sites->grouping.groups.count);
+    struct measure measure = estimate_measure(view, type);
+    for (size_t i = 0; i < view->rows.count; i++) {
+        const struct row *row = &view->rows.items[i];
+        struct example *example = &examples->items[row_sites[i]];
+        int64_t value = estimate_of_row(row, measure).value;
+        if (!example->stack.view || value > example->value) {
+            *example = (struct example){
+                {view, row->frames, row->depth}, value, blames[i].depth, blames[i].library};
+        }
+    }
+    free(row_sites);
+    free(blames);
+}
+
 struct diff diff_compute(const struct view *old, const struct view *new, struct value_type type,
                          const struct pattern *wrappers, bool normalize) {
     struct sites sites = {.grouping.grain = GRAIN_FUNCTION, .wrappers = wrappers};
-    const struct view *views[] = {old, new};
     tally_vector tallies[2] = {0};
-    for (size_t i = 0; i < COUNT_OF(views); i++) {
-        uint32_t *row_sites = sites_of_rows(&sites, views[i]);
-        sites_tally(&sites, views[i], row_sites, type.type, &tallies[i]);
-        free(row_sites);
-    }
+    example_vector examples = {0};
+    add_view(&sites, old, type.type, &tallies[0], &examples);
+    add_view(&sites, new, type.type, &tallies[1], &examples);
     struct diff diff = {type, sum_of(&tallies[0]), sum_of(&tallies[1]), .scale = 1};
     normalize &= diff.old_total.value > 0 && diff.new_total.value > 0;
     if (normalize) {
@@ -49,7 +68,7 @@ struct diff diff_compute(const struct view *old, const struct view *new, struct 
     }
     for (size_t i = 0; i < sites.grouping.groups.count; i++) {
         struct change change = {sites.grouping.groups.items[i], sites_value(&tallies[0], i),
-                                sites_value(&tallies[1], i), 0, false};
+                                sites_value(&tallies[1], i), examples.items[i]};
         if (normalize) {
             change.old = as_share(change.old, &diff.old_total, diff.scale);
             change.new = as_share(change.new, &diff.new_total, 1);
@@ -66,6 +85,7 @@ struct diff diff_compute(const struct view *old, const struct view *new, struct 
     }
     VECTOR_SORT(diff.sites, largest_first);
     grouping_free(&sites.grouping);
+    free(examples.items);
     free(tallies[0].items);
     free(tallies[1].items);
     return diff;

@@ -7,6 +7,7 @@
 struct change {
     struct frame where;
     struct estimate old, new;
+    struct example example; /* its largest stack in either profile */
     double delta;
     /* This is set if the change is beyond sampling noise. Between two runs of one program, the odds
      * that it is set for any site are 5%. */
@@ -22,7 +23,8 @@ struct diff {
     size_t tested;
 };
 
-/* With `normalize`, the old profile is scaled to the new one's total, which compares shares. */
+/* The result points into the views. With `normalize`, the old profile is scaled to the new one's
+ * total, which compares shares. */
 struct diff diff_compute(const struct view *old, const struct view *new, struct value_type type,
                          const struct pattern *wrappers, bool normalize);
 

@@ -21,6 +21,15 @@ static const struct value_type *list_types(struct dump_loader *loader,
     return keyed_add_copy(&loader->type_lists, types, profile->types.count * sizeof *types);
 }
 
+static bool is_change(const struct profile *profile) {
+    bool has_negative = false;
+    FOR_EACH (value, profile->values) {
+        has_negative |= *value < 0;
+    }
+    return has_negative || (profile->header.duration != 0 &&
+                            profile_find_type(profile, sample_type_name(SAMPLE_INUSE_SPACE)) >= 0);
+}
+
 static struct dump facts_of(struct dump_loader *loader, const struct profile *profile) {
     const char *command = profile_fact(profile, FACT_COMMAND);
     /* As in pprof, the default is the last sample type unless the file names another. */
@@ -36,6 +45,10 @@ static struct dump facts_of(struct dump_loader *loader, const struct profile *pr
         .uptime = profile_number_fact(profile, FACT_UPTIME),
         .resident = profile_resident(profile),
         .knows_mappings = profile_knows_mappings(profile),
+        .has_history = profile->moments.count > 0 && profile_number_fact(profile, FACT_UPTIME) >= 0,
+        .has_ended = profile_was_dumped_for(profile, DUMP_EXIT) ||
+                     profile_was_dumped_for(profile, DUMP_KILLED),
+        .is_change = is_change(profile),
         .text_format =
             profile->is_from_text
                 ? string_pool_add(&loader->strings, profile_fact(profile, FACT_CONVERTED_FROM))
@@ -49,6 +62,7 @@ static struct dump facts_of(struct dump_loader *loader, const struct profile *pr
 struct dump dump_describe(struct dump_loader *loader, struct profile *profile, const char *path) {
     struct dump dump = facts_of(loader, profile);
     dump.path = path;
+    dump.has_warned = loader->is_quiet;
     if (path) {
         profile_free(profile);
     } else {

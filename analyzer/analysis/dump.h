@@ -20,7 +20,8 @@ struct dump {
     const char *text_format; /* which profiler wrote it as text, or NULL */
     uint64_t program_start;  /* the address of its first mapping, or 0 */
     size_t position;         /* among the dumps as they were given */
-    bool knows_mappings;
+    bool knows_mappings, has_history, has_ended;
+    bool is_change; /* its values are differences, as those of a scrape with ?seconds= are */
     bool has_warned;
 };
 
@@ -40,6 +41,7 @@ struct dump_loader {
     struct keyed type_lists;
     struct dump *latest, *earlier; /* the two that were read again most recently */
     uint64_t loads;
+    bool is_quiet; /* the profiles' warnings are not printed */
 };
 
 /* Notes the facts of a profile, and takes it over. If there is a path to read it from again, the

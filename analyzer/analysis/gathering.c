@@ -39,6 +39,7 @@ struct gathering {
     VECTOR(struct known_stack) stacks;
     VECTOR(struct founders) founders; /* by site */
     size_t process_count, instants_kept;
+    const struct calendar *calendar; /* or NULL */
     bool leaves_out_heap;
     bool may_pool; /* the process in hand */
     VECTOR(struct passing_row) passing;
@@ -223,6 +224,10 @@ static void open_pool(struct gathering *gathering, struct known_stack *known,
             i == 0 ? known->longest : gathering->founders.items[model->site].timelines[i - 1];
         pool->curves[i] = curve_of_nothing(pool->timelines[i]);
     }
+    if (gathering->calendar) {
+        pool->by_calendar = memory_from_arena(&holdings->rows, gathering->calendar->seconds.count *
+                                                                   sizeof *pool->by_calendar);
+    }
     known->pool =
         (struct holding){NULL, row, pool, model->library, model->depth, model->site, &pool->reach};
 }
@@ -251,6 +256,9 @@ static void pool_passing_rows(struct gathering *gathering) {
         holdings_add_reach(&set, &known->pool.pool->reach);
         curve_add_to_pool(known->pool.pool, &set);
         birth_record_add_to_pool(known->pool.pool->births, &set);
+        if (gathering->calendar) {
+            calendar_add_holdings(gathering->calendar, &set, known->pool.pool->by_calendar);
+        }
         set.count = 0;
     }
     free(set.items);
@@ -279,6 +287,10 @@ void gathering_leave_out_heap(struct gathering *gathering) {
     gathering->leaves_out_heap = true;
 }
 
+void gathering_keep_calendar(struct gathering *gathering, const struct calendar *calendar) {
+    gathering->calendar = calendar;
+}
+
 void gathering_add(struct gathering *gathering, const struct series *process) {
     struct holdings *holdings = &gathering->holdings;
     size_t rows_before = holdings->all.count;
@@ -291,14 +303,10 @@ void gathering_add(struct gathering *gathering, const struct series *process) {
             add_dump(gathering, timeline, instant->dump);
         }
     }
-    bool is_fullest =
-        gathering->passing.count == 0 &&
-        (!holdings->fullest || timeline->instants.count > holdings->fullest->instants.count);
-    holdings->fullest = is_fullest ? timeline : holdings->fullest;
     if (gathering->passing.count > 0) {
         pool_passing_rows(gathering);
     }
-    if (is_fullest || holdings->all.count > rows_before) {
+    if (holdings->all.count > rows_before) {
         VECTOR_PUSH(holdings->timelines, timeline);
         gathering->instants_kept += timeline->instants.count;
     } else {

@@ -3,13 +3,15 @@
 #ifndef HEAPPROF_ANALYSIS_GATHERING_H
 #define HEAPPROF_ANALYSIS_GATHERING_H
 
-#include "analysis/holdings.h"
+#include "analysis/calendar.h"
 #include "formats/suppressions.h"
 
 struct gathering *gathering_begin(const struct pattern *wrappers,
                                   const struct suppressions *suppressions);
 /* Call this first, to collect only mappings and threads. */
 void gathering_leave_out_heap(struct gathering *gathering);
+/* Call this first, to have each pool added up on the calendar too. */
+void gathering_keep_calendar(struct gathering *gathering, const struct calendar *calendar);
 /* The process that lived longest must come first, since it gives a pool's curve its times. */
 void gathering_add(struct gathering *gathering, const struct series *process);
 /* Frees the gathering. The result points into the dataset. */

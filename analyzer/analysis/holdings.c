@@ -37,6 +37,15 @@ static struct holding_sums sums_of_row(const struct holding *holding) {
     return sums;
 }
 
+size_t holdings_count_of_part(const holding_set *set, size_t first) {
+    size_t end = first + 1;
+    while (!set->items[first]->pool && end < set->count &&
+           set->items[end]->dump->timeline == set->items[first]->dump->timeline) {
+        end++;
+    }
+    return end - first;
+}
+
 void holdings_add_up(const holding_set *set, struct holding_sums *sums) {
     FOR_EACH (holding, *set) {
         struct holding_sums part =

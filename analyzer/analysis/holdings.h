@@ -37,6 +37,7 @@ struct pool {
     const struct timeline *timelines[POOL_MOST_CURVES]; /* the stack's own comes first */
     struct curve *curves;
     struct birth_record *births;
+    struct calendar_point *by_calendar; /* NULL unless a calendar was kept */
 };
 
 /* One row of one dump, or a pool. */
@@ -59,7 +60,6 @@ struct holdings {
     VECTOR(struct holding) all;
     VECTOR(struct held_dump *) dumps;
     VECTOR(struct timeline *) timelines;
-    const struct timeline *fullest; /* the one with the most instants, of those without pools */
     struct sites sites;
     struct stack_store *stacks;
     struct arena rows; /* copies of those whose views do not stay */
@@ -82,6 +82,17 @@ static inline struct estimate holdings_live_in(const struct held_dump *dump,
 
 /* Returns what a latest dump's row held at this share of its process's life. */
 double holding_live_at(const struct holding *holding, double share);
+
+static inline struct example holdings_example(const struct holding *holding) {
+    return (struct example){{holding->dump->view, holding->row->frames, holding->row->depth},
+                            0,
+                            holding->depth,
+                            holding->library};
+}
+
+/* A part of a set is a pool, or the rows of one process. Returns the size of the one that begins
+ * with this holding. */
+size_t holdings_count_of_part(const holding_set *set, size_t first);
 
 void holdings_add_up(const holding_set *set, struct holding_sums *sums);
 void holdings_add_reach(const holding_set *set, struct reach *sum);

@@ -79,13 +79,6 @@ static void name_path(struct leak *leak, const struct call_path *path,
     }
 }
 
-static struct example example_of(const struct holding *holding) {
-    return (struct example){{holding->dump->view, holding->row->frames, holding->row->depth},
-                            0,
-                            holding->depth,
-                            holding->library};
-}
-
 /* A stack that has lost blocks directly shows where the fault is. */
 static bool has_lost_more(const struct reach *one, const struct reach *other) {
     return reach_is_lost_directly(one) != reach_is_lost_directly(other)
@@ -100,7 +93,7 @@ static void add_reach(struct leak *leak) {
     FOR_EACH (holding, leak->holdings) {
         if ((*holding)->reach && has_lost_more((*holding)->reach, most)) {
             most = (*holding)->reach;
-            leak->lost_example = example_of(*holding);
+            leak->lost_example = holdings_example(*holding);
         }
     }
 }
@@ -111,7 +104,7 @@ static struct leak leak_of_path(const struct holdings *holdings, const struct ca
     struct holding_sums sums = {0};
     holdings_add_up(&path->holdings, &sums);
     struct leak leak = {.where = holdings->sites.grouping.groups.items[holding->site],
-                        .example = example_of(holding),
+                        .example = holdings_example(holding),
                         .holdings = path->holdings,
                         .kind = holding->row->kind,
                         .live = sums.live,
@@ -281,6 +274,10 @@ static void tidy(struct leaks *leaks, bool drops_empty) {
 
 struct leaks leaks_begin(const struct pattern *wrappers, const struct suppressions *suppressions) {
     return (struct leaks){.gathering = gathering_begin(wrappers, suppressions)};
+}
+
+void leaks_keep_calendar(struct leaks *leaks, const struct calendar *calendar) {
+    gathering_keep_calendar(leaks->gathering, calendar);
 }
 
 void leaks_add(struct leaks *leaks, const struct series *process) {

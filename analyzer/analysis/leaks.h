@@ -3,7 +3,7 @@
 #define HEAPPROF_ANALYSIS_LEAKS_H
 
 #include "analysis/blind_spots.h"
-#include "analysis/holdings.h"
+#include "analysis/calendar.h"
 #include "analysis/judgement.h"
 #include "analysis/resident_gap.h"
 #include "formats/suppressions.h"
@@ -42,6 +42,8 @@ struct leaks leaks_find_mapped(const struct series *process);
 /* These do as leaks_find does, in steps. The processes must come in the order of
  * series_longest_first. */
 struct leaks leaks_begin(const struct pattern *wrappers, const struct suppressions *suppressions);
+/* Call this first if the holdings are to be added up on a calendar later. */
+void leaks_keep_calendar(struct leaks *leaks, const struct calendar *calendar);
 void leaks_add(struct leaks *leaks, const struct series *process);
 void leaks_finish(struct leaks *leaks);
 void leaks_free(struct leaks *leaks);

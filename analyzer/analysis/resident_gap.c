@@ -187,8 +187,7 @@ void resident_gap_add(struct resident_gap *widest, const struct series *process)
     const struct profile *profile = series_latest(process)->profile;
     struct resident_gap gap = {.reading = profile_resident(profile),
                                .pid = series_facts(process)->pid,
-                               .has_ended = profile_was_dumped_for(profile, DUMP_EXIT) ||
-                                            profile_was_dumped_for(profile, DUMP_KILLED)};
+                               .has_ended = series_facts(process)->has_ended};
     if (gap.reading.known == 0) {
         return;
     }

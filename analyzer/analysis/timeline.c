@@ -99,7 +99,7 @@ struct timeline *timeline_of_series(const struct series *series) {
     *timeline = (struct timeline){
         .series = *series,
         .resident = resident_history_of_series(series),
-        .has_history = profile->moments.count > 0 && profile_number_fact(profile, FACT_UPTIME) >= 0,
+        .has_history = series_facts(series)->has_history,
         .exited = profile_was_dumped_for(profile, DUMP_EXIT),
         .busy_until = last_sample >= 0 ? fmin((double)last_sample / 1e3, end) : end};
     timeline->mapped_busy_until =

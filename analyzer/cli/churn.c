@@ -1,6 +1,7 @@
 #include "cli/inputs.h"
 #include "cli/verbs.h"
 #include "render/json.h"
+#include "render/stack.h"
 #include "render/tables.h"
 #include "support/format.h"
 
@@ -24,7 +25,9 @@ static enum status work(const struct request *request, const struct dataset *dat
             format_bytes(churn.bytes),
             churn.seconds > 0 ? temp_format(" in %s", format_seconds(churn.seconds)) : "",
             dataset->processes.items[0].count > 1 ? ", between the first dump and the last" : "");
-        table_print(tables_of_churn(&churn, limit));
+        struct table table = tables_of_churn(&churn, limit);
+        stack_fill_all(&table);
+        table_print(table);
     }
     churn_free(&churn);
     return STATUS_DONE;

@@ -1,30 +1,18 @@
 #include "cli/inputs.h"
+#include "cli/page_answer.h"
 #include "cli/verbs.h"
 #include "render/json.h"
 #include "render/tables.h"
-#include "support/format.h"
 
 static void print(const struct diff *diff, size_t limit) {
-    const char *unit = diff->type.unit;
-    double old = (double)diff->old_total.value;
-    double new = (double)diff->new_total.value;
-    size_t significant = 0;
-    FOR_EACH (change, diff->sites) {
-        significant += change->significant;
-    }
-    terminal_paragraph(STYLE_HEADING, "%s: from %s to %s (%s)", temp_printable(diff->type.type),
-                       format_value(old, unit), format_value(new, unit),
-                       format_change(new - old, unit));
-    if (diff->scale != 1) {
-        terminal_paragraph(STYLE_FAINT, "Old values are multiplied by %.3g, to compare shares.",
-                           diff->scale);
-    }
-    terminal_paragraph(STYLE_PLAIN, "Changed by more than sampling noise: %zu of %zu functions.",
-                       significant, diff->tested);
+    tables_sum_up_diff(&PROSE_ON_TERMINAL, diff);
     table_print(tables_of_diff(diff, limit));
 }
 
 static enum status work(const struct request *request, const struct dataset *dataset) {
+    if (options_value(request, OPTION_OUTPUT)) {
+        return page_answer_write_pair(request, dataset, 0);
+    }
     size_t limit;
     if (!options_limit(request, 20, &limit)) {
         return STATUS_ERROR;
@@ -38,6 +26,10 @@ static enum status work(const struct request *request, const struct dataset *dat
 }
 
 static enum status run(const struct request *request) {
+    if (options_value(request, OPTION_OUTPUT) && options_value(request, OPTION_JSON)) {
+        error_record("-o names a page to write. JSON goes to standard output, so leave one out.");
+        return STATUS_ERROR;
+    }
     return inputs_run(request, DATASET_PAIR, work);
 }
 
@@ -46,10 +38,11 @@ const struct verb VERB_DIFF = {
     .operands = "OLD NEW",
     .summary = "what changed between two profiles, even of different builds",
     .details = "Compares two profiles by function name, "
-               "and marks the changes that sampling noise cannot explain.",
+               "and marks the changes that sampling noise cannot explain. "
+               "With -o, it writes them as an HTML page with a flame graph.",
     .example = "--sample-index alloc_space before.pb.gz after.pb.gz",
-    .options = WITH(NORMALIZE) | WITH(WRAPPER) | WITH(SAMPLE_INDEX) | WITH(LIMIT) | WITH(JSON) |
-               WITH_READING,
+    .options = WITH(OUTPUT) | WITH(NORMALIZE) | WITH(WRAPPER) | WITH(SAMPLE_INDEX) | WITH(LIMIT) |
+               WITH(JSON) | WITH_READING,
     .fewest_operands = 2,
     .most_operands = 2,
     .run = run,

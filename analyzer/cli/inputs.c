@@ -25,6 +25,12 @@ bool inputs_debug_search(const struct request *request, struct debug_search *sea
     return !search->sysroot || is_directory(search->sysroot, OPTION_SYSROOT);
 }
 
+struct sources inputs_sources(const struct request *request) {
+    const word_vector *directories = &request->values[OPTION_SOURCE_DIR];
+    return (struct sources){{directories->items, directories->count, 0},
+                            options_value(request, OPTION_SYSROOT)};
+}
+
 static bool read_pattern(const struct request *request, enum option option,
                          struct pattern *pattern) {
     FOR_EACH (expression, request->values[option]) {

@@ -5,6 +5,7 @@
 #include "analysis/dataset.h"
 #include "cli/options.h"
 #include "dump/dump_files.h"
+#include "render/source.h"
 
 /* With no paths, this reads the default file. Free the dataset after a failure too. */
 bool inputs_load(struct dataset *dataset, const struct request *request, const char *const *paths,
@@ -19,6 +20,8 @@ enum status inputs_run(const struct request *request, enum dataset_use use,
 /* Does only the part of inputs_load that reads the options. */
 bool inputs_read_options(struct dataset *dataset, const struct request *request);
 
+/* Reads --source-dir and --sysroot. The result points into the request. */
+struct sources inputs_sources(const struct request *request);
 /* Reads --debug-dir and --sysroot. The result points into the request. */
 bool inputs_debug_search(const struct request *request, struct debug_search *search);
 

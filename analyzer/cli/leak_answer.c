@@ -4,6 +4,7 @@
 #include "render/leak_table.h"
 #include "render/reach_table.h"
 #include "render/resident_text.h"
+#include "render/stack.h"
 #include "render/tables.h"
 
 #include <inttypes.h>
@@ -41,6 +42,7 @@ static void print_part(const struct leaks *leaks, enum leak_table_part part, siz
         terminal_paragraph(STYLE_HEADING, "The heap.");
     }
     struct table table = leak_table_of_sites(leaks, part, limit, sums_up_small);
+    stack_fill_all(&table);
     const char *lines = table.footnotes;
     table.footnotes = NULL;
     for (const char *line; (line = table_next_line(&lines));) {
@@ -83,7 +85,9 @@ static void print_lost(const struct leaks *leaks, size_t limit) {
                        "%s", summary);
     if (totals->objects > 0) {
         putchar('\n');
-        table_print(reach_table_of_lost(leaks, limit));
+        struct table table = reach_table_of_lost(leaks, limit);
+        stack_fill_all(&table);
+        table_print(table);
     }
     putchar('\n');
 }

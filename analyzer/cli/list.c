@@ -20,9 +20,7 @@ static bool list(const struct request *request, const struct dataset *dataset,
     struct top lines = top_compute(&dataset->processes, dataset->type, GRAIN_LINE, true);
     keep_matching(&functions, pattern);
     keep_matching(&lines, pattern);
-    const word_vector *directories = &request->values[OPTION_SOURCE_DIR];
-    struct source_search search = {{directories->items, directories->count, 0},
-                                   options_value(request, OPTION_SYSROOT)};
+    struct sources sources = inputs_sources(request);
     bool found = functions.entries.count > 0 ||
                  FAIL("no function with any %s matches '%s'. heapprof top lists them.",
                       dataset->type.type, request->operands.items[0]);
@@ -32,13 +30,14 @@ static bool list(const struct request *request, const struct dataset *dataset,
         terminal_paragraph(STYLE_FAINT, "%s: %s", tables_describe(&dataset->processes),
                            temp_printable(dataset->type.type));
         for (size_t i = 0; i < functions.entries.count && i < limit; i++) {
-            listing_print(&functions.entries.items[i], &lines, &search);
+            listing_print(&functions.entries.items[i], &lines, &sources);
         }
         if (functions.entries.count > limit) {
             terminal_paragraph(STYLE_FAINT, "%zu more functions match; -n sets how many are shown",
                                functions.entries.count - limit);
         }
     }
+    source_free_all(&sources);
     free(functions.entries.items);
     free(lines.entries.items);
     return found;

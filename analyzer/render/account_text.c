@@ -40,6 +40,7 @@ static const struct {
 };
 
 struct printing {
+    const struct prose *prose;
     const struct statement *statement;
     const int64_t *figures;
     size_t limit;
@@ -60,21 +61,24 @@ static const char *amount_or_none(const struct printing *printing, enum figure f
     return bytes > 0 ? size_of(printing, figure) : bytes == 0 ? "none" : "unknown";
 }
 
-static void print_parts(const struct printing *printing) {
-    const int64_t *figures = printing->figures;
+const char *account_text_part_name(const struct account *account, enum figure part) {
+    const int64_t *figures = account->figures;
+    /* Anonymous memory that nothing explains may belong to any of these. */
+    bool is_least = figures[part] != ACCOUNT_UNKNOWN && part <= PART_MAPPED &&
+                    (double)figures[PART_OTHER] >= LISTED_SHARE * (double)figures[FIGURE_RESIDENT];
+    return temp_format("%s%s", PARTS[part].name, is_least ? ", at least" : "");
+}
+
+struct table account_text_table_of_parts(const struct account *account) {
+    const int64_t *figures = account->figures;
     double total = (double)figures[FIGURE_RESIDENT];
     struct table table = {.columns = {{"resident"}, {"share"}, {"part", .is_text = true}}};
     for (size_t i = 0; i < PART_COUNT; i++) {
         bool is_known = figures[i] != ACCOUNT_UNKNOWN;
-        /* Anonymous memory that nothing explains may belong to any of these. */
-        bool is_least =
-            is_known && i <= PART_MAPPED && (double)figures[PART_OTHER] >= LISTED_SHARE * total;
-        VECTOR_PUSH(
-            table.rows,
-            {.cells = {is_known ? cells_value((double)figures[i], "bytes")
-                                : (struct cell){"unknown", 0, STYLE_DOUBTFUL},
-                       cells_share((double)figures[i], is_known ? total : 0),
-                       {temp_format("%s%s", PARTS[i].name, is_least ? ", at least" : "")}}});
+        VECTOR_PUSH(table.rows, {.cells = {is_known ? cells_value((double)figures[i], "bytes")
+                                                    : (struct cell){"unknown", 0, STYLE_DOUBTFUL},
+                                           cells_share((double)figures[i], is_known ? total : 0),
+                                           {account_text_part_name(account, i)}}});
     }
     VECTOR_PUSH(table.rows,
                 {.cells = {cells_value(total, "bytes"),
@@ -83,12 +87,16 @@ static void print_parts(const struct printing *printing) {
                                 ? "in all, with each shared page split among its users (PSS)"
                                 : "in all (RSS)",
                             0, STYLE_HEADING}}});
-    table_print(table);
-    terminal_paragraph(STYLE_PLAIN, "In huge pages: %s. Swapped out besides: %s.%s",
-                       amount_or_none(printing, FIGURE_HUGE), amount_or_none(printing, FIGURE_SWAP),
-                       figures[FIGURE_HUGETLB] > 0 ? temp_format(" In hugetlbfs besides: %s.",
-                                                                 size_of(printing, FIGURE_HUGETLB))
-                                                   : "");
+    return table;
+}
+
+static void print_beside_parts(const struct printing *printing) {
+    const int64_t *figures = printing->figures;
+    prose_say(printing->prose, STYLE_PLAIN, "In huge pages: %s. Swapped out besides: %s.%s",
+              amount_or_none(printing, FIGURE_HUGE), amount_or_none(printing, FIGURE_SWAP),
+              figures[FIGURE_HUGETLB] > 0
+                  ? temp_format(" In hugetlbfs besides: %s.", size_of(printing, FIGURE_HUGETLB))
+                  : "");
 }
 
 static void print_sites(const struct printing *printing, enum charge_kind kind, const char *what,
@@ -116,7 +124,7 @@ static void print_sites(const struct printing *printing, enum charge_kind kind, 
     stack_fill_all(&table);
     *printing->footnotes = table.footnotes;
     table.footnotes = NULL;
-    table_print(table);
+    prose_table(printing->prose, table);
 }
 
 static void print_free_heap(const struct printing *printing) {
@@ -129,8 +137,8 @@ static void print_free_heap(const struct printing *printing) {
                  {FIGURE_CACHED, "in threads' caches, or pinned by them"}};
     const int64_t *figures = printing->figures;
     double whole = (double)figures[PART_HEAP_FREE];
-    terminal_paragraph(STYLE_PLAIN, "It lies between and after the live blocks, in %s.",
-                       counted(figures[FIGURE_ARENAS], "arena"));
+    prose_say(printing->prose, STYLE_PLAIN, "It lies between and after the live blocks, in %s.",
+              counted(figures[FIGURE_ARENAS], "arena"));
     struct table table = {.columns = {{"free"}, {"share"}, {"kind", .is_text = true}}};
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         double bytes = (double)figures[kinds[i].figure];
@@ -140,32 +148,33 @@ static void print_free_heap(const struct printing *printing) {
                                                {kinds[i].words}}});
         }
     }
-    table_print(table);
+    prose_table(printing->prose, table);
     if ((double)figures[FIGURE_PINNED] >= LISTED_SHARE * whole) {
-        putchar('\n');
+        prose_break(printing->prose);
         print_sites(printing, CHARGE_PINS, "pinned", "by blocks from", figures[FIGURE_PINNED]);
     }
 }
 
 static void print_threads(const struct printing *printing) {
     int64_t ended = printing->figures[FIGURE_ENDED_THREADS];
-    terminal_paragraph(
-        STYLE_PLAIN, "Threads running: %" PRId64 ".%s", printing->figures[FIGURE_THREADS],
-        ended > 0 ? temp_format(" Ended, and still holding a stack: %" PRId64 ".", ended) : "");
+    prose_say(printing->prose, STYLE_PLAIN, "Threads running: %" PRId64 ".%s",
+              printing->figures[FIGURE_THREADS],
+              ended > 0 ? temp_format(" Ended, and still holding a stack: %" PRId64 ".", ended)
+                        : "");
 }
 
 static void print_part(const struct printing *printing, enum figure part) {
     const int64_t *figures = printing->figures;
-    putchar('\n');
-    terminal_paragraph(STYLE_HEADING, "%s: %s", size_of(printing, part), PARTS[part].name);
+    prose_break(printing->prose);
+    prose_say(printing->prose, STYLE_HEADING, "%s: %s", size_of(printing, part), PARTS[part].name);
     if (PARTS[part].remark) {
-        terminal_paragraph(STYLE_PLAIN, "%s", PARTS[part].remark);
+        prose_say(printing->prose, STYLE_PLAIN, "%s", PARTS[part].remark);
     }
     if (part == PART_HEAP_FREE && figures[FIGURE_TRIMMABLE] != ACCOUNT_UNKNOWN) {
         print_free_heap(printing);
     } else if (part == PART_HEAP_FREE) {
-        terminal_paragraph(
-            STYLE_PLAIN, "Which blocks pin it can be told only from a whole walk of glibc's heap.");
+        prose_say(printing->prose, STYLE_PLAIN,
+                  "Which blocks pin it can be told only from a whole walk of glibc's heap.");
     } else if (part == PART_STACKS && figures[FIGURE_THREADS] != ACCOUNT_UNKNOWN) {
         print_threads(printing);
     }
@@ -198,10 +207,11 @@ static void print_large_parts(const struct printing *printing) {
 
 static void print_untouched(const struct printing *printing) {
     if (is_large(printing, FIGURE_UNTOUCHED)) {
-        putchar('\n');
-        terminal_paragraph(STYLE_HEADING, "%s more is allocated and not resident",
-                           size_of(printing, FIGURE_UNTOUCHED));
-        terminal_paragraph(STYLE_PLAIN, "It takes no memory until the program writes to it.");
+        prose_break(printing->prose);
+        prose_say(printing->prose, STYLE_HEADING, "%s more is allocated and not resident",
+                  size_of(printing, FIGURE_UNTOUCHED));
+        prose_say(printing->prose, STYLE_PLAIN,
+                  "It takes no memory until the program writes to it.");
         print_sites(printing, CHARGE_UNTOUCHED, "untouched", "allocated by",
                     printing->figures[FIGURE_UNTOUCHED]);
     }
@@ -226,10 +236,10 @@ static void print_cgroup(const struct printing *printing) {
          "tmpfs and shared memory, which stay until they are deleted"},
         {figures[FIGURE_CGROUP_CACHE], "page cache, which the kernel drops before it kills"},
         {figures[FIGURE_CGROUP_KERNEL], "the kernel's own, such as page tables and sockets"}};
-    putchar('\n');
-    terminal_paragraph(STYLE_HEADING, "The cgroup %s uses %s of its limit of %s",
-                       temp_printable(path), size_of(printing, FIGURE_CGROUP_USED),
-                       size_of(printing, FIGURE_CGROUP_LIMIT));
+    prose_break(printing->prose);
+    prose_say(printing->prose, STYLE_HEADING, "The cgroup %s uses %s of its limit of %s",
+              temp_printable(path), size_of(printing, FIGURE_CGROUP_USED),
+              size_of(printing, FIGURE_CGROUP_LIMIT));
     struct table table = {.columns = {{"used"}, {"of limit"}, {"for", .is_text = true}}};
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         VECTOR_PUSH(table.rows, {.cells = {cells_value((double)rows[i].bytes, "bytes"),
@@ -237,7 +247,7 @@ static void print_cgroup(const struct printing *printing) {
                                                        (double)figures[FIGURE_CGROUP_LIMIT]),
                                            {rows[i].name}}});
     }
-    table_print(table);
+    prose_table(printing->prose, table);
 }
 
 static void print_gauges(const struct printing *printing) {
@@ -251,33 +261,49 @@ static void print_gauges(const struct printing *printing) {
     const char *allocator = printing->statement->account.allocator;
     int64_t age = printing->figures[FIGURE_GAUGE_AGE];
     if (list && allocator) {
-        putchar('\n');
-        terminal_paragraph(
-            STYLE_PLAIN, "Gauges of the allocator, %s%s: %s.", temp_printable(allocator),
-            age > 0 ? temp_format(", from %s earlier", format_duration((double)age / 1e3)) : "",
-            list);
+        prose_break(printing->prose);
+        prose_say(printing->prose, STYLE_PLAIN, "Gauges of the allocator, %s%s: %s.",
+                  temp_printable(allocator),
+                  age > 0 ? temp_format(", from %s earlier", format_duration((double)age / 1e3))
+                          : "",
+                  list);
     }
 }
 
 static void print_advice(const struct printing *printing) {
     remedy_vector remedies = account_advice(&printing->statement->account);
     if (remedies.count > 0) {
-        putchar('\n');
-        terminal_paragraph(STYLE_HEADING, "What would help");
+        prose_break(printing->prose);
+        prose_say(printing->prose, STYLE_HEADING, "What would help");
     }
     FOR_EACH (remedy, remedies) {
-        terminal_paragraph(STYLE_GOOD, "- %s", remedy->text);
+        prose_say(printing->prose, STYLE_GOOD, "- %s", remedy->text);
     }
     free(remedies.items);
 }
 
+void account_text_explain(const struct prose *prose, const struct statement *statement,
+                          size_t limit, bool shows_all) {
+    const char *footnotes = NULL;
+    const struct printing printing = {prose, statement, statement->account.figures,
+                                      limit, shows_all, &footnotes};
+    print_beside_parts(&printing);
+    size_t position = 0;
+    for (const char *gap; (gap = account_next_gap(statement->profile, &position));) {
+        prose_say(prose, STYLE_DOUBTFUL, "%s", temp_printable(gap));
+    }
+    print_large_parts(&printing);
+    print_untouched(&printing);
+    prose_table(prose, (struct table){.footnotes = footnotes});
+    print_cgroup(&printing);
+    print_gauges(&printing);
+    print_advice(&printing);
+}
+
 void account_text_print(const struct statement *statement, const char *title, size_t limit,
                         bool shows_all) {
-    const char *footnotes = NULL;
-    const struct printing printing = {statement, statement->account.figures, limit, shows_all,
-                                      &footnotes};
-    int64_t others = printing.figures[FIGURE_PROCESSES] - 1;
-    int64_t pause = printing.figures[FIGURE_PAUSE];
+    int64_t others = statement->account.figures[FIGURE_PROCESSES] - 1;
+    int64_t pause = statement->account.figures[FIGURE_PAUSE];
     terminal_paragraph(
         STYLE_FAINT, "%s%s%s", title,
         others > 0
@@ -285,15 +311,6 @@ void account_text_print(const struct statement *statement, const char *title, si
             : "",
         pause >= 0 ? temp_format(", paused for %s", format_duration((double)pause / 1e3)) : "");
     putchar('\n');
-    print_parts(&printing);
-    size_t position = 0;
-    for (const char *gap; (gap = account_next_gap(statement->profile, &position));) {
-        terminal_paragraph(STYLE_DOUBTFUL, "%s", temp_printable(gap));
-    }
-    print_large_parts(&printing);
-    print_untouched(&printing);
-    table_print((struct table){.footnotes = footnotes});
-    print_cgroup(&printing);
-    print_gauges(&printing);
-    print_advice(&printing);
+    table_print(account_text_table_of_parts(&statement->account));
+    account_text_explain(&PROSE_ON_TERMINAL, statement, limit, shows_all);
 }

@@ -3,7 +3,6 @@
 #include "render/cells.h"
 #include "render/reach_table.h"
 #include "render/sparkline.h"
-#include "render/stack.h"
 #include "support/format.h"
 
 #include <inttypes.h>
@@ -73,6 +72,14 @@ const char *leak_table_pace(const struct leak *leak) {
                 : temp_format("%s a minute", pace);
 }
 
+double leak_table_curve_start(const struct leak *leak, const struct curve *curve) {
+    const struct judgement *judgement = &leak->judgement;
+    double end = curve_last(curve)->seconds;
+    bool is_recent = judgement->verdict == VERDICT_GROWING && !judgement->is_by_births &&
+                     end - judgement->began < RECENT * end;
+    return is_recent ? end - CLOSE_UP_FACTOR * (end - judgement->began) : 0;
+}
+
 static struct cell draw_curve(const struct leak *leak, const char **remark) {
     const struct judgement *judgement = &leak->judgement;
     struct cell cell = {EMPTY_STRING, judgement->grown_bytes, STYLE_PLAIN};
@@ -82,9 +89,8 @@ static struct cell draw_curve(const struct leak *leak, const char **remark) {
     struct curve curve = curve_of_holdings(&leak->holdings);
     bool grows = judgement->verdict == VERDICT_GROWING;
     double end = curve_last(&curve)->seconds;
-    double from = 0;
-    if (grows && end - judgement->began < RECENT * end) {
-        from = end - CLOSE_UP_FACTOR * (end - judgement->began);
+    double from = leak_table_curve_start(leak, &curve);
+    if (from > 0) {
         *remark =
             temp_format("%s; the curve shows the last %s", *remark, format_seconds(end - from));
     }
@@ -172,7 +178,6 @@ struct table leak_table_of_sites(const struct leaks *leaks, enum leak_table_part
             }
         }
     }
-    stack_fill_all(&table);
     return table;
 }
 

@@ -25,6 +25,8 @@ struct table leak_table_of_never_freed(const struct leaks *leaks, size_t limit);
 const char *leak_table_holdings(const struct leak *leak);
 /* Returns a growing site's pace, as in "+3 MiB a minute, which doubles it in 2 h". */
 const char *leak_table_pace(const struct leak *leak);
+/* Returns the time from which a site's curve is worth showing: 0, unless its growth is recent. */
+double leak_table_curve_start(const struct leak *leak, const struct curve *curve);
 /* Returns a line for each reason why there may be growth that was not found, or NULL. A gap
  * between the resident set and the heap is one more, which is said apart and first. */
 const char *leak_table_doubts(const struct leaks *leaks);

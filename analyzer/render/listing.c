@@ -1,55 +1,13 @@
 #include "render/listing.h"
 
-#include "formats/text_file.h"
 #include "render/cells.h"
 #include "support/format.h"
 
 #include <inttypes.h>
-#include <string.h>
-#include <sys/stat.h>
 
 #define CONTEXT_LINES 3
-#define TAB "    "
 
-typedef VECTOR(const char *) line_vector;
-
-static bool read_lines(const char *path, line_vector *lines) {
-    struct stat status;
-    byte_vector bytes = {0};
-    struct text_file file;
-    bool found = stat(path, &status) == 0 && S_ISREG(status.st_mode) && file_read(path, &bytes) &&
-                 text_file_open(&file, &bytes);
-    for (char *line; found && (line = text_file_next_line(&file));) {
-        VECTOR_PUSH(*lines, temp_copy(line));
-    }
-    free(bytes.items);
-    return found;
-}
-
-/* Under a given directory, any tail of the path will do, the longest first. */
-static bool find_source(const char *path, const struct source_search *search, line_vector *lines) {
-    FOR_EACH (directory, search->directories) {
-        for (const char *tail = path; tail; tail = strchr(tail + 1, '/')) {
-            if (read_lines(temp_format("%s/%s", *directory, tail), lines)) {
-                return true;
-            }
-        }
-    }
-    return (search->sysroot && read_lines(temp_format("%s/%s", search->sysroot, path), lines)) ||
-           read_lines(path, lines);
-}
-
-static const char *printable_source(const char *text) {
-    char *spaced = NEW(char, strlen(text) * strlen(TAB) + 1);
-    for (char *end = spaced; *text; text++) {
-        end = *text == '\t' ? stpcpy(end, TAB) : mempcpy(end, text, 1);
-    }
-    const char *name = temp_printable(spaced);
-    free(spaced);
-    return name;
-}
-
-static void add_line(struct table *table, const line_vector *source, int64_t number,
+static void add_line(struct table *table, const struct source_file *source, int64_t number,
                      const struct top_entry *entry, const char *unit) {
     const struct cell empty = {EMPTY_STRING, 0, STYLE_PLAIN};
     struct table_row row = {.cells = {empty, empty, empty, empty, empty}};
@@ -59,16 +17,15 @@ static void add_line(struct table *table, const line_vector *source, int64_t num
         row.cells[2] = cells_interval(&entry->cum, unit);
     }
     row.cells[3] = (struct cell){temp_format("%" PRId64, number), 0, STYLE_FAINT};
-    if (number >= 1 && (size_t)number <= source->count) {
-        row.cells[4] = (struct cell){printable_source(source->items[number - 1]), 0,
-                                     entry ? STYLE_HEADING : STYLE_PLAIN};
+    const char *text = source_line(source, number);
+    if (text) {
+        row.cells[4] = (struct cell){text, 0, entry ? STYLE_HEADING : STYLE_PLAIN};
     }
     VECTOR_PUSH(table->rows, row);
 }
 
 static void print_file(const struct top_entry *first, const struct top_entry *end, const char *unit,
-                       const struct source_search *search) {
-    line_vector source = {0};
+                       struct sources *sources) {
     const char *path = first->where.file;
     if (!*path) {
         terminal_paragraph(
@@ -76,8 +33,9 @@ static void print_file(const struct top_entry *first, const struct top_entry *en
             "No source lines. Build with -g, or give the debug file with --debug-dir.");
         return;
     }
-    bool found = find_source(path, search, &source);
-    terminal_paragraph(STYLE_FAINT, "%s%s", path, found ? "" : " (not found: try --source-dir)");
+    struct source_file source = source_find(sources, path);
+    terminal_paragraph(STYLE_FAINT, "%s%s", path,
+                       source.path ? "" : " (not found: try --source-dir)");
     struct table table = {.columns = {{"flat"},
                                       {"cum"},
                                       {"95% interval", .optional = true},
@@ -86,7 +44,7 @@ static void print_file(const struct top_entry *first, const struct top_entry *en
     int64_t shown = 0;
     for (const struct top_entry *entry = first; entry < end; entry++) {
         int64_t line = entry->where.line;
-        bool in_source = line > 0 && (size_t)line <= source.count;
+        bool in_source = line > 0 && (size_t)line <= source.lines.count;
         for (int64_t number = shown + 1; in_source && number < line; number++) {
             if (number >= line - CONTEXT_LINES) {
                 add_line(&table, &source, number, NULL, unit);
@@ -95,12 +53,12 @@ static void print_file(const struct top_entry *first, const struct top_entry *en
         add_line(&table, &source, line, entry, unit);
         int64_t next = entry + 1 < end ? entry[1].where.line : INT64_MAX;
         for (shown = in_source ? line : shown; in_source && shown < line + CONTEXT_LINES &&
-                                               shown + 1 < next && (size_t)shown < source.count;) {
+                                               shown + 1 < next &&
+                                               (size_t)shown < source.lines.count;) {
             add_line(&table, &source, ++shown, NULL, unit);
         }
     }
     table_print(table);
-    free(source.items);
 }
 
 static int by_frame(const void *one, const void *other) {
@@ -109,7 +67,7 @@ static int by_frame(const void *one, const void *other) {
 }
 
 void listing_print(const struct top_entry *function, const struct top *lines,
-                   const struct source_search *search) {
+                   struct sources *sources) {
     const char *unit = lines->type.unit;
     putchar('\n');
     terminal_paragraph(STYLE_HEADING, "%s: %s flat, %s cum (%s)", function->where.function,
@@ -127,7 +85,7 @@ void listing_print(const struct top_entry *function, const struct top *lines,
         while (end < own.count && own.items[end].where.file == own.items[first].where.file) {
             end++;
         }
-        print_file(own.items + first, own.items + end, unit, search);
+        print_file(own.items + first, own.items + end, unit, sources);
     }
     free(own.items);
 }

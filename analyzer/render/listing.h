@@ -3,14 +3,10 @@
 #define HEAPPROF_RENDER_LISTING_H
 
 #include "analysis/top.h"
-
-struct source_search {
-    VECTOR(const char *) directories;
-    const char *sysroot; /* or NULL */
-};
+#include "render/source.h"
 
 /* Prints one function, from the entries of `lines` that belong to it. */
 void listing_print(const struct top_entry *function, const struct top *lines,
-                   const struct source_search *search);
+                   struct sources *sources);
 
 #endif

@@ -2,7 +2,6 @@
 
 #include "model/root.h"
 #include "render/cells.h"
-#include "render/stack.h"
 #include "support/format.h"
 
 #include <inttypes.h>
@@ -28,8 +27,9 @@ const char *reach_table_summary(const struct scan_totals *totals) {
                                              format_bytes((double)totals->left_out.value))
                                : "";
     if (!reach_is_all(totals)) {
-        return temp_format("Unreachable: at least %s. Only %s could be judged.%s", found, heap,
-                           left_out);
+        return temp_format("Unreachable: %s. Only %s could be judged.%s",
+                           totals->objects > 0 ? temp_format("at least %s", found) : "none found",
+                           heap, left_out);
     }
     return temp_format("Unreachable: %s, of %s.%s", totals->objects > 0 ? found : "nothing", heap,
                        left_out);
@@ -39,7 +39,7 @@ static const char *way_of(const struct leak *leak, const struct holder *holder) 
     return holder->by_way_of != leak->where.function ? holder->by_way_of : NULL;
 }
 
-static const char *describe_loss(const struct leak *leak) {
+const char *reach_table_describe_loss(const struct leak *leak) {
     const struct reach *reach = &leak->reach;
     const char *way = way_of(leak, &reach->lost_holder);
     const char *holders = way ? temp_format("lost blocks from `%s`", way) : "other lost blocks";
@@ -69,12 +69,11 @@ struct table reach_table_of_lost(const struct leaks *leaks, size_t limit) {
                                    cells_interval(&reach->bytes, "bytes"),
                                    cells_value((double)reach->objects.value, "count"),
                                    cells_frame(&(*leak)->where)},
-                         .remark = describe_loss(*leak),
+                         .remark = reach_table_describe_loss(*leak),
                          .example = totals->lacks_stacks ? NULL : &(*leak)->lost_example});
         }
     }
     free(order.items);
-    stack_fill_all(&table);
     if (!totals->is_lower_bound &&
         estimate_interval(&listed, ESTIMATE_Z_95).high < (double)totals->bytes) {
         table_add_line(

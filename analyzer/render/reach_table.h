@@ -12,6 +12,8 @@ struct table reach_table_of_lost(const struct leaks *leaks, size_t limit);
 /* Lists the reachable blocks by their holders. It is for a process whose stacks are not known. */
 struct table reach_table_of_held(const struct leaks *leaks, size_t limit);
 
+/* Returns words such as "lost directly". The site must have lost something. */
+const char *reach_table_describe_loss(const struct leak *leak);
 /* Returns words such as "reachable through the global `orders`, then blocks from `add_order`", or
  * NULL if nothing is known. */
 const char *reach_table_describe(const struct leak *leak);

@@ -24,7 +24,7 @@ static const char *frames_in_words(uint32_t count, const char *adjective) {
     return temp_format("%u %sframe%s", count, adjective, count == 1 ? "" : "s");
 }
 
-static const char *title_at(const struct example *example, uint32_t depth) {
+const char *stack_title_at(const struct example *example, uint32_t depth) {
     const struct frame *frame = frame_at(example, depth);
     /* Further out, the callable may have a frame of its own. */
     const char *callable = depth == example->depth ? callable_inlined_into(frame) : NULL;
@@ -64,7 +64,7 @@ static const char *describe_inside(const struct example *example, uint32_t calle
 
 static void write_frames(FILE *out, const struct example *example, uint32_t first, uint32_t end) {
     for (uint32_t depth = first; depth < end; depth++) {
-        fprintf(out, "%s\n", title_at(example, depth));
+        fprintf(out, "%s\n", stack_title_at(example, depth));
     }
 }
 
@@ -91,9 +91,7 @@ static void write_usual(FILE *out, const struct example *example) {
     write_remainder(out, end > limit ? end - limit : 0);
 }
 
-/* Returns the frames that --depth asks for, and the depth of the first. They begin at the site. If
- * its callers leave room, they reach further inwards. */
-static struct stack asked_for(const struct example *example, uint32_t *first) {
+struct stack stack_asked_for(const struct example *example, uint32_t *first) {
     uint32_t whole = example->stack.depth;
     uint32_t count = example->stack.view->shown_depth;
     count = count < whole ? count : whole;
@@ -104,7 +102,7 @@ static struct stack asked_for(const struct example *example, uint32_t *first) {
 static void write_asked_for(FILE *out, const struct example *example,
                             const struct allowance *allowance) {
     uint32_t first;
-    struct stack part = asked_for(example, &first);
+    struct stack part = stack_asked_for(example, &first);
     struct gap gap = allowance_gap(allowance, &part);
     write_frames(out, example, first, first + gap.first);
     if (gap.first < gap.end) {
@@ -134,9 +132,7 @@ static void fill(struct table_row *row, const struct allowance *allowance) {
     free(text);
 }
 
-/* Returns a sentence that says how to get the names that the stack lacks at or beneath its site, or
- * an empty string if it lacks none. */
-static const char *missing_names(const struct example *example) {
+const char *stack_missing_names(const struct example *example) {
     if (callable_inlined_into(frame_at(example, example->depth))) {
         return "Build with -g to see the source lines of lambdas and closures.";
     }
@@ -158,7 +154,7 @@ static const char *missing_names(const struct example *example) {
 }
 
 static void note_missing_names(struct table *table, const struct example *example) {
-    const char *sentence = missing_names(example);
+    const char *sentence = stack_missing_names(example);
     const char *earlier = table->footnotes ? table->footnotes : EMPTY_STRING;
     if (strlen(earlier) > LONGEST_FOOTNOTES && !strstr(earlier, sentence)) {
         sentence = MORE_NAMES_MISSING;
@@ -176,7 +172,7 @@ void stack_fill_all(struct table *table) {
     struct allowance allowance = {.size_of = size_in_table};
     FOR_EACH (row, table->rows) {
         if (row->example) {
-            struct stack part = asked_for(row->example, &(uint32_t){0});
+            struct stack part = stack_asked_for(row->example, &(uint32_t){0});
             allowance_add(&allowance, &part);
         }
     }

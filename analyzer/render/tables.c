@@ -1,7 +1,6 @@
 #include "render/tables.h"
 
 #include "render/cells.h"
-#include "render/stack.h"
 #include "support/format.h"
 
 #include <inttypes.h>
@@ -86,8 +85,25 @@ struct table tables_of_churn(const struct churn *churn, size_t limit) {
         }
         VECTOR_PUSH(table.rows, row);
     }
-    stack_fill_all(&table);
     return table;
+}
+
+void tables_sum_up_diff(const struct prose *prose, const struct diff *diff) {
+    const char *unit = diff->type.unit;
+    double old = (double)diff->old_total.value;
+    double new = (double)diff->new_total.value;
+    size_t significant = 0;
+    FOR_EACH (change, diff->sites) {
+        significant += change->significant;
+    }
+    prose_say(prose, STYLE_HEADING, "%s: from %s to %s (%s)", temp_printable(diff->type.type),
+              format_value(old, unit), format_value(new, unit), format_change(new - old, unit));
+    if (diff->scale != 1) {
+        prose_say(prose, STYLE_FAINT, "Old values are multiplied by %.3g, to compare shares.",
+                  diff->scale);
+    }
+    prose_say(prose, STYLE_PLAIN, "Changed by more than sampling noise: %zu of %zu functions.",
+              significant, diff->tested);
 }
 
 struct table tables_of_diff(const struct diff *diff, size_t limit) {
@@ -110,12 +126,13 @@ struct table tables_of_diff(const struct diff *diff, size_t limit) {
             VECTOR_PUSH(
                 table.rows,
                 {.cells = {{format_change(change->delta, unit), change->delta, style},
-                           {old == 0 ? "new" : temp_format("%+.0f%%", 100 * change->delta / old), 0,
-                            style},
+                           {old == 0 ? "new" : temp_format("%+.0f%%", 100 * change->delta / old),
+                            change->delta / fmax(fabs(old), 1), style},
                            cells_value(old, unit),
                            cells_value((double)change->new.value, unit),
                            {significant ? "significant" : "noise", 0, style},
-                           cells_frame(&change->where)}});
+                           cells_frame(&change->where)},
+                 .example = &change->example});
         }
     }
     return table;

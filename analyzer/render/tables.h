@@ -5,10 +5,11 @@
 #include "analysis/churn.h"
 #include "analysis/diff.h"
 #include "analysis/top.h"
-#include "render/table.h"
+#include "render/prose.h"
 
 struct table tables_of_top(const struct top *top, bool by_cum, size_t limit);
 struct table tables_of_churn(const struct churn *churn, size_t limit);
+void tables_sum_up_diff(const struct prose *prose, const struct diff *diff);
 /* Significant changes come first. */
 struct table tables_of_diff(const struct diff *diff, size_t limit);
 

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "support/error.h"
 #include "support/printable.h"
+#include "support/temp.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
@@ -150,8 +151,8 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
     struct http_server *server = context;
     char *body;
     size_t size;
-    struct http_exchange exchange = {
-        path, MHD_HTTP_OK, PLAIN_TEXT, open_memstream(&body, &size), connection, server};
+    struct http_exchange exchange = {path, MHD_HTTP_OK, PLAIN_TEXT, open_memstream(&body, &size),
+                                     NULL, connection,  server};
     if (!exchange.body) {
         return MHD_NO;
     }
@@ -168,16 +169,22 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
         MHD_create_response_from_buffer(size, body, MHD_RESPMEM_MUST_FREE);
     if (!response) {
         free(body);
+        temp_release();
         return MHD_NO;
     }
     MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, exchange.type);
     MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
     MHD_add_response_header(response, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
+    if (exchange.status == MHD_HTTP_OK && exchange.file_name) {
+        MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_DISPOSITION,
+                                temp_format("attachment; filename=\"%s\"", exchange.file_name));
+    }
     if (exchange.status != MHD_HTTP_OK) {
         MHD_add_response_header(response, "X-Go-Pprof", "1");
     }
     enum MHD_Result result = MHD_queue_response(connection, exchange.status, response);
     MHD_destroy_response(response);
+    temp_release();
     return result;
 }
 

@@ -14,6 +14,7 @@ struct http_exchange {
     unsigned status;
     const char *type;
     FILE *body;
+    const char *file_name; /* if it sets this, a browser saves the answer; it needs no quoting */
     struct MHD_Connection *connection;
     struct http_server *server;
 };

@@ -5,8 +5,10 @@
 #include "base/quantity.h"
 #include "formats/pprof_writer.h"
 #include "model/merge.h"
-#include "render/markup.h"
-#include "render/report.h"
+#include "page/assets.h"
+#include "page/change_page.h"
+#include "page/markup.h"
+#include "page/report.h"
 #include "scan/running_gauges.h"
 #include "serve/metrics.h"
 #include "serve/scrape_form.h"
@@ -24,7 +26,9 @@ struct job {
     struct routes *routes;
     const struct member *only;
     const char *default_type;
+    const char *name;        /* of the file that a browser saves */
     bool is_full;            /* no rows are merged */
+    bool is_download;        /* a page is to be saved, and not shown */
     struct profile *earlier; /* the first of the two that `seconds` subtracts */
 };
 
@@ -95,6 +99,11 @@ static struct scrape_series *series_for(const struct job *job) {
     return &routes->scraped.items[kept].series;
 }
 
+static const char *file_name_of(const struct job *job, const char *extension) {
+    return temp_format("%s%s%s.%s", job->name, job->only ? temp_format(".%d", job->only->pid) : "",
+                       job->earlier ? ".change" : "", extension);
+}
+
 static bool send_profile(struct job *job) {
     struct profile *profile = take_profile(job);
     profile = profile && job->earlier ? difference(profile, job->earlier) : profile;
@@ -110,6 +119,7 @@ static bool send_profile(struct job *job) {
     bool written = pprof_write(profile, &file);
     if (written) {
         job->exchange->type = "application/octet-stream";
+        job->exchange->file_name = file_name_of(job, "pb.gz");
         fwrite(file.items, 1, file.count, job->exchange->body);
     }
     free(file.items);
@@ -117,17 +127,21 @@ static bool send_profile(struct job *job) {
     return written;
 }
 
-static void serve_profile(struct job *job, const char *default_type) {
+static bool read_switch(const struct job *job, const char *name, bool *is_on) {
+    const char *text = http_parameter(job->exchange, name);
+    bool is_valid = !text || quantity_parse_switch(*text ? text : "1", is_on);
+    if (!is_valid) {
+        http_refuse(job->exchange, 400, temp_format("%s must be 1 or 0.", name));
+    }
+    return is_valid;
+}
+
+/* Without `seconds`, it sends at once. */
+static void send_when_due(struct job *job, bool with_blocks, bool (*send)(struct job *)) {
     const char *text = http_parameter(job->exchange, "seconds");
     uint64_t seconds = 0;
-    job->default_type = default_type;
-    const char *full = http_parameter(job->exchange, "full");
-    if (full && !quantity_parse_switch(*full ? full : "1", &job->is_full)) {
-        http_refuse(job->exchange, 400, "full must be 1 or 0.");
-        return;
-    }
     if (!text) {
-        run_step(job, false, send_profile);
+        run_step(job, with_blocks, send);
         return;
     }
     if (!quantity_parse_count(text, &seconds) || seconds == 0 || seconds > MOST_SECONDS) {
@@ -138,13 +152,21 @@ static void serve_profile(struct job *job, const char *default_type) {
         http_refuse(job->exchange, 503, "32 requests are waiting out their seconds already.");
     } else if (run_step(job, false, take_earlier)) {
         if (http_wait(job->exchange, (unsigned)seconds)) {
-            run_step(job, false, send_profile);
+            run_step(job, false, send);
         } else {
             http_refuse(job->exchange, 503, "The server is stopping.");
         }
     }
     job->routes->waiting--;
     profile_free(job->earlier);
+}
+
+static void serve_profile(struct job *job, const char *name, enum sample_type default_type) {
+    job->name = name;
+    job->default_type = sample_type_name(default_type);
+    if (read_switch(job, "full", &job->is_full)) {
+        send_when_due(job, false, send_profile);
+    }
 }
 
 static bool send_metrics(struct job *job) {
@@ -156,25 +178,52 @@ static bool send_metrics(struct job *job) {
     return true;
 }
 
-static bool send_report(struct job *job) {
+static bool add_members(struct dataset *dataset, const struct job *job) {
     struct family *family = job->routes->family;
-    struct dataset dataset = {0};
     bool ready = family->members.count > 0 || FAIL("the processes have ended");
     FOR_EACH (member, family->members) {
         struct profile *profile = NULL;
         if (ready && (!job->only || member == job->only) &&
             (ready = (profile = family_member_profile(family, member)))) {
-            VECTOR_PUSH(dataset.profiles, profile);
+            VECTOR_PUSH(dataset->profiles, profile);
         }
     }
-    if ((ready = ready && dataset_prepare(&dataset, DATASET_LATEST, NULL))) {
+    return ready;
+}
+
+static bool add_change(struct dataset *dataset, const struct job *job) {
+    struct profile *later = take_profile(job);
+    if (later) {
+        VECTOR_PUSH(dataset->profiles, difference(later, job->earlier));
+    }
+    return later;
+}
+
+/* It quotes no source lines, since that would let a client read files on this machine. */
+static bool send_page(struct job *job) {
+    struct dataset dataset = {0};
+    struct page_options options = {PAGE_USUAL_LIMIT};
+    bool ready = (job->earlier ? add_change : add_members)(&dataset, job) &&
+                 dataset_prepare(&dataset, DATASET_LATEST, NULL);
+    if (job->is_download) {
+        job->exchange->file_name = file_name_of(job, "html");
+    } else {
+        options.live_query = job->only ? temp_format("?pid=%d", job->only->pid) : "";
+    }
+    if (ready) {
         job->exchange->type = HTML;
-        report_write(job->exchange->body, &dataset.processes,
-                     &(struct report_options){dataset.type, &dataset.wrappers,
-                                              &dataset.suppressions, REPORT_USUAL_LIMIT});
+        (job->earlier ? change_page_write_changes : report_write)(job->exchange->body, &dataset,
+                                                                  &options);
     }
     dataset_free(&dataset);
     return ready;
+}
+
+static void serve_page(struct job *job) {
+    job->name = "report";
+    if (read_switch(job, "download", &job->is_download)) {
+        send_when_due(job, true, send_page);
+    }
 }
 
 static void list_processes(FILE *out, const char *word, const void *context) {
@@ -195,20 +244,19 @@ static bool send_index(struct job *job) {
 void routes_answer(struct http_exchange *exchange, void *context) {
     struct job job = {.exchange = exchange, .routes = context};
     if (strcmp(exchange->path, "/debug/pprof/heap") == 0) {
-        serve_profile(&job, sample_type_name(SAMPLE_INUSE_SPACE));
+        serve_profile(&job, "heap", SAMPLE_INUSE_SPACE);
     } else if (strcmp(exchange->path, "/debug/pprof/allocs") == 0) {
-        serve_profile(&job, sample_type_name(SAMPLE_ALLOC_SPACE));
+        serve_profile(&job, "allocs", SAMPLE_ALLOC_SPACE);
     } else if (strcmp(exchange->path, "/metrics") == 0) {
         run_step(&job, false, send_metrics);
     } else if (strcmp(exchange->path, "/") == 0) {
-        run_step(&job, true, send_report);
+        serve_page(&job);
     } else if (strcmp(exchange->path, "/debug/pprof/") == 0 ||
                strcmp(exchange->path, "/debug/pprof") == 0) {
         run_step(&job, false, send_index);
     } else {
         http_refuse(exchange, 404, "heapprof serves only " SERVED ".");
     }
-    temp_release();
 }
 
 void routes_free(struct routes *routes) {

@@ -49,6 +49,29 @@ const char *format_duration(double seconds) {
     return format_seconds(round(1e3 * fmax(seconds, 1e-3)) / 1e3);
 }
 
+const char *format_moment(double seconds, double step) {
+    static const struct scale units[] = {{86400, " d"}, {3600, " h"}, {60, " min"}};
+    int decimals = (int)fmin(fmax(ceil(-log10(step) - 1e-9), 0), 3);
+    double precision = pow(10, -decimals);
+    for (size_t i = COUNT_OF(units); i-- > 0;) {
+        precision = step >= units[i].size ? units[i].size : precision;
+    }
+    double rest = precision * round(seconds / precision);
+    const char *text = "";
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        double count = floor(rest / units[i].size + 1e-9);
+        if (count > 0) {
+            text = temp_format("%s %.0f%s", text, count, units[i].suffix);
+            rest -= count * units[i].size;
+        }
+    }
+    if (rest > precision / 2) {
+        text = rest < 1 - precision / 2 && !*text ? temp_format(" %.0f ms", 1e3 * rest)
+                                                  : temp_format("%s %.*f s", text, decimals, rest);
+    }
+    return *text ? text + 1 : temp_copy("0");
+}
+
 const char *format_value(double value, const char *unit) {
     static const struct scale times[] = {
         {1e-9, "nanoseconds"}, {1e-6, "microseconds"}, {1e-3, "milliseconds"}, {1, "seconds"}};

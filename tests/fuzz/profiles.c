@@ -1,12 +1,12 @@
 /* Any bytes as a profile. What is accepted goes through every analysis, and must survive being
  * written and read again. */
-#include "analysis/diff.h"
 #include "formats/pprof_writer.h"
 #include "formats/read.h"
 #include "fuzzer.h"
+#include "page/change_page.h"
+#include "page/report.h"
 #include "render/account_json.h"
 #include "render/account_text.h"
-#include "render/report.h"
 
 static void print_account(const struct view *view, const struct pattern *wrappers) {
     struct statement statement;
@@ -21,24 +21,20 @@ static void print_account(const struct view *view, const struct pattern *wrapper
 static void analyse(struct profile *profile, struct profile *copy) {
     static FILE *nowhere;
     nowhere = nowhere ? nowhere : freopen("/dev/null", "w", stdout);
-    const struct pattern wrappers = {0};
-    struct dump_loader loader = {0};
+    struct dataset dataset = {0};
+    VECTOR_PUSH(dataset.profiles, profile);
+    VECTOR_PUSH(dataset.profiles, copy);
     /* A warning for each input would drown the fuzzer's own output. */
-    struct dump dumps[] = {dump_describe(&loader, profile, NULL),
-                           dump_describe(&loader, copy, NULL)};
-    dumps[0].has_warned = dumps[1].has_warned = true;
-    struct series series = {dumps, COUNT_OF(dumps), &loader};
-    const struct view *old = series_view(&series, 0);
-    loader.options.counterpart = profile;
-    const struct view *new = series_view(&series, 1);
-    struct value_type type = profile->types.items[0];
-    report_write(nowhere, &(series_vector){&series, 1, 1},
-                 &(struct report_options){type, &wrappers, &(struct suppressions){0}, 5});
-    free(diff_compute(old, new, type, &wrappers, true).sites.items);
-    print_account(new, &wrappers);
-    dump_free(&dumps[0]);
-    dump_free(&dumps[1]);
-    dump_close_loader(&loader);
+    dataset.loader.is_quiet = true;
+    if (dataset_prepare(&dataset, DATASET_PAIR, NULL)) {
+        const struct page_options options = {5};
+        const struct series *pair = dataset.processes.items;
+        (pair->dumps->is_change ? change_page_write_changes : report_write)(nowhere, &dataset,
+                                                                            &options);
+        change_page_write_pair(nowhere, &dataset, &pair[0], &pair[1], true, &options);
+        print_account(series_latest(pair), &dataset.wrappers);
+    }
+    dataset_free(&dataset);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
