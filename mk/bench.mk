@@ -1,7 +1,8 @@
 # Run it on an otherwise idle machine. BENCHES picks some: make bench BENCHES='exact scale'
 
 .PHONY: bench bench-programs
-BENCHES ?= counts sampled exact mappings latency scale analyzer many_dumps supervisor scraping scan gate
+BENCHES ?= counts sampled exact mappings latency scale analyzer many_dumps supervisor scraping scan gate \
+	pages watching
 BENCH_FLAGS := -std=c11 -D_GNU_SOURCE -Iinclude $(WARNINGS) -O2 -g -fno-builtin
 
 $(BUILD)/bench/%: bench/programs/%.c
@@ -16,7 +17,7 @@ $(BUILD)/bench/forward_with_libraries.so: bench/programs/forward.c
 	@mkdir -p $(@D)
 	$(CC) $(BENCH_FLAGS) -shared -fPIC -fno-plt -o $@ $< $(LOADED_LIBRARIES)
 
-bench-programs: $(addprefix $(BUILD)/bench/,dumping linked mapping pairs scale timed forward.so \
+bench-programs: $(addprefix $(BUILD)/bench/,busy dumping linked mapping pairs scale timed forward.so \
 	forward_with_libraries.so dump_timer.so)
 
 bench: all bench-programs

@@ -4,7 +4,8 @@ COMMAND_SOURCES := $(wildcard analyzer/*/*.c)
 SHARED_SOURCES := $(wildcard preload/base/*.c preload/ledger/*.c preload/profile/*.c) \
 	preload/dump/claim.c preload/dump/dump_files.c
 COMMAND_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(COMMAND_SOURCES) $(SHARED_SOURCES))
-COMMAND_LINK := -ldw -lelf -liberty -ljansson -lmicrohttpd -lprotobuf-c -lresolv -lz -lm -ldl -lpthread
+COMMAND_LINK := -ldw -lelf -liberty -ljansson -lmicrohttpd -lncursesw -ltinfo \
+	-lprotobuf-c -lresolv -lz -lm -ldl -lpthread
 ASSETS := $(wildcard analyzer/page/assets/*)
 
 all: $(BUILD)/heapprof

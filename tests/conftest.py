@@ -57,6 +57,22 @@ def plan(request):
     return PLANS[request.param]
 
 
+@pytest.fixture(scope="session", params=["chromium", "firefox"])
+def browser_process(request):
+    from support.browser import BROWSERS
+    with BROWSERS[request.param]() as driver:
+        yield driver
+
+
+@pytest.fixture
+def browser(browser_process):
+    """A wide, light window. The test fails if a page logs an error."""
+    browser_process.present(1400, "light")
+    yield browser_process
+    browser_process.get("about:blank")
+    assert browser_process.errors() == []
+
+
 @pytest.fixture(autouse=True)
 def deadline():
     """A test that waits for a line which never comes fails, and does not hang."""

@@ -22,38 +22,38 @@ static struct scanned open_scanned(struct leak_list *list, const struct profile 
     return scanned;
 }
 
-static struct amount whole_heap_total(const struct profile *profile) {
-    return (struct amount){profile_number_fact(profile, FACT_UNREACHABLE_BYTES),
-                           profile_number_fact(profile, FACT_UNREACHABLE_OBJECTS)};
+static struct block_count whole_heap_total(const struct profile *profile) {
+    return (struct block_count){profile_number_fact(profile, FACT_UNREACHABLE_BYTES),
+                                profile_number_fact(profile, FACT_UNREACHABLE_OBJECTS)};
 }
 
-static void add_amount(struct amount *sum, struct amount amount, int sign) {
+static void add_amount(struct block_count *sum, struct block_count amount, int sign) {
     sum->bytes += sign * amount.bytes;
     sum->objects += sign * amount.objects;
 }
 
 /* A row's values are estimates. This works back to about the blocks that were sampled. */
-static struct amount sampled_part(const struct row *row, int64_t bytes, int64_t objects) {
+static struct block_count sampled_part(const struct row *row, int64_t bytes, int64_t objects) {
     int64_t samples = llround((double)objects * row->probability);
-    return (struct amount){llround((double)bytes * row->probability),
-                           samples == 0 && objects > 0 ? 1 : samples};
+    return (struct block_count){llround((double)bytes * row->probability),
+                                samples == 0 && objects > 0 ? 1 : samples};
 }
 
-static struct amount unreachable_in(const struct scanned *scanned, const struct row *row) {
+static struct block_count unreachable_in(const struct scanned *scanned, const struct row *row) {
     return sampled_part(row, row->values[scanned->bytes_type], row->values[scanned->objects_type]);
 }
 
-static struct amount indirect_in(const struct row *row) {
+static struct block_count indirect_in(const struct row *row) {
     for (uint32_t i = 0; i < row->note_count; i++) {
         if (row->notes[i].kind == NOTE_INDIRECT) {
             return sampled_part(row, row->notes[i].value, row->notes[i].index);
         }
     }
-    return (struct amount){0};
+    return (struct block_count){0};
 }
 
-static struct amount total_of_rows(const struct scanned *scanned) {
-    struct amount total = {0};
+static struct block_count total_of_rows(const struct scanned *scanned) {
+    struct block_count total = {0};
     FOR_EACH (row, scanned->view.rows) {
         add_amount(&total, unreachable_in(scanned, row), 1);
     }
@@ -150,7 +150,7 @@ static void add_rows(struct leak_list *list, const struct scanned *scanned, bool
 
 /* The frame that these get lets a pattern name them, or their program. */
 static void add_unsampled(struct leak_list *list, const struct profile *profile,
-                          struct amount amount) {
+                          struct block_count amount) {
     const char *command = own_text(list, profile_fact(profile, FACT_COMMAND));
     const char *name = string_pool_add(&list->strings, temp_format("[no stack in %s]", command));
     const char *program = profile->mappings.count > 0 ? profile->mappings.items[0].path : "";
@@ -173,13 +173,13 @@ static void add_warnings(struct leak_list *list, const struct profile *profile) 
     }
 }
 
-static struct amount answered_for(struct leak_list *list, const struct profile *profile,
-                                  bool is_forked) {
+static struct block_count answered_for(struct leak_list *list, const struct profile *profile,
+                                       bool is_forked) {
     if (!is_forked) {
         return whole_heap_total(profile);
     }
     struct scanned scanned = open_scanned(list, profile);
-    struct amount total = total_of_rows(&scanned);
+    struct block_count total = total_of_rows(&scanned);
     view_free(&scanned.view);
     return total;
 }
@@ -191,7 +191,7 @@ void leak_list_add_process(struct leak_list *list, const struct profile *profile
         add_amount(&list->suppressed, answered_for(list, profile, is_forked), 1);
         add_amount(&list->suppressed, answered_for(list, unsuppressed, is_forked), -1);
     }
-    struct amount rest = whole_heap_total(unsuppressed);
+    struct block_count rest = whole_heap_total(unsuppressed);
     if (rest.objects <= 0) {
         return;
     }

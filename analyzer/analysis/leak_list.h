@@ -11,7 +11,7 @@ enum loss_manner {
     LOST_UNSAMPLED,  /* so that nothing is known of them but their number and size */
 };
 
-struct amount {
+struct block_count {
     int64_t bytes, objects;
 };
 
@@ -23,7 +23,7 @@ struct process_group {
 
 struct listed_leak {
     enum loss_manner manner;
-    struct amount amount;
+    struct block_count amount;
     const struct frame *frames; /* innermost first; unsampled blocks have one that is made up */
     uint32_t depth, blamed;
     struct process_group processes;
@@ -43,7 +43,7 @@ struct leak_list {
     VECTOR(struct listed_leak) leaks;
     VECTOR(struct unchecked) unchecked;
     VECTOR(const char *) warnings; /* of the profiles that have leaks */
-    struct amount lost, suppressed;
+    struct block_count lost, suppressed;
     /* These count processes. The caller counts the checked ones, since a process may need no scan,
      * or be unchecked although its scan has found leaks. */
     size_t checked_count, unchecked_count, added_count, leaking_count;

@@ -1,5 +1,6 @@
 #include "cli/options.h"
 
+#include "base/clock.h"
 #include "base/quantity.h"
 #include "support/temp.h"
 #include "support/terminal.h"
@@ -14,9 +15,11 @@ static const struct {
     [OPTION_OUTPUT] = {"o", "FILE", "where to write; - is standard output"},
     [OPTION_RATE] = {"rate", "SIZE", "mean bytes between samples; 1 is exact"},
     [OPTION_OUT] = {"out", "PATH", "the profile's file or directory"},
-    [OPTION_EVERY] = {"every", "TIME", "also write a profile this often, such as 10s"},
+    [OPTION_EVERY] = {"every", "TIME", "take a profile this often, such as 10s"},
     [OPTION_KEEP] = {"keep", "N", "keep only the last N of each process"},
     [OPTION_HTTP] = {"http", "ADDR", "listen on this HOST:PORT, or port of 127.0.0.1"},
+    [OPTION_WATCH] = {"watch", NULL, "show a live view in the terminal"},
+    [OPTION_LOG] = {"log", "FILE", "with --watch, where the program's output goes"},
     [OPTION_LEAK_CHECK] = {"leak-check", NULL, "fail if a process ends with unreachable blocks"},
     [OPTION_ERROR_EXITCODE] = {"error-exitcode", "N", "the status for leaks, in place of 23"},
     [OPTION_WRITE_SUPPRESSIONS] = {"write-suppressions", "FILE",
@@ -174,4 +177,12 @@ bool options_limit(const struct request *request, size_t usual, size_t *limit) {
     }
     *limit = count > 0 ? count : SIZE_MAX;
     return true;
+}
+
+bool options_period(const struct request *request, uint64_t *nanoseconds) {
+    const char *text = options_value(request, OPTION_EVERY);
+    return !text ||
+           (quantity_parse_duration(text, nanoseconds) && *nanoseconds >= CLOCK_MILLISECOND &&
+            *nanoseconds <= INT64_MAX) ||
+           FAIL("--every takes a time such as 10s or 5m, not '%s'", text);
 }

@@ -14,6 +14,8 @@ enum option {
     OPTION_EVERY,
     OPTION_KEEP,
     OPTION_HTTP,
+    OPTION_WATCH,
+    OPTION_LOG,
     OPTION_LEAK_CHECK,
     OPTION_ERROR_EXITCODE,
     OPTION_WRITE_SUPPRESSIONS,
@@ -89,5 +91,7 @@ const char *options_name(enum option option);
 /* Sets `limit` from -n. Without -n it is `usual`, or no limit for JSON. A value of 0 means no
  * limit. */
 bool options_limit(const struct request *request, size_t usual, size_t *limit);
+/* Sets `nanoseconds` from --every, if that is given. */
+bool options_period(const struct request *request, uint64_t *nanoseconds);
 
 #endif

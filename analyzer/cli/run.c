@@ -5,16 +5,18 @@
 #include "sample/weight.h"
 #include "serve/service.h"
 #include "supervise/supervisor.h"
+#include "watch/watch.h"
 
+#include <string.h>
 #include <unistd.h>
 
 /* Standard output is the program's, so the JSON goes to a file unless -o says otherwise. */
 #define USUAL_JSON_PATH "leak-check.json"
+#define USUAL_LOG_PATH "heapprof-output.log"
 #define LARGEST_STATUS 255
 
 static bool read_options(const struct request *request, struct supervisor_options *options) {
     const char *rate = options_value(request, OPTION_RATE);
-    const char *every = options_value(request, OPTION_EVERY);
     const char *keep = options_value(request, OPTION_KEEP);
     const char *out = options_value(request, OPTION_OUT);
     const char *inherited_out = getenv("HEAPPROF_OUT");
@@ -24,9 +26,8 @@ static bool read_options(const struct request *request, struct supervisor_option
     if (rate && (!quantity_parse_size(rate, &bytes) || bytes > WEIGHT_LARGEST_RATE)) {
         return FAIL("--rate takes a size up to 2G, such as 64K, not '%s'", rate);
     }
-    if (every && (!quantity_parse_duration(every, &options->every) ||
-                  options->every < CLOCK_MILLISECOND || options->every > INT64_MAX)) {
-        return FAIL("--every takes a time such as 10s or 5m, not '%s'", every);
+    if (!options_period(request, &options->every)) {
+        return false;
     }
     uint64_t kept = DUMP_FILES_KEEP_ALL;
     /* The library reports a HEAPPROF_KEEP that is not a number, so that is not checked here. */
@@ -82,29 +83,52 @@ static bool read_gate(const struct request *request, struct supervisor_options *
     return valid;
 }
 
-/* Returns the exit status. `service` is NULL without --http. */
+static bool read_log(const struct request *request, struct supervisor_options *options) {
+    const char *log = options_value(request, OPTION_LOG);
+    if (!options_value(request, OPTION_WATCH)) {
+        return !log || FAIL("--log needs --watch");
+    }
+    options->log = log ? log : USUAL_LOG_PATH;
+    return strcmp(options->log, "-") != 0 ||
+           FAIL("--log needs a file, since the live view has standard output");
+}
+
+/* Returns the exit status. The service listens only with --http. */
 static int supervise(struct supervisor *supervisor, struct service *service) {
     if (!supervisor_start(supervisor)) {
         error_warn("%s", error_text());
         return child_exit_status(&supervisor->child);
     }
-    if (service) {
+    const char *log = supervisor->options->log;
+    if (service->server || log) {
         collector_supply_family(&supervisor->collector, &service->family);
-        if (!service_start(service)) {
-            error_warn("%s", error_text());
-        }
+    }
+    if (service->server && !service_start(service)) {
+        error_warn("%s", error_text());
+    }
+    struct watch watch = {{&service->family, &(struct dataset){.wanted_type = NULL}},
+                          CLOCK_SECOND,
+                          WATCH_USUAL_LINES};
+    bool is_watching = log && watch_start(&watch);
+    if (log && !is_watching) {
+        error_warn("%s", error_text());
     }
     supervisor_wait(supervisor);
-    if (service) {
-        service_stop(service);
+    if (is_watching) {
+        watch_stop(&watch);
     }
+    if (log) {
+        error_warn("the program's output is in %s", log);
+    }
+    service_stop(service);
     return supervisor_finish(supervisor);
 }
 
 static enum status run(const struct request *request) {
     struct supervisor_options options;
     struct gate gate = {0};
-    if (!read_options(request, &options) || !read_gate(request, &options, &gate)) {
+    if (!read_options(request, &options) || !read_gate(request, &options, &gate) ||
+        !read_log(request, &options)) {
         gate_close(&gate);
         return STATUS_ERROR;
     }
@@ -114,7 +138,7 @@ static enum status run(const struct request *request) {
     service_open(&service, 0, &options.search);
     bool ready =
         supervisor_open(&supervisor, &options) && (!address || service_listen(&service, address));
-    int status = ready ? supervise(&supervisor, address ? &service : NULL) : STATUS_ERROR;
+    int status = ready ? supervise(&supervisor, &service) : STATUS_ERROR;
     service_close(&service);
     supervisor_close(&supervisor);
     gate_close(&gate);
@@ -133,14 +157,16 @@ const struct verb VERB_RUN = {
     .details = "Runs a program and its descendants profiled, "
                "and writes their profiles with source lines, even after a crash or a kill. "
                "The exit status is the program's. "
+               "With --watch, the terminal shows a live view, "
+               "and the program's output is added to " USUAL_LOG_PATH " or the file of --log. "
                "With --leak-check, each process is searched for unreachable blocks as it ends. "
                "If the program succeeds, the status is then 23 for leaks, "
                "and 2 if a process could not be checked. "
                "--json writes the findings to " USUAL_JSON_PATH ", or where -o says.",
     .example = "--every 10s --keep 30 -- ./server --port 8080",
-    .options = WITH(RATE) | WITH(OUT) | WITH(EVERY) | WITH(KEEP) | WITH(HTTP) | WITH(LEAK_CHECK) |
-               WITH(ERROR_EXITCODE) | WITH(SUPPRESSIONS) | WITH(WRITE_SUPPRESSIONS) | WITH(JSON) |
-               WITH(OUTPUT) | WITH_SYMBOLS,
+    .options = WITH(RATE) | WITH(OUT) | WITH(EVERY) | WITH(KEEP) | WITH(HTTP) | WITH(WATCH) |
+               WITH(LOG) | WITH(LEAK_CHECK) | WITH(ERROR_EXITCODE) | WITH(SUPPRESSIONS) |
+               WITH(WRITE_SUPPRESSIONS) | WITH(JSON) | WITH(OUTPUT) | WITH_SYMBOLS,
     .takes_command = true,
     .fewest_operands = 1,
     .most_operands = SIZE_MAX,

@@ -12,7 +12,7 @@ static const struct {
                [LOST_INDIRECTLY] = {"Indirect leak", "indirect"},
                [LOST_UNSAMPLED] = {"Leak", "unsampled"}};
 
-static const char *describe_amount(struct amount amount) {
+static const char *describe_amount(struct block_count amount) {
     return temp_format("%" PRId64 " byte%s in %" PRId64 " block%s", amount.bytes,
                        amount.bytes == 1 ? "" : "s", amount.objects,
                        amount.objects == 1 ? "" : "s");

@@ -99,10 +99,23 @@ static struct cell draw_curve(const struct leak *leak, const char **remark) {
     return cell;
 }
 
-static struct table_row row_of_leak(const struct leak *leak) {
+struct cell leak_table_verdict(const struct judgement *judgement) {
     static const enum style styles[] = {[VERDICT_GROWING] = STYLE_BAD,
                                         [VERDICT_UNCLEAR] = STYLE_DOUBTFUL,
                                         [VERDICT_BOUNDED] = STYLE_GOOD};
+    enum verdict verdict = judgement->verdict;
+    return (struct cell){judgement->until_shutdown ? "growing, until shutdown"
+                                                   : judgement_verdict_name(verdict),
+                         (double)verdict, styles[verdict]};
+}
+
+struct cell leak_table_pace_cell(const struct judgement *judgement) {
+    double pace = judgement->bytes_per_minute;
+    return (struct cell){judgement->verdict == VERDICT_UNCLEAR ? "?" : format_change(pace, "bytes"),
+                         pace, STYLE_PLAIN};
+}
+
+static struct table_row row_of_leak(const struct leak *leak) {
     const struct judgement *judgement = &leak->judgement;
     enum verdict verdict = judgement->verdict;
     const char *remark = judgement->evidence;
@@ -115,19 +128,12 @@ static struct table_row row_of_leak(const struct leak *leak) {
     struct cell curve = draw_curve(leak, &remark);
     const char *holders = reach_table_describe(leak);
     remark = holders ? temp_format("%s; %s", remark, holders) : remark;
-    double pace = judgement->bytes_per_minute;
     struct table_row row = {
-        .cells = {{judgement->until_shutdown ? "growing, until shutdown"
-                                             : judgement_verdict_name(verdict),
-                   -(double)verdict, styles[verdict]},
-                  cells_value((double)leak->live.value, "bytes"),
+        .cells = {leak_table_verdict(judgement), cells_value((double)leak->live.value, "bytes"),
                   leak->kind == SITE_HEAP
                       ? cells_interval(&leak->live, "bytes")
                       : (struct cell){count_pieces(leak), (double)leak->pieces, STYLE_PLAIN},
-                  {verdict == VERDICT_UNCLEAR ? "?" : format_change(pace, "bytes"), pace,
-                   STYLE_PLAIN},
-                  curve,
-                  cells_frame(&leak->where)},
+                  leak_table_pace_cell(judgement), curve, cells_frame(&leak->where)},
         .remark = remark,
         .example = &leak->example};
     return row;
@@ -207,20 +213,9 @@ static void add_unjudged(const char **lines, const char *why, int64_t heap, int6
     }
 }
 
-const char *leak_table_doubts(const struct leaks *leaks) {
+const char *leak_table_blind_spots(const struct leaks *leaks) {
     const struct blind_spots *spots = &leaks->blind_spots;
     const char *lines = NULL;
-    double unclear_heap = 0;
-    double unclear_mapped = 0;
-    FOR_EACH (leak, leaks->sites) {
-        if (leak->judgement.verdict == VERDICT_UNCLEAR) {
-            *(leak->kind == SITE_HEAP ? &unclear_heap : &unclear_mapped) += leaks_size(leak);
-        }
-    }
-    if (leaks->unclear > 0) {
-        table_add_line(&lines, temp_format("The unclear sites hold %s, and may be growing.",
-                                           two_amounts(unclear_heap, unclear_mapped)));
-    }
     add_unjudged(&lines, "Suppressed", leaks->holdings.suppressed_bytes,
                  leaks->holdings.suppressed_mapped_bytes);
     add_unjudged(&lines, "Filtered out by --focus or --ignore", spots->filtered_bytes,
@@ -237,4 +232,21 @@ const char *leak_table_doubts(const struct leaks *leaks) {
                        "cache for a leak, and miss a backlog or a recent leak.");
     }
     return lines;
+}
+
+const char *leak_table_doubts(const struct leaks *leaks) {
+    const char *lines = NULL;
+    double unclear_heap = 0;
+    double unclear_mapped = 0;
+    FOR_EACH (leak, leaks->sites) {
+        if (leak->judgement.verdict == VERDICT_UNCLEAR) {
+            *(leak->kind == SITE_HEAP ? &unclear_heap : &unclear_mapped) += leaks_size(leak);
+        }
+    }
+    if (leaks->unclear > 0) {
+        table_add_line(&lines, temp_format("The unclear sites hold %s, and may be growing.",
+                                           two_amounts(unclear_heap, unclear_mapped)));
+    }
+    const char *more = leak_table_blind_spots(leaks);
+    return lines && more ? temp_format("%s%s", lines, more) : lines ? lines : more;
 }

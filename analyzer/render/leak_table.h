@@ -21,6 +21,9 @@ struct table leak_table_of_sites(const struct leaks *leaks, enum leak_table_part
                                  bool sums_up_small);
 struct table leak_table_of_never_freed(const struct leaks *leaks, size_t limit);
 
+struct cell leak_table_verdict(const struct judgement *judgement);
+struct cell leak_table_pace_cell(const struct judgement *judgement);
+
 /* Returns what a site holds, as in "3 MiB" or "3 MiB in 12 mappings". */
 const char *leak_table_holdings(const struct leak *leak);
 /* Returns a growing site's pace, as in "+3 MiB a minute, which doubles it in 2 h". */
@@ -30,5 +33,7 @@ double leak_table_curve_start(const struct leak *leak, const struct curve *curve
 /* Returns a line for each reason why there may be growth that was not found, or NULL. A gap
  * between the resident set and the heap is one more, which is said apart and first. */
 const char *leak_table_doubts(const struct leaks *leaks);
+/* Returns those of the lines that are not about unclear sites, or NULL. */
+const char *leak_table_blind_spots(const struct leaks *leaks);
 
 #endif

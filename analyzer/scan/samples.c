@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "profile/sink.h"
+#include "profile/site_list.h"
 #include "support/keyed.h"
 
 struct reading {
@@ -10,13 +11,11 @@ struct reading {
     VECTOR(uint32_t) row_of_site;
 };
 
-/* The sites of one row differ only in their lanes, and rows come in this order, as in
- * site_list.c. */
 static void add_site(void *context, const struct site_reading *site) {
     struct reading *reading = context;
-    const uint64_t key[] = {site->stack, site->size_class, site->rate, site->kind};
+    struct site_list_key key = site_list_key_of(site);
     if (keyed_add(&reading->sites, &site->ref, sizeof site->ref) == reading->row_of_site.count) {
-        VECTOR_PUSH(reading->row_of_site, keyed_add(&reading->rows, key, sizeof key));
+        VECTOR_PUSH(reading->row_of_site, keyed_add(&reading->rows, &key, sizeof key));
     }
 }
 

@@ -184,7 +184,7 @@ static bool add_members(struct dataset *dataset, const struct job *job) {
     FOR_EACH (member, family->members) {
         struct profile *profile = NULL;
         if (ready && (!job->only || member == job->only) &&
-            (ready = (profile = family_member_profile(family, member)))) {
+            (ready = (profile = family_member_profile(family, member, DUMP_HTTP)))) {
             VECTOR_PUSH(dataset->profiles, profile);
         }
     }

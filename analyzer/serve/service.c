@@ -1,17 +1,13 @@
 #include "serve/service.h"
 
 #include "support/error.h"
-#include "target/bypass.h"
 
 #include <malloc.h>
 #include <signal.h>
 
 void service_open(struct service *service, pid_t root, const struct debug_search *search) {
-    *service =
-        (struct service){.family = {.root = root,
-                                    .lock = PTHREAD_MUTEX_INITIALIZER,
-                                    .symbolizer = {.search = search, .skips_runtimes = true}},
-                         .routes = {.family = &service->family}};
+    *service = (struct service){.routes = {.family = &service->family}};
+    family_open(&service->family, root, search);
 }
 
 bool service_listen(struct service *service, const char *address) {
@@ -37,35 +33,6 @@ void service_close(struct service *service) {
     family_free(&service->family);
 }
 
-/* Tries to read each process, and says so if its profile is empty for a reason. Returns how many
- * are running and cannot be read. It records the error of the first, or else that of the root. */
-static size_t count_unreadable(pid_t root) {
-    pid_vector pids = {0};
-    VECTOR_PUSH(pids, root);
-    proc_add_descendants(&pids);
-    const char *error = "";
-    size_t unreadable = 0;
-    FOR_EACH (pid, pids) {
-        struct ledger_copy copy = {0};
-        struct proc_status status;
-        enum proc_outcome outcome = proc_copy_ledger(*pid, false, &copy);
-        bool is_unreadable = outcome == PROC_FAILED && proc_read_status(*pid, &status);
-        if (*pid == root || (is_unreadable && unreadable == 0)) {
-            error = temp_copy(error_text());
-        }
-        unreadable += is_unreadable;
-        const char *why_empty =
-            outcome == PROC_COPIED ? bypass_explain_emptiness(*pid, &copy) : NULL;
-        if (why_empty) {
-            error_warn("process %d: %s", *pid, why_empty);
-        }
-        ledger_copy_free(&copy);
-    }
-    free(pids.items);
-    error_record("%s", error);
-    return unreadable;
-}
-
 bool service_run(struct service *service, const char *address) {
     sigset_t stops;
     sigemptyset(&stops);
@@ -75,18 +42,12 @@ bool service_run(struct service *service, const char *address) {
     signal(SIGPIPE, SIG_IGN);
     struct family *family = &service->family;
     if (!family_refresh(family, false)) {
-        /* The family's own error is about whichever descendant it tried last. */
-        count_unreadable(family->root);
-        return false;
+        return family_take_first_look(family);
     }
     if (!service_listen(service, address)) {
         return false;
     }
-    size_t unreadable = count_unreadable(family->root);
-    if (unreadable > 0) {
-        error_warn("the answers leave out %zu of the processes, such as %s", unreadable,
-                   error_text());
-    }
+    family_take_first_look(family);
     if (!service_start(service)) {
         return false;
     }

@@ -4,6 +4,7 @@
 #include "supervise/child.h"
 
 #include "base/clock.h"
+#include "supervise/streams.h"
 #include "support/error.h"
 #include "target/proc.h"
 
@@ -116,7 +117,7 @@ static bool is_about_us(const siginfo_t *details) {
 }
 
 void child_prepare(struct child *child) {
-    *child = (struct child){.status = W_EXITCODE(126, 0)};
+    *child = (struct child){.status = W_EXITCODE(126, 0), .log = -1};
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, &child->first_mask);
@@ -138,6 +139,9 @@ bool child_start(struct child *child, const char *const *command, const char *co
         if (child->tracer && !tracer_await(child->tracer)) {
             _exit(STATUS_ERROR);
         }
+        if (child->log >= 0) {
+            streams_divert(child->log);
+        }
         for (; *settings; settings++) {
             putenv((char *)*settings);
         }
@@ -148,6 +152,9 @@ bool child_start(struct child *child, const char *const *command, const char *co
         _exit(write(report[1], &error, sizeof error) > 0 && error == ENOENT ? 127 : 126);
     }
     close(report[1]);
+    if (child->log >= 0) {
+        close(child->log);
+    }
     bool is_refused = child->tracer && !tracer_begin(child->tracer, child->pid);
     bool failed = is_refused || read(report[0], &error, sizeof error) > 0;
     close(report[0]);

@@ -15,6 +15,7 @@ struct child {
     pid_t witness;
     int witness_socket;
     struct tracer *tracer; /* set it before the start to have the program traced */
+    int log; /* set it before the start to have the program write there; we then close it */
     bool has_continued_witness;
 };
 

@@ -33,7 +33,8 @@ bool supervisor_open(struct supervisor *supervisor, const struct supervisor_opti
         opened = opened && gate_open(options->gate, &collector->roster);
         supervisor->child.tracer = &options->gate->tracer;
     }
-    return opened && (supervisor->preload = launch_preload_for(options->command[0]));
+    return opened && (supervisor->preload = launch_preload_for(options->command[0])) &&
+           (!options->log || (supervisor->child.log = streams_open_log(options->log)) >= 0);
 }
 
 bool supervisor_start(struct supervisor *supervisor) {
@@ -47,7 +48,7 @@ bool supervisor_start(struct supervisor *supervisor) {
     if (!child_start(&supervisor->child, supervisor->options->command, settings)) {
         return false;
     }
-    streams_let_go();
+    streams_let_go(supervisor->options->log != NULL);
     reception_start(&collector->roster.reception);
     return true;
 }

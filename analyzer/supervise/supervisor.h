@@ -16,6 +16,7 @@ struct supervisor_options {
     const char *rate;           /* as HEAPPROF_RATE takes it, or NULL */
     const char *out;            /* as HEAPPROF_OUT takes it, or NULL */
     uint64_t every;             /* nanoseconds between profiles of running processes, or 0 */
+    const char *log;            /* a file for the program's output, or NULL if it gets ours */
     uint32_t keep;
     struct debug_search search;
     struct gate *gate; /* for a leak check, or NULL; the supervisor opens it */

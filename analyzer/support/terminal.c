@@ -26,7 +26,7 @@ size_t terminal_width(void) {
     return width;
 }
 
-static bool uses_colour(void) {
+bool terminal_uses_colour(void) {
     static int answer = -1;
     if (answer < 0) {
         const char *refusal = getenv("NO_COLOR");
@@ -65,47 +65,52 @@ static const char *end_of_fit(const char *text, size_t columns) {
     return text;
 }
 
-static void print_bytes(enum style style, const char *text, const char *end) {
+const char *terminal_fit(const char *text, size_t columns) {
+    size_t whole = terminal_columns_of(text);
+    if (whole <= columns) {
+        return text;
+    }
+    if (columns <= strlen(ELLIPSIS)) {
+        return temp_copy_bytes(text, (size_t)(end_of_fit(text, columns) - text));
+    }
+    size_t head = (columns - strlen(ELLIPSIS)) / 2;
+    const char *tail = text;
+    while (whole > columns - strlen(ELLIPSIS) - head) {
+        whole -= skip_character(&tail);
+    }
+    return temp_format("%.*s" ELLIPSIS "%s", (int)(end_of_fit(text, head) - text), text, tail);
+}
+
+const char *terminal_next_line(const char **text, size_t columns) {
+    const char *line = *text;
+    /* The widest character must fit. */
+    const char *end = end_of_fit(line, columns > 2 ? columns : 2);
+    const char *space = *end ? memrchr(line, ' ', (size_t)(end - line) + 1) : NULL;
+    end = space && space > line ? space : end;
+    *text = end + strspn(end, " ");
+    return *end ? temp_copy_bytes(line, (size_t)(end - line)) : line;
+}
+
+void terminal_print(enum style style, const char *text, size_t columns) {
     static const char *const codes[] = {[STYLE_HEADING] = "1",
                                         [STYLE_FAINT] = "2",
                                         [STYLE_BAD] = "31",
                                         [STYLE_DOUBTFUL] = "33",
                                         [STYLE_GOOD] = "32"};
     progress_clear();
-    if (style != STYLE_PLAIN && uses_colour()) {
-        printf("\033[%sm%.*s\033[0m", codes[style], (int)(end - text), text);
+    if (style != STYLE_PLAIN && terminal_uses_colour()) {
+        printf("\033[%sm%s\033[0m", codes[style], terminal_fit(text, columns));
     } else {
-        fwrite(text, 1, (size_t)(end - text), stdout);
+        fputs(terminal_fit(text, columns), stdout);
     }
-}
-
-void terminal_print(enum style style, const char *text, size_t columns) {
-    size_t whole = terminal_columns_of(text);
-    if (whole > columns && columns <= strlen(ELLIPSIS)) {
-        print_bytes(style, text, end_of_fit(text, columns));
-        return;
-    }
-    if (whole > columns) {
-        size_t head = (columns - strlen(ELLIPSIS)) / 2;
-        print_bytes(style, text, end_of_fit(text, head));
-        fputs(ELLIPSIS, stdout);
-        while (whole > columns - strlen(ELLIPSIS) - head) {
-            whole -= skip_character(&text);
-        }
-    }
-    print_bytes(style, text, text + strlen(text));
 }
 
 void terminal_indented(enum style style, size_t indent, const char *text) {
-    size_t room = terminal_width() > indent + 2 ? terminal_width() - indent : 2;
-    for (; *text; text += strspn(text, " ")) {
-        const char *end = end_of_fit(text, room);
-        const char *space = *end ? memrchr(text, ' ', (size_t)(end - text) + 1) : NULL;
-        end = space && space > text ? space : end;
+    size_t room = terminal_width() > indent ? terminal_width() - indent : 0;
+    while (*text) {
         printf("%*s", (int)indent, "");
-        print_bytes(style, text, end);
+        terminal_print(style, terminal_next_line(&text, room), SIZE_MAX);
         putchar('\n');
-        text = end;
     }
 }
 

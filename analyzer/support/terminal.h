@@ -12,9 +12,13 @@ enum style { STYLE_PLAIN, STYLE_HEADING, STYLE_FAINT, STYLE_BAD, STYLE_DOUBTFUL,
 
 /* Returns SIZE_MAX if output is not a terminal. */
 size_t terminal_width(void);
+bool terminal_uses_colour(void);
 size_t terminal_columns_of(const char *text);
+/* Returns the text, without its middle if it is wider than `columns`. */
+const char *terminal_fit(const char *text, size_t columns);
+/* Returns as many words as fit, and moves past them. */
+const char *terminal_next_line(const char **text, size_t columns);
 
-/* Leaves out the middle if the text is wider than `columns`. */
 void terminal_print(enum style style, const char *text, size_t columns);
 /* Wraps between words, and ends the line. */
 void terminal_indented(enum style style, size_t indent, const char *text);

@@ -1,9 +1,21 @@
 #include "target/family.h"
 
+#include "base/clock.h"
 #include "support/error.h"
+#include "target/bypass.h"
+
+/* A search of /proc reads a file for every process of the machine. If the family is read often, we
+ * rest this many times as long before the next. */
+#define REST_FOR_EACH_SEARCH 500
 
 static const int EVERYTHING[SAMPLE_TYPES_SCRAPED] = {1, 1, 1, 1};
 static const int CUMULATIVE[SAMPLE_TYPES_SCRAPED] = {1, 1, 0, 0};
+
+void family_open(struct family *family, pid_t root, const struct debug_search *search) {
+    *family = (struct family){.root = root,
+                              .lock = PTHREAD_MUTEX_INITIALIZER,
+                              .symbolizer = {.search = search, .skips_runtimes = true}};
+}
 
 static void add_cumulative(struct family_totals *totals, const struct ledger_copy *copy) {
     totals->values.allocated_objects += copy->totals.allocated_objects;
@@ -22,8 +34,9 @@ static bool add_profile(struct merge *merge, struct profile *profile, const int 
     return profile != NULL;
 }
 
-struct profile *family_member_profile(struct family *family, const struct member *member) {
-    return capture_profile(&member->copy, DUMP_HTTP, member->status.own_pid ? member->pid : 0,
+struct profile *family_member_profile(struct family *family, const struct member *member,
+                                      enum dump_reason reason) {
+    return capture_profile(&member->copy, reason, member->status.own_pid ? member->pid : 0,
                            &family->symbolizer);
 }
 
@@ -36,8 +49,9 @@ void family_add_ended(struct family *family, const struct ledger_copy *copy,
 }
 
 static void retire(struct family *family, const struct member *member) {
-    struct profile *profile =
-        member->copy.totals.allocated_objects > 0 ? family_member_profile(family, member) : NULL;
+    struct profile *profile = member->copy.totals.allocated_objects > 0 && !family->is_read_often
+                                  ? family_member_profile(family, member, DUMP_HTTP)
+                                  : NULL;
     family_add_ended(family, &member->copy, profile);
     profile_free(profile);
 }
@@ -85,7 +99,11 @@ static void search_proc(struct family *family, bool with_blocks) {
     if (!family_find(family, family->root)) {
         VECTOR_PUSH(pids, family->root);
     }
-    proc_add_descendants(&pids);
+    uint64_t now = clock_monotonic();
+    if (!family->is_read_often || now >= family->next_search || family->members.count == 0) {
+        proc_add_descendants(&pids);
+        family->next_search = now + (clock_monotonic() - now) * REST_FOR_EACH_SEARCH;
+    }
     VECTOR_EXTEND(family->members, pids.count);
     size_t kept = 0;
     for (size_t i = 0; i < pids.count; i++) {
@@ -119,6 +137,46 @@ bool family_refresh(struct family *family, bool with_blocks) {
     return family->supply(family->supplier, with_blocks) &&
            (family->members.count + family->leaving.count > 0 || family->ended.sum ||
             FAIL("no profiled process has started yet"));
+}
+
+/* Tries to read each process, and says so if its profile is empty for a reason. Returns how many
+ * are running and cannot be read. It records the error of the first, or else that of the root. */
+static size_t count_unreadable(pid_t root) {
+    pid_vector pids = {0};
+    VECTOR_PUSH(pids, root);
+    proc_add_descendants(&pids);
+    const char *error = "";
+    size_t unreadable = 0;
+    FOR_EACH (pid, pids) {
+        struct ledger_copy copy = {0};
+        struct proc_status status;
+        enum proc_outcome outcome = proc_copy_ledger(*pid, false, &copy);
+        bool is_unreadable = outcome == PROC_FAILED && proc_read_status(*pid, &status);
+        if (*pid == root || (is_unreadable && unreadable == 0)) {
+            error = temp_copy(error_text());
+        }
+        unreadable += is_unreadable;
+        const char *why_empty =
+            outcome == PROC_COPIED ? bypass_explain_emptiness(*pid, &copy) : NULL;
+        if (why_empty) {
+            error_warn("process %d: %s", *pid, why_empty);
+        }
+        ledger_copy_free(&copy);
+    }
+    free(pids.items);
+    error_record("%s", error);
+    return unreadable;
+}
+
+bool family_take_first_look(struct family *family) {
+    bool has_member = family_refresh(family, false);
+    /* The family's own error is about whichever descendant it tried last. */
+    size_t unreadable = count_unreadable(family->root);
+    if (has_member && unreadable > 0) {
+        error_warn("the answers leave out %zu of the processes, such as %s", unreadable,
+                   error_text());
+    }
+    return has_member;
 }
 
 bool family_is_alive(const struct family *family) {
@@ -159,7 +217,8 @@ static bool add_past(struct merge *merge, struct family *family) {
     }
     bool whole = true;
     FOR_EACH (member, family->leaving) {
-        whole = whole && add_profile(merge, family_member_profile(family, member), CUMULATIVE);
+        whole = whole &&
+                add_profile(merge, family_member_profile(family, member, DUMP_HTTP), CUMULATIVE);
     }
     return whole;
 }
@@ -172,7 +231,8 @@ struct profile *family_profile(struct family *family, const struct member *only)
         FOR_EACH (member, family->members) {
             if ((!only || member == only) && (member->copy.summary.period != 0) == sampled) {
                 whole =
-                    whole && add_profile(&merge, family_member_profile(family, member), EVERYTHING);
+                    whole && add_profile(&merge, family_member_profile(family, member, DUMP_HTTP),
+                                         EVERYTHING);
             }
         }
         if (sampled && !only) {

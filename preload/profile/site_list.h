@@ -40,6 +40,17 @@ struct site_list {
     struct listed_cell *spare_cells;
 };
 
+/* The readings that have one key differ only in their lanes, and make one site of the list. Sites
+ * come in the order of their first readings, and so do the rows of a profile. */
+struct site_list_key {
+    uint64_t stack, size_class, rate, kind;
+};
+
+static inline struct site_list_key site_list_key_of(const struct site_reading *reading) {
+    return (struct site_list_key){reading->stack, reading->size_class, reading->rate,
+                                  reading->kind};
+}
+
 /* These two return NULL if the arena fails. */
 struct site_list *site_list_create(struct arena *arena);
 /* Adds the reading to the present stack's site of the same kind, rate and size class. */

@@ -30,7 +30,7 @@ struct reading {
     struct listed_site *site; /* the one that is being read */
     struct reader_stack *stack;
     ledger_ref stack_ref;
-    bool is_damaged;
+    bool is_damaged, wants_history;
     struct recent_frame *recent_frames; /* by hash, in front of the table */
     struct further_cohort *further;
     struct snapshot_cohort *previous_cohort;
@@ -123,7 +123,7 @@ static void add_site(void *context, const struct site_reading *reading) {
         site->cohorts = &list->first;
         list->last = NULL;
     }
-    if ((state->site = site)) {
+    if ((state->site = site) && state->wants_history) {
         site->lacks_history |= !reader_visit_history(state->ledger, reading, add_cell, state);
     }
     if (reading->kind == SITE_HEAP) {
@@ -201,7 +201,7 @@ static bool read_resident_log(struct snapshot *snapshot, const struct ledger *le
 int snapshot_take(struct snapshot *snapshot, const struct ledger *ledger, uint64_t now,
                   struct arena *arena) {
     *snapshot = (struct snapshot){.arena = arena, .sites = site_list_create(arena)};
-    struct reading state = {snapshot, ledger, .stack_ref = UINT32_MAX};
+    struct reading state = {snapshot, ledger, .stack_ref = UINT32_MAX, .wants_history = now != 0};
     reader_summarise(ledger, &snapshot->summary);
     uint64_t origin = snapshot->summary.identity.clock_origin;
     if (snapshot->summary.has_history) {

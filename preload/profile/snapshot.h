@@ -57,7 +57,8 @@ struct snapshot {
     struct snapshot_module *modules; /* the main program first, then those that have frames */
 };
 
-/* `now` is on the monotonic clock. Returns 0, -ENOMEM, or -EBADMSG for a damaged ledger. */
+/* `now` is on the monotonic clock, or is 0 to leave the history out.
+ * Returns 0, -ENOMEM, or -EBADMSG for a damaged ledger. */
 int snapshot_take(struct snapshot *snapshot, const struct ledger *ledger, uint64_t now,
                   struct arena *arena);
 

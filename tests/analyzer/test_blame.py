@@ -142,8 +142,8 @@ def test_depth_sets_how_many_frames_are_shown():
         "open_database", "databases", "and"]
     for verb in ["leaks", "churn"]:
         assert len(answer(verb, "--depth", 3)["sites"][0]["stack"]) == 3
-    assert "<li>_start</li>" in heapprof("report", "--depth", 0).stdout
-    assert "<li>_start</li>" not in heapprof("report").stdout
+    assert "<li>_start</li>" in heapprof("report").stdout
+    assert "<li>_start</li>" not in heapprof("report", "--depth", 2).stdout
     assert "whole number" in refusal("leaks", "--depth", "deep")
 
 

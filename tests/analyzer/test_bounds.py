@@ -69,7 +69,7 @@ def test_many_deep_stacks_of_long_names_are_cut_and_say_so(verb):
     assert ("Cut to fit" if verb == ["flame"] else " frames cut]") in text
     if verb == ["flame"]:
         titles = ElementTree.fromstring(text).iter("{http://www.w3.org/2000/svg}title")
-        assert next(titles).text == "all: 97.7 KiB (100.0%)"
+        assert [title.text for title in titles][1] == "all: 97.7 KiB (100.0%)"
 
 
 def test_stacks_that_are_cut_keep_their_ends_their_values_and_stay_apart():

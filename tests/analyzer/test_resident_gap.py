@@ -34,8 +34,8 @@ def test_the_gap_is_said_first_with_its_figures_and_the_next_step():
     assert result["doubts"] == [lines[1]] == [result["resident"]["summary"]]
     assert result["resident"]["resident_peak_bytes"] is None
     heapprof("report", "-o", "report.html", "a.pb.gz")
-    findings = Path("report.html").read_text().partition("<h2>Findings</h2>")[2]
-    assert lines[1] in findings.partition("</li>")[0] and "No growth" not in findings
+    size, _, growth = Path("report.html").read_text().partition('<section id="growth">')
+    assert lines[1] in size and "no all-clear" in growth and "No growth" not in growth
 
 
 @pytest.mark.parametrize("facts, part", [

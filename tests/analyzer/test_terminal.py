@@ -17,7 +17,7 @@ from support.command import COMMAND, answer, heapprof, hostile_profile, refusal
 from support.process import run, started
 
 VERBS = ["top", "list", "leaks", "churn", "diff", "flame", "report", "check", "symbolize",
-         "run", "dump", "serve"]
+         "run", "dump", "serve", "watch"]
 COLOUR = re.compile(r"\x1b\[\d+m")
 
 
@@ -108,6 +108,11 @@ def test_every_verbs_help_has_an_example_that_parses(verb):
     (["flame", "-o", "no/folder/x"], "no/folder/x: cannot write"),
     (["flame", "-o", "./heap.pb.gz"], "is an input"),
     (["report", "-o", "heap.pb.gz", "heap.pb.gz"], "is an input"),
+    (["diff", "-o", "heap.pb.gz", "heap.pb.gz", "heap.pb.gz"], "is an input"),
+    (["diff", "--json", "-o", "x", "heap.pb.gz", "heap.pb.gz"], "leave one out"),
+    (["watch", "app"], "watch takes a process id"),
+    (["run", "--log", "x", "true"], "--log needs --watch"),
+    (["run", "--watch", "--log", "no/folder/x", "true"], "no/folder/x: cannot write"),
     (["report", "-o", "/dev/full"], "No space left")])
 def test_a_wrong_command_line_says_what_is_wrong(arguments, cause):
     run(program("dumps.c"), "hold", 10)

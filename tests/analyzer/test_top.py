@@ -89,7 +89,7 @@ def test_gos_profiles_are_read_and_judged():
     assert by_function("leaks", "verdict", *Path().glob("heap*"))["main.hoard"] == "growing"
     assert by_function("churn", "allocations", "heap.pb.gz")["main.hoard"] > 30_000
     assert "no sample type inuse_space" in refusal("leaks", "cpu.pb.gz")
-    assert "<svg" in heapprof("report", "cpu.pb.gz").stdout
+    assert "<h2>Functions by cpu</h2>" in heapprof("report", "cpu.pb.gz").stdout
 
 
 def test_95_percent_intervals_hold_the_truth_about_that_often():

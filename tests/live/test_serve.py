@@ -95,13 +95,29 @@ def test_the_index_and_the_report_are_pages(host, server):
     assert f'href="/?pid={host.worker}"' in server.get("/debug/pprof/").body.decode()
     report = server.get("/")
     assert report.headers["Content-Type"].startswith("text/html")
-    assert b"in_child  live.c:" in report.body and b"Findings" in report.body
+    assert b"in_child  live.c:" in report.body and b"What grows" in report.body
+
+
+def test_the_live_report_quotes_no_file_of_the_servers(host, server):
+    heapprof("dump", host.worker, "-o", "dumped")
+    assert "MALLOC_SITE(in_child)" in heapprof("report", "dumped").stdout
+    assert b"MALLOC_SITE" not in server.get("/").body
+
+
+def test_downloads_have_file_names(host, server):
+    for path, name in {"/debug/pprof/heap": "heap.pb.gz", "/?download=1": "report.html",
+                       "/debug/pprof/allocs?seconds=1": "allocs.change.pb.gz",
+                       f"/debug/pprof/heap?pid={host.worker}": f"heap.{host.worker}.pb.gz"}.items():
+        assert server.get(path).headers["Content-Disposition"] == f'attachment; filename="{name}"'
+    assert "Content-Disposition" not in server.get("/").headers
+    assert b'class="live"' not in server.get("/?download=1").body
 
 
 @pytest.mark.parametrize("path, status, words", [
     *((f"/debug/pprof/heap?seconds{value}", 400, "seconds")
       for value in ["=0", "=-1", "=1.5", "=x", "=3601", ""]),
-    ("/debug/pprof/heap?full=x", 400, "full"),
+    ("/debug/pprof/heap?full=x", 400, "full"), ("/?seconds=0", 400, "seconds"),
+    ("/?download=x", 400, "download"),
     ("/metrics?pid=x", 400, "pid"), ("/debug/pprof/profile?seconds=30", 404, "/debug/pprof/heap"),
     ("/debug/pprof/goroutine", 404, "/debug/pprof/allocs")])
 def test_what_is_not_served_is_refused_in_the_form_that_pprof_shows(path, status, words, server):

@@ -3,10 +3,12 @@
 import contextlib
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
 import tempfile
+from collections import namedtuple
 from pathlib import Path
 
 from selenium import webdriver
@@ -132,3 +134,55 @@ def visit(browser, url):
     wait_until(lambda: browser.execute_script(
         "return document.querySelector('.boxes').style.height !== ''"))
     return browser
+
+
+def shown(scope, selector):
+    """The elements that a reader can see, if they scroll."""
+    is_page = isinstance(scope, webdriver.Remote)
+    return (scope if is_page else scope.parent).execute_script(
+        """return [...(arguments[0] || document).querySelectorAll(arguments[1])]
+               .filter((each) => each.checkVisibility())""", None if is_page else scope, selector)
+
+
+def texts(browser, selector):
+    return browser.execute_script(
+        """return [...document.querySelectorAll(arguments[0])]
+               .filter((each) => each.checkVisibility()).map((each) => each.innerText)""", selector)
+
+
+def labelled(browser, selector, text):
+    return shown(browser, selector)[texts(browser, selector).index(text)]
+
+
+def press(browser, *keys):
+    webdriver.ActionChains(browser).send_keys(*keys).perform()
+
+
+def click(element):
+    """Moves the mouse there first, as a reader does."""
+    element.parent.execute_script("arguments[0].scrollIntoView({block: 'center'})", element)
+    webdriver.ActionChains(element.parent, duration=0).click(element).perform()
+
+
+Box = namedtuple("Box", "name level share colour title is_found element")
+
+
+def boxes(browser):
+    """The flame graph as it is drawn. `share` is a percentage of its width."""
+    return [Box(title.rpartition(": ")[0], level, share, tuple(map(int, re.findall(r"\d+", colour))),
+                title, is_found, element)
+            for title, level, share, colour, is_found, element in browser.execute_script("""
+        const whole = document.querySelector(".boxes").getBoundingClientRect();
+        return [...document.querySelectorAll(".box")].map((box) => [
+            box.title, Math.round((box.getBoundingClientRect().top - whole.top) / 20),
+            Math.round(100 * box.getBoundingClientRect().width / whole.width),
+            getComputedStyle(box).backgroundColor, box.classList.contains("found"), box])""")]
+
+
+def box(browser, name):
+    """Of several with one name, the widest."""
+    return max((each for each in boxes(browser) if each.name == name), key=lambda each: each.share)
+
+
+def shares(browser):
+    return {each.name: each.share for each in sorted(boxes(browser), key=lambda each: each.share)}
