@@ -142,7 +142,7 @@ def test_files_with_and_without_the_type_go_together():
     heapprof("report", "-o", "report.html", other, late)
     page = Path("report.html").read_text()
     assert "<b>20 MiB</b> asked for in live" in page and "<b>300 MiB</b> in mappings" in page
-    assert "holds 300 MiB in 300 mappings" in page and "reserve" not in page.partition("<body")[2]
+    assert "holds 300 MiB in 300 mappings" in page and not re.search(r"\breserve", page)
     timeline = page.partition('id="timeline"')[2].partition("</section>")[0]
     assert "load" in timeline and "map_segment" not in timeline
 

@@ -37,15 +37,11 @@ def test_it_shows_curves_verdicts_and_rates_and_keeps_up(host):
         assert first.startswith(f"watched, pid {host.pid}, after ")
         assert re.search(r"Resident [\d.]+ MiB \(.*\) +Live heap 2\d\d MiB", first)
         assert re.search(r"(?m)^bounded +200 MiB +0 ", first)
-
-        def rates(text):
-            found = dict(re.findall(r"([\d.]+k?) +[▁-█]{12}  (leak|churn)", text)[i][::-1]
-                         for i in range(2))
-            return [float(found[name].replace("k", "e3")) for name in ("leak", "churn")]
-
-        leaks, churns = rates(first)
+        terminal.wait_for(lambda text: re.search(r"over ([2-9]|\d\d) s", text))
+        later = terminal.wait_for(lambda text: sites(text) == ["leak", "table", "churn"])
+        leaks, churns = (float(re.search(rf"([\d.]+k?) +[▁-█]{{12}}  {name}", later)[1]
+                               .replace("k", "e3")) for name in ("leak", "churn"))
         assert 5 < leaks <= 200 and churns == pytest.approx(100 * leaks, rel=0.15)
-        later = terminal.wait_for(lambda text: "over 2 s" in text and "Sort by" in text)
         assert re.search(r"(?m)^[▁-█]{5,} +[▁-█]{5,}$", later)
         live = [float(re.search(r"Live heap (\d+)", text)[1]) for text in (first, later)]
         assert live[0] < live[1]
