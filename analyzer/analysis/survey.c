@@ -29,7 +29,8 @@ static void add_process(struct survey *survey, const struct series *process) {
     charts_add_sizes(&survey->live_sizes, view);
     charts_add_sizes(&survey->sizes, view);
     remarks_add(&survey->remarks, view->profile);
-    struct surveyed_process surveyed = {process};
+    struct surveyed_process surveyed = {
+        process, .profiler_bytes = profile_number_fact(view->profile, FACT_PROFILER_BYTES)};
     estimate_add_view(&surveyed.live, view, sample_type_name(SAMPLE_INUSE_SPACE));
     VECTOR_PUSH(survey->processes, surveyed);
     if (account_read(&(struct account){0}, view->profile) &&

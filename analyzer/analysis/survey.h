@@ -13,6 +13,7 @@
 struct surveyed_process {
     const struct series *series;
     struct estimate live;
+    int64_t profiler_bytes; /* or -1 */
 };
 
 /* It must not move once it is made. */

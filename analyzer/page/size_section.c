@@ -10,9 +10,12 @@
 #include "support/format.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 /* A site that does not grow gets a card if it holds this share of the heap. */
 #define LARGE_SHARE 0.2
+/* Our own tables are mentioned if they may be this share of the resident set. */
+#define NOTEWORTHY_SHARE 0.1
 #define SITES_OF_A_PART 5
 
 /* These are the style's layers. */
@@ -133,6 +136,14 @@ static void write_without_account(const struct page *page, const struct survey *
                          describe_process(survey->processes.items[0].series));
     }
     write_kernel_figures(page, facts);
+    double own = (double)survey->processes.items[0].profiler_bytes;
+    double resident = (double)facts->resident.bytes[RESIDENT_TOTAL];
+    if (resident > 0 && own > NOTEWORTHY_SHARE * resident) {
+        markup_paragraph(page->out, STYLE_PLAIN,
+                         "Up to %s of that is heapprof's own tables, which heapprof run keeps in "
+                         "shared memory. A larger HEAPPROF_RATE makes them smaller.",
+                         format_bytes(fmin(own, resident)));
+    }
     const char *gap = resident_text_describe(&survey->leaks.resident);
     if (gap) {
         fprintf(page->out, "<p class=\"verdict doubtful\">%s</p>\n", markup_text(gap));

@@ -82,6 +82,13 @@ def test_source_lines_are_quoted_where_they_are_at_hand_and_wanted():
     assert "line7" not in heapprof("report", "--source-dir", "src", "--no-source", "a").stdout
 
 
+def test_the_profilers_own_share_of_the_size_is_owned_up_to():
+    for own, is_said in (1, False), (80, True):
+        size = section("size", made_up_dump("a", TABLE, resident_bytes=200 * MIB,
+                                            profiler_bytes=own * MIB))
+        assert (f"Up to {own} MiB of that is heapprof's own" in size) == is_said
+
+
 def test_the_commands_for_what_was_not_measured_measure_it():
     with started(program("live.c"), "deaf", rate=1) as host:
         host.stdout.readline()
