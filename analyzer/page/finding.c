@@ -40,7 +40,8 @@ static void write_evidence(const struct page *page, const struct leak *leak) {
                      leak->kind == SITE_HEAP ? "" : " " LEAK_TABLE_NOT_RESIDENT);
     const struct reach *reach = &leak->reach;
     if (reach->objects.value > 0) {
-        markup_paragraph(page->out, STYLE_BAD, "Unreachable: %s in %s block%s, %s.",
+        markup_paragraph(page->out, STYLE_BAD, "Unreachable: %s%s in %s block%s, %s.",
+                         estimate_is_exact(&reach->bytes) ? "" : "about ",
                          format_bytes((double)reach->bytes.value),
                          format_count((double)reach->objects.value),
                          reach->objects.value == 1 ? "" : "s", reach_table_describe_loss(leak));

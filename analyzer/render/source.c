@@ -30,7 +30,7 @@ static bool read_lines(const char *path, struct source_file *source) {
 static bool search(const struct sources *sources, const char *path, struct source_file *source) {
     FOR_EACH (directory, sources->directories) {
         for (const char *tail = path; tail; tail = strchr(tail + 1, '/')) {
-            if (read_lines(temp_format("%s/%s", *directory, tail), source)) {
+            if (read_lines(temp_format("%s/%s", *directory, tail + (*tail == '/')), source)) {
                 return true;
             }
         }

@@ -204,7 +204,7 @@ static void draw_sites(struct drawing *drawing) {
     int widths[TABLE_MOST_COLUMNS] = {0};
     choose_widths(drawing, widths);
     struct cell titles[TABLE_MOST_COLUMNS];
-    for (size_t i = 0; i < table_column_count(&table); i++) {
+    for (size_t i = 0; i < TABLE_MOST_COLUMNS; i++) {
         titles[i] = (struct cell){table.columns[i].title, 0, STYLE_HEADING};
     }
     draw_cells(drawing, &table, titles, widths, board_column_of(state->order));

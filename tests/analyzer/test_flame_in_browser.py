@@ -129,7 +129,8 @@ def test_with_a_base_the_colour_goes_with_the_size_of_a_change_and_noise_is_grey
     press(browser, Keys.ENTER)
     search(browser, Keys.BACKSPACE)
     assert redness(browser)["small"] == 0
-    assert box(browser, "small").title == "small: +2 MiB, from 1 MiB to 3 MiB, within sampling noise"
+    assert box(browser, "small").title == (
+        "small: +2 MiB, from 1 MiB to 3 MiB, within sampling noise")
 
 
 @pytest.mark.parametrize("options", [[], ["--base", "old"]], ids=["sizes", "pair"])

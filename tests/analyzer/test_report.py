@@ -30,7 +30,8 @@ def words(markup):
 
 
 def data(markup):
-    return json.loads(zlib.decompress(base64.b64decode(re.search(r'data-packed="(.*?)"', markup)[1])))
+    packed = re.search(r'data-packed="(.*?)"', markup)[1]
+    return json.loads(zlib.decompress(base64.b64decode(packed)))
 
 
 def test_the_all_clear_says_how_much_it_could_have_missed():
@@ -107,7 +108,8 @@ def test_the_commands_for_what_was_not_measured_measure_it():
 def test_the_timeline_adds_up_a_forking_server_by_the_clock():
     made_up_dump("master", TABLE, pid=1, started_ns=1000 * SECOND, uptime_ms=160_000)
     workers = [made_up_dump(f"worker{pid}", site("leak", "heap", MIB, rising(100)), pid=pid,
-                            started_ns=(1000 + start) * SECOND, uptime_ms=1000 * life, reason=reason)
+                            started_ns=(1000 + start) * SECOND, uptime_ms=1000 * life,
+                            reason=reason)
                for pid, start, life, reason in [(2, 0, 50, "exit"), (3, 60, 100, "signal"),
                                                 (4, 100, 20, "signal")]]
     timeline = data(section("timeline", "master", *workers))

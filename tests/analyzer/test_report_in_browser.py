@@ -187,7 +187,8 @@ def test_a_diff_is_a_page_whose_rows_lead_into_the_graph(browser):
 
 
 def test_a_profile_of_changes_is_not_shown_as_sizes(browser):
-    report(browser, made_up_profile("change", {(b"grew", b"main"): 300, (b"shrank", b"main"): -100}))
+    made_up_profile("change", {(b"grew", b"main"): 300, (b"shrank", b"main"): -100})
+    report(browser, "change")
     assert texts(browser, "h2") == ["What changed", "Flame graph of the changes"]
     assert rows(browser, "#changes")[:2] == [["+300 B", "+300 B", "grew"],
                                              ["-100 B", "-100 B", "shrank"]]

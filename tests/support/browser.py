@@ -169,8 +169,8 @@ Box = namedtuple("Box", "name level share colour title is_found element")
 
 def boxes(browser):
     """The flame graph as it is drawn. `share` is a percentage of its width."""
-    return [Box(title.rpartition(": ")[0], level, share, tuple(map(int, re.findall(r"\d+", colour))),
-                title, is_found, element)
+    return [Box(title.rpartition(": ")[0], level, share,
+                tuple(map(int, re.findall(r"\d+", colour))), title, is_found, element)
             for title, level, share, colour, is_found, element in browser.execute_script("""
         const whole = document.querySelector(".boxes").getBoundingClientRect();
         return [...document.querySelectorAll(".box")].map((box) => [
