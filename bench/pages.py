@@ -1,15 +1,14 @@
 """How large a report of 100,000 stacks is, and how soon a reader can use it in Chromium."""
 
 import os
-import shutil
 import subprocess
 import time
 from pathlib import Path
 
 from analyzer import write_profile
 from measure import BUILD, ROUNDS, print_table, scratch, summary
-from selenium import webdriver  # type: ignore[import]
-from selenium.webdriver.chrome.service import Service  # type: ignore[import]
+from selenium import webdriver
+from selenium.webdriver.chrome.service import Service
 
 SOURCE = Path(__file__).resolve().parent / "programs" / "templates.cc"
 # Each script ends once the frame that shows its result has been drawn.
@@ -27,8 +26,8 @@ def open_browser() -> webdriver.Chrome:
     for argument in ["--headless", "--disable-dev-shm-usage", "--window-size=1400,900",
                      "--host-resolver-rules=MAP * ~NOTFOUND",
                      *(["--no-sandbox"] if os.geteuid() == 0 else [])]:
-        options.add_argument(argument)
-    return webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options)
+        options.arguments.append(argument)
+    return webdriver.Chrome(service=Service("chromedriver"), options=options)
 
 
 def time_in(browser: webdriver.Chrome, page: Path) -> list[float]:
