@@ -78,7 +78,7 @@ struct table account_text_table_of_parts(const struct account *account) {
         VECTOR_PUSH(table.rows, {.cells = {is_known ? cells_value((double)figures[i], "bytes")
                                                     : (struct cell){"unknown", 0, STYLE_DOUBTFUL},
                                            cells_share((double)figures[i], is_known ? total : 0),
-                                           {account_text_part_name(account, i)}}});
+                                           {account_text_part_name(account, (enum figure)i)}}});
     }
     VECTOR_PUSH(table.rows,
                 {.cells = {cells_value(total, "bytes"),
