@@ -1,5 +1,6 @@
 #include "analysis/churn.h"
 
+#include "analysis/thread_vote.h"
 #include "support/format.h"
 
 #include <math.h>
@@ -29,6 +30,7 @@ struct size_counts {
     double freed_bytes;
     struct size_moves rising; /* of the rows whose sizes mostly rise, the one with the most steps */
     double rising_bytes;      /* allocated by all those rows */
+    struct thread_vote threads;
 };
 
 struct churn_tally {
@@ -93,6 +95,8 @@ static void add_dump(struct churn *churn, const struct view *view, double sign) 
             (float)(sign * (double)count);
         if (sign > 0) {
             add_size_moves(size_counts, row, size);
+            thread_vote_add(&size_counts->threads, row, (double)count,
+                            (double)count * row->probability);
         }
         if (sign > 0 && (!site->example.stack.view || count > site->example.value)) {
             site->example = (struct example){stack_store_keep(&tally->examples, view, row, NULL),
@@ -202,6 +206,7 @@ void churn_finish(struct churn *churn) {
             site.objects_per_second = churn->seconds > 0 ? site.objects / churn->seconds : 0;
             site.bytes_per_second = churn->seconds > 0 ? site.bytes / churn->seconds : 0;
             site.objects_by_class = tally->by_site.items[i].objects;
+            site.thread = thread_vote_winner(&tally->by_site.items[i].threads);
             advise(&site, &tally->by_site.items[i], churn);
             churn->sites.items[kept++] = site;
         }

@@ -14,7 +14,8 @@ struct churn_site {
     double objects, bytes, short_lived;
     double objects_per_second, bytes_per_second;
     enum churn_kind kind;
-    const char *advice;            /* empty for an ordinary site */
+    const char *advice; /* empty for an ordinary site */
+    const char *thread; /* the name or the pool that nearly all of it comes from, or NULL */
     const float *objects_by_class; /* indexed by log2 of the size class */
 };
 

@@ -214,7 +214,9 @@ static void open_pool(struct gathering *gathering, struct known_stack *known,
     *row = (struct row){.frames = model->row->frames,
                         .depth = model->row->depth,
                         .born = -1,
-                        .kind = model->row->kind};
+                        .kind = model->row->kind,
+                        .has_named_threads = model->row->has_named_threads,
+                        .thread = model->row->thread};
     struct pool *pool = memory_from_arena(&holdings->rows, sizeof *pool);
     pool->births = memory_from_arena(&holdings->rows, sizeof *pool->births);
     pool->curve_count = 1 + known->founder_count;
@@ -230,6 +232,15 @@ static void open_pool(struct gathering *gathering, struct known_stack *known,
     }
     known->pool =
         (struct holding){NULL, row, pool, model->library, model->depth, model->site, &pool->reach};
+}
+
+/* A pool has a thread only while all its rows agree. */
+static void pool_threads(struct row *pooled, const holding_set *set) {
+    FOR_EACH (holding, *set) {
+        struct thread_name thread = (*holding)->row->thread;
+        pooled->thread.name = thread.name == pooled->thread.name ? thread.name : NULL;
+        pooled->thread.pool = thread.pool == pooled->thread.pool ? thread.pool : NULL;
+    }
 }
 
 static int by_stack(const void *one, const void *other) {
@@ -252,6 +263,7 @@ static void pool_passing_rows(struct gathering *gathering) {
         if (!known->pool.pool) {
             open_pool(gathering, known, &passing->holding);
         }
+        pool_threads((struct row *)known->pool.row, &set);
         holdings_add_up(&set, &known->pool.pool->sums);
         holdings_add_reach(&set, &known->pool.pool->reach);
         curve_add_to_pool(known->pool.pool, &set);

@@ -7,7 +7,8 @@
 
 uint32_t grouping_add(struct grouping *grouping, const struct frame *frame) {
     enum grain grain = grouping->grain;
-    struct frame key = {grain <= GRAIN_LINE ? frame->function : EMPTY_STRING,
+    struct frame key = {grain <= GRAIN_LINE || grouping_is_of_threads(grain) ? frame->function
+                                                                             : EMPTY_STRING,
                         grain == GRAIN_LINE || grain == GRAIN_FILE ? frame->file : EMPTY_STRING,
                         grain == GRAIN_LIBRARY ? frame->library : EMPTY_STRING,
                         grain == GRAIN_LINE ? frame->line : 0, EMPTY_STRING};
@@ -16,6 +17,11 @@ uint32_t grouping_add(struct grouping *grouping, const struct frame *frame) {
         VECTOR_PUSH(grouping->groups, key);
     }
     return number;
+}
+
+uint32_t grouping_add_thread(struct grouping *grouping, struct thread_name thread) {
+    const char *name = grouping->grain == GRAIN_POOL ? thread.pool : thread.name;
+    return grouping_add(grouping, &(struct frame){name ? name : EMPTY_STRING});
 }
 
 uint32_t *grouping_of_frames(struct grouping *grouping, const struct view *view) {
@@ -32,7 +38,7 @@ void grouping_free(struct grouping *grouping) {
 }
 
 const char *grouping_grain_name(enum grain grain) {
-    static const char *const names[] = {"function", "line", "file", "library"};
+    static const char *const names[] = {"function", "line", "file", "library", "thread", "pool"};
     return names[grain];
 }
 

@@ -1,11 +1,16 @@
-/* Numbers the functions, lines, files or libraries of any number of views. */
+/* Numbers the functions, lines, files, libraries or threads of any number of views. */
 #ifndef HEAPPROF_ANALYSIS_GROUPING_H
 #define HEAPPROF_ANALYSIS_GROUPING_H
 
 #include "analysis/view.h"
 #include "support/keyed.h"
 
-enum grain { GRAIN_FUNCTION, GRAIN_LINE, GRAIN_FILE, GRAIN_LIBRARY };
+enum grain { GRAIN_FUNCTION, GRAIN_LINE, GRAIN_FILE, GRAIN_LIBRARY, GRAIN_THREAD, GRAIN_POOL };
+
+/* These two divide rows, not frames. A group has the thread's name in place of a function. */
+static inline bool grouping_is_of_threads(enum grain grain) {
+    return grain >= GRAIN_THREAD;
+}
 
 /* To make an empty grouping, set `grain` and leave the rest zeroed. */
 struct grouping {
@@ -15,6 +20,7 @@ struct grouping {
 };
 
 uint32_t grouping_add(struct grouping *grouping, const struct frame *frame);
+uint32_t grouping_add_thread(struct grouping *grouping, struct thread_name thread);
 /* Returns the group of each of the view's frames. The caller frees the array. */
 uint32_t *grouping_of_frames(struct grouping *grouping, const struct view *view);
 void grouping_free(struct grouping *grouping);

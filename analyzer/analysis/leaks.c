@@ -5,6 +5,7 @@
 #include "analysis/gathering.h"
 #include "analysis/growth.h"
 #include "analysis/mapped_verdict.h"
+#include "analysis/thread_vote.h"
 #include "analysis/verdict.h"
 #include "base/text.h"
 #include "support/format.h"
@@ -31,9 +32,17 @@ static double held_at(const struct holding *holding, double share) {
     return curve_at(curve, share * curve_last(curve)->seconds).live.bytes;
 }
 
+static double samples_in(const struct holding *holding, double bytes) {
+    const struct row *row = holding->row;
+    return holding->pool         ? holding->pool->sums.live.samples
+           : row->block_size > 0 ? bytes / row->block_size * row->probability
+                                 : 0;
+}
+
 /* Returns the row that has grown the most or, without growth, that holds the most. A table's stack
- * would be the wrong one to show for a leak beside it. */
-static const struct holding *heaviest(const holding_set *set, const struct judgement *judgement) {
+ * or thread would be the wrong one to show for a leak beside it. */
+static const struct holding *heaviest(const holding_set *set, const struct judgement *judgement,
+                                      struct thread_vote *threads) {
     double life = fmax(0, curve_longest_life(set, &(size_t){0}));
     double from = judgement_growth_start(judgement) / life;
     const struct holding *found = set->items[0];
@@ -42,7 +51,11 @@ static const struct holding *heaviest(const holding_set *set, const struct judge
         double value = judgement->ended > 0
                            ? held_at(*holding, judgement->ended / life) - held_at(*holding, from)
                            : held_at(*holding, 1);
-        if ((*holding)->dump->is_latest && value > most) {
+        if (!(*holding)->dump->is_latest) {
+            continue;
+        }
+        thread_vote_add(threads, (*holding)->row, value, samples_in(*holding, value));
+        if (value > most) {
             found = *holding;
             most = value;
         }
@@ -100,7 +113,8 @@ static void add_reach(struct leak *leak) {
 
 /* Takes over the path's rows. */
 static struct leak leak_of_path(const struct holdings *holdings, const struct call_path *path) {
-    const struct holding *holding = heaviest(&path->holdings, &path->judgement);
+    struct thread_vote threads = {0};
+    const struct holding *holding = heaviest(&path->holdings, &path->judgement, &threads);
     struct holding_sums sums = {0};
     holdings_add_up(&path->holdings, &sums);
     struct leak leak = {.where = holdings->sites.grouping.groups.items[holding->site],
@@ -110,7 +124,8 @@ static struct leak leak_of_path(const struct holdings *holdings, const struct ca
                         .live = sums.live,
                         .pieces = sums.pieces,
                         .judgement = path->judgement,
-                        .never_freed = sums.never_freed};
+                        .never_freed = sums.never_freed,
+                        .thread = thread_vote_winner(&threads)};
     name_path(&leak, path, holding);
     add_reach(&leak);
     return leak;
@@ -325,6 +340,9 @@ void leaks_finish(struct leaks *leaks) {
     tidy(leaks, false);
     doubt_mirrored_growth(leaks);
     tidy(leaks, true);
+    FOR_EACH (leak, leaks->sites) {
+        leak->judgement.evidence = thread_vote_remark(leak->judgement.evidence, leak->thread);
+    }
 }
 
 struct leaks leaks_find(const series_vector *processes, const struct pattern *wrappers,

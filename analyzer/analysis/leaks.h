@@ -17,6 +17,7 @@ struct leak {
     int64_t pieces;       /* how many mappings or threads that is */
     struct judgement judgement;
     int64_t never_freed; /* bytes that were live when a process exited */
+    const char *thread;  /* the name or the pool that nearly all of it comes from, or NULL */
     struct reach reach;
     struct example lost_example; /* the stack that has lost the most, if any has */
 };

@@ -6,8 +6,24 @@ struct top top_begin(struct value_type type, enum grain grain) {
     return (struct top){.type = type, .grain = grain, .grouping.grain = grain};
 }
 
+static void add_by_thread(struct top *top, const struct view *view) {
+    struct measure measure = estimate_measure(view, top->type.type);
+    FOR_EACH (row, view->rows) {
+        struct estimate part = estimate_of_row(row, measure);
+        uint32_t group = grouping_add_thread(&top->grouping, row->thread);
+        VECTOR_EXTEND(top->entries, (size_t)group + 1);
+        estimate_add(&top->total, &part);
+        estimate_add(&top->entries.items[group].flat, &part);
+        estimate_add(&top->entries.items[group].cum, &part);
+    }
+}
+
 void top_add(struct top *top, const struct series *process) {
     const struct view *view = series_latest(process);
+    if (grouping_is_of_threads(top->grain)) {
+        add_by_thread(top, view);
+        return;
+    }
     struct grouping *grouping = &top->grouping;
     uint32_t *groups = grouping_of_frames(grouping, view);
     VECTOR_EXTEND(top->entries, grouping->groups.count);

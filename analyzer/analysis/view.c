@@ -1,6 +1,7 @@
 #include "analysis/view.h"
 
 #include "base/hash.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "support/keyed.h"
 #include "support/printable.h"
@@ -303,6 +304,45 @@ static void describe_blocks(const struct profile *profile, const struct heap_fac
         rate > 1 && row->block_size > 0 ? -expm1(-row->block_size / (double)rate) : 1;
 }
 
+static struct thread_name name_thread(struct view *view, const char *text) {
+    char *name = memory_copy_text(temp_printable(text));
+    struct thread_name thread = {string_pool_add(view->strings, name)};
+    text_hide_numbers(name);
+    thread.pool = string_pool_add(view->strings, name);
+    free(name);
+    return thread;
+}
+
+static void add_threads(struct view *view) {
+    const struct profile *profile = view->profile;
+    const char *key = string_pool_find(&profile->strings, LABEL_THREAD);
+    const char *command = temp_format("%.*s", SYSTEM_THREAD_NAME_SIZE - 1,
+                                      temp_copy(profile_fact(profile, FACT_COMMAND)));
+    struct keyed texts = {0};
+    VECTOR(struct thread_name) names = {0};
+    bool has_named_threads = false;
+    FOR_EACH (row, view->rows) {
+        const struct sample *sample = &profile->samples.items[view_sample_of(view, row)];
+        for (uint32_t i = 0; i < sample->label_count; i++) {
+            const struct label *label = &profile->labels.items[sample->first_label + i];
+            if (label->key != key || !*label->text) {
+                continue;
+            }
+            uint32_t number = keyed_add(&texts, &label->text, sizeof label->text);
+            if (number == names.count) {
+                VECTOR_PUSH(names, name_thread(view, label->text));
+                has_named_threads |= strcmp(label->text, command) != 0;
+            }
+            row->thread = names.items[number];
+        }
+    }
+    FOR_EACH (row, view->rows) {
+        row->has_named_threads = has_named_threads;
+    }
+    keyed_free(&texts);
+    free(names.items);
+}
+
 static uint32_t number_of_site(struct keyed *keys, const struct row *row) {
     int64_t both[] = {(int64_t)hash_bytes(0, row->frames, row->depth * sizeof *row->frames),
                       row->size_class};
@@ -397,6 +437,7 @@ void view_build(struct view *view, const struct profile *profile,
         row->frames = frames;
         frames += row->depth;
     }
+    add_threads(view);
     if (has_births) {
         give_births_their_sizes(view);
     }

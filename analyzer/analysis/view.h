@@ -19,6 +19,12 @@ struct frame {
     const char *symbol;  /* the function before it was demangled: cut, but not escaped */
 };
 
+/* The strings are in the views' pool, or NULL if the thread is not known. */
+struct thread_name {
+    const char *name;
+    const char *pool; /* the name with a # for each number */
+};
+
 struct row {
     const uint32_t *frames; /* indexes into the view's, innermost first */
     uint32_t depth;         /* at least 1 */
@@ -29,7 +35,9 @@ struct row {
     const struct note *notes;
     uint32_t note_count;
     enum site_kind kind;
-    double probability; /* that such a block is sampled; 1 for anything but sampled heaps */
+    bool has_named_threads; /* some thread of its process has another name than the program */
+    double probability;     /* that such a block is sampled; 1 for anything but sampled heaps */
+    struct thread_name thread;
 };
 
 /* Returns how many mappings or threads a row that is not of the heap has. */

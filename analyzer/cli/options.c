@@ -25,7 +25,7 @@ static const struct {
     [OPTION_WRITE_SUPPRESSIONS] = {"write-suppressions", "FILE",
                                    "write patterns for the leaks found"},
     [OPTION_CUM] = {"cum", NULL, "sort by the value that includes callees"},
-    [OPTION_BY] = {"by", "WHAT", "function, line, file or library"},
+    [OPTION_BY] = {"by", "WHAT", "function, line, file, library, thread or pool"},
     [OPTION_SOURCE_DIR] = {"source-dir", "DIR", "look for source files here"},
     [OPTION_NO_SOURCE] = {"no-source", NULL, "quote no source lines"},
     [OPTION_SUPPRESSIONS] = {"suppressions", "FILE",

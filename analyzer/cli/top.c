@@ -12,8 +12,8 @@ static bool read_grain(const struct request *request, enum grain *grain) {
     const char *text = options_value(request, OPTION_BY);
     for (*grain = GRAIN_FUNCTION; text && strcmp(text, grouping_grain_name(*grain)) != 0;
          ++*grain) {
-        if (*grain == GRAIN_LIBRARY) {
-            return FAIL("--by takes function, line, file or library, not '%s'", text);
+        if (*grain == GRAIN_POOL) {
+            return FAIL("--by takes function, line, file, library, thread or pool, not '%s'", text);
         }
     }
     return true;
@@ -28,6 +28,16 @@ static void suggest_blame(const struct dataset *dataset, const struct top *top) 
     }
 }
 
+static void explain_unknown_threads(const struct top *top) {
+    FOR_EACH (entry, top->entries) {
+        if (!*entry->where.function) {
+            terminal_paragraph(STYLE_FAINT,
+                               "[unknown] has no label " LABEL_THREAD ". Mappings have none, "
+                               "nor do the profiles of other programs and of older releases.");
+        }
+    }
+}
+
 static void print(const struct dataset *dataset, const struct top *top, bool by_cum, size_t limit) {
     const char *interval = cells_interval(&top->total, top->type.unit).text;
     terminal_paragraph(STYLE_FAINT, "%s", tables_describe(&dataset->processes));
@@ -39,7 +49,9 @@ static void print(const struct dataset *dataset, const struct top *top, bool by_
         terminal_paragraph(STYLE_DOUBTFUL, "A sampled peak reads high, and has no interval.");
     }
     table_print(tables_of_top(top, by_cum, limit));
-    if (!by_cum) {
+    if (grouping_is_of_threads(top->grain)) {
+        explain_unknown_threads(top);
+    } else if (!by_cum) {
         suggest_blame(dataset, top);
     }
 }

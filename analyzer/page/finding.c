@@ -1,5 +1,6 @@
 #include "page/finding.h"
 
+#include "analysis/thread_vote.h"
 #include "page/chart.h"
 #include "page/markup.h"
 #include "page/page_stack.h"
@@ -122,7 +123,7 @@ void finding_write_churn(struct page *page, const struct churn *churn,
         format_share(site->objects, churn->objects),
         churn->seconds > 0 ? temp_format(", %s a second", format_count(site->objects_per_second))
                            : "",
-        format_bytes(site->bytes / site->objects), site->advice);
+        format_bytes(site->bytes / site->objects), thread_vote_remark(site->advice, site->thread));
     write_code(page, &site->example, sample_type_name(SAMPLE_ALLOC_OBJECTS));
     write_sizes(page, site);
     fputs("</article>\n", page->out);

@@ -25,11 +25,17 @@ void json_print_top(const struct top *top, size_t limit) {
     json_t *sites = json_array();
     for (size_t i = 0; i < top->entries.count && i < limit; i++) {
         const struct top_entry *entry = &top->entries.items[i];
-        json_parts_add_site(sites, &entry->where,
-                            json_pack("{sIsIsoso}", "flat", (json_int_t)entry->flat.value, "cum",
-                                      (json_int_t)entry->cum.value, "flat_interval",
-                                      interval(&entry->flat), "cum_interval",
-                                      interval(&entry->cum)));
+        struct frame where = entry->where;
+        const char *thread = NULL;
+        if (grouping_is_of_threads(top->grain)) {
+            thread = where.function;
+            where.function = "";
+        }
+        json_parts_add_site(
+            sites, &where,
+            json_pack("{ss*sIsIsoso}", "thread", thread, "flat", (json_int_t)entry->flat.value,
+                      "cum", (json_int_t)entry->cum.value, "flat_interval", interval(&entry->flat),
+                      "cum_interval", interval(&entry->cum)));
     }
     json_parts_print(json_pack("{sssssIsoso}", "sample_type", temp_printable(top->type.type),
                                "unit", temp_printable(top->type.unit), "total",
@@ -108,7 +114,7 @@ static json_t *leak_figures(struct json_stacks *stacks, const struct leak *leak)
     const struct judgement *judgement = &leak->judgement;
     bool has_grown = judgement->verdict == VERDICT_GROWING && !judgement->is_by_births;
     return json_pack(
-        "{ss so ss sb sI so so so so so so ss so sI so so}", "kind",
+        "{ss? ss so ss sb sI so so so so so so ss so sI so so}", "thread", leak->thread, "kind",
         leak->kind == SITE_HEAP ? "heap" : SITE_KIND_NAMES[leak->kind], "count",
         integer_if(leak->kind != SITE_HEAP, leak->pieces), "verdict",
         judgement_verdict_name(judgement->verdict), "until_shutdown", judgement->until_shutdown,
@@ -207,10 +213,10 @@ void json_print_churn(const struct churn *churn, size_t limit) {
         const struct churn_site *site = &churn->sites.items[i];
         json_parts_add_site(
             sites, &site->where,
-            json_pack("{so so so so so so ss ss so}", "allocations", rounded_integer(site->objects),
-                      "bytes", rounded_integer(site->bytes), "allocations_per_second",
-                      real(timed * site->objects_per_second), "bytes_per_second",
-                      real(timed * site->bytes_per_second), "mean_size",
+            json_pack("{ss? so so so so so so ss ss so}", "thread", site->thread, "allocations",
+                      rounded_integer(site->objects), "bytes", rounded_integer(site->bytes),
+                      "allocations_per_second", real(timed * site->objects_per_second),
+                      "bytes_per_second", real(timed * site->bytes_per_second), "mean_size",
                       real(site->bytes / site->objects), "short_lived_share",
                       real(churn->knows_lifetimes ? site->short_lived / site->objects : NAN),
                       "kind", churn_kind_name(site->kind), "advice", site->advice, "stack",

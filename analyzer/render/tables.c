@@ -1,5 +1,6 @@
 #include "render/tables.h"
 
+#include "analysis/thread_vote.h"
 #include "render/cells.h"
 #include "support/format.h"
 
@@ -40,6 +41,9 @@ struct table tables_of_top(const struct top *top, bool by_cum, size_t limit) {
                                       interval,
                                       {grouping_grain_name(top->grain), .is_text = true}}};
     const struct estimate exact = {0};
+    const struct cell none = {""};
+    bool has_callees = !grouping_is_of_threads(top->grain);
+    by_cum &= has_callees;
     const char *unit = top->type.unit;
     double total = (double)top->total.value;
     FOR_EACH (entry, top->entries) {
@@ -48,7 +52,8 @@ struct table tables_of_top(const struct top *top, bool by_cum, size_t limit) {
         if (table_has_room(&table, limit)) {
             VECTOR_PUSH(table.rows, {.cells = {cells_value(flat, unit), cells_share(flat, total),
                                                cells_interval(by_cum ? &exact : &entry->flat, unit),
-                                               cells_value(cum, unit), cells_share(cum, total),
+                                               has_callees ? cells_value(cum, unit) : none,
+                                               has_callees ? cells_share(cum, total) : none,
                                                cells_interval(by_cum ? &entry->cum : &exact, unit),
                                                cells_frame(&entry->where)}});
         }
@@ -76,7 +81,7 @@ struct table tables_of_churn(const struct churn *churn, size_t limit) {
                       cells_value(site->bytes / site->objects, "bytes"),
                       cells_share(site->short_lived, churn->knows_lifetimes ? site->objects : 0),
                       cells_frame(&site->where)},
-            .remark = site->advice};
+            .remark = thread_vote_remark(site->advice, site->thread)};
         if (site->kind != CHURN_ORDINARY) {
             row.cells[5].style = STYLE_DOUBTFUL;
         }

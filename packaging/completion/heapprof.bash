@@ -18,7 +18,7 @@ _heapprof_complete_value() {
     case $1 in
     FILE | OLD | PATH) _heapprof_offer_paths -f ;;
     DIR) _heapprof_offer_paths -d ;;
-    WHAT) _heapprof_offer -W 'function line file library' ;;
+    WHAT) _heapprof_offer -W 'function line file library thread pool' ;;
     NAME) _heapprof_offer -W '{alloc,inuse,temp,unreachable}_{objects,space} peak_space born_space' ;;
     esac
 }

@@ -16,6 +16,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/uio.h>
 #include <termios.h>
 #include <unistd.h>
@@ -309,6 +310,11 @@ bool system_would_block(int descriptor) {
 
 pid_t system_process_id(void) {
     return (pid_t)CALL(getpid);
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): the kernel writes to it. */
+bool system_thread_name(char name[SYSTEM_THREAD_NAME_SIZE]) {
+    return CALL(prctl, PR_GET_NAME, name) == 0;
 }
 
 void system_sleep(uint64_t nanoseconds) {

@@ -79,6 +79,8 @@ bool system_is_terminal(int descriptor);
 bool system_would_block(int descriptor);
 
 pid_t system_process_id(void);
+#define SYSTEM_THREAD_NAME_SIZE 16
+bool system_thread_name(char name[SYSTEM_THREAD_NAME_SIZE]);
 void system_sleep(uint64_t nanoseconds);
 /* Blocks all signals but those that report a fault, and returns the mask to restore. */
 uint64_t system_block_signals(void);

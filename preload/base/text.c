@@ -161,6 +161,20 @@ bool text_same_word(const char *text, const char *word) {
     return rest && !*rest;
 }
 
+void text_hide_numbers(char *text) {
+    char *end = text;
+    for (bool was_digit = false; *text; text++) {
+        bool is_digit = *text >= '0' && *text <= '9';
+        if (!is_digit) {
+            *end++ = *text;
+        } else if (!was_digit) {
+            *end++ = '#';
+        }
+        was_digit = is_digit;
+    }
+    *end = '\0';
+}
+
 const char *text_base_name(const char *path) {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;

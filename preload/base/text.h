@@ -29,6 +29,9 @@ bool text_same_word(const char *text, const char *word);
  * it. */
 const char *text_after_prefix(const char *text, const char *prefix);
 
+/* Replaces each run of digits by one #, so that the threads of a pool get one name. */
+void text_hide_numbers(char *text);
+
 /* Returns what follows the last slash. */
 const char *text_base_name(const char *path);
 /* Returns the length of the path up to and including the last slash, as "%.*s" takes it. */

@@ -69,6 +69,8 @@ static const struct entry OTHER_ENTRIES[] = {
     {"mprotect", FIELD(mprotect)},
     {"pkey_mprotect", FIELD(pkey_mprotect)},
     {"sbrk", FIELD(sbrk)},
+    {"pthread_setname_np", FIELD(pthread_setname_np), true},
+    {"prctl", FIELD(prctl), true},
     {"pipe2", FIELD(pipe2)},
     {"mincore", FIELD(mincore)},
     {"calloc", FIELD(calloc), true},

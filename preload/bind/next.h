@@ -53,6 +53,8 @@ struct next_functions {
     int (*thrd_join)(thrd_t thread, int *result);
     /* A library may have its own functions of those names, with other ids and results. */
     bool has_glibc_thrd;
+    int (*pthread_setname_np)(pthread_t thread, const char *name);
+    int (*prctl)(int option, ...);
     int (*pipe2)(int descriptors[2], int flags);
     int (*mincore)(void *start, size_t size, unsigned char *pages);
 };

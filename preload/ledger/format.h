@@ -125,14 +125,13 @@ static inline uint64_t ledger_marked_address(uint64_t key) {
     return key & ~LEDGER_THREAD_MARK;
 }
 
-/* The layout has room for these two records, but nothing writes them. */
 struct ledger_string {
     record_tag tag;
     char text[];
 };
 
 /* A frame that is no address in an ELF file, such as an interpreter's. A stack refers to it by
- * FRAME_MAKE(FRAME_RECORD_MODULE, its ref). */
+ * FRAME_MAKE(FRAME_RECORD_MODULE, its ref). The layout has room for it, but nothing writes one. */
 struct ledger_source_frame {
     record_tag tag;
     ledger_ref function, file; /* strings */

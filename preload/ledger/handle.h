@@ -15,6 +15,8 @@
  * lines. */
 #define LEDGER_LANES 16
 
+#define LEDGER_THREAD_NAMES 130
+
 struct ledger_lane {
     char margin[120];        /* processors fetch cache lines in pairs */
     _Atomic uint64_t credit; /* see peak.h */
@@ -70,6 +72,7 @@ struct ledger {
     _Atomic bool has_all_leaves; /* that it can get */
     _Atomic uint64_t quiet_time; /* see history.h */
     struct ledger_lane lanes[LEDGER_LANES];
+    _Atomic ledger_ref thread_names[LEDGER_THREAD_NAMES]; /* strings, by the writers' numbers */
     struct space space;
     char first_name[PATH_MAX]; /* of its state file */
 };

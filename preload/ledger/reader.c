@@ -46,6 +46,17 @@ const void *reader_record(const struct ledger *ledger, ledger_ref ref, size_t si
     return record_at(ledger, ref, size);
 }
 
+const char *reader_string(const struct ledger *ledger, ledger_ref ref) {
+    const struct ledger_string *string = ref != 0 ? record_at(ledger, ref, sizeof *string) : NULL;
+    /* The load is relaxed, since the link to a site has published the string. */
+    uint32_t tag = string ? atomic_load_explicit(&string->tag, memory_order_relaxed) : 0;
+    size_t size = (size_t)record_units(tag) * LEDGER_REF_UNIT;
+    return tag >> RECORD_KIND_SHIFT == RECORD_STRING && size > 0 && record_at(ledger, ref, size) &&
+                   memchr(string->text, '\0', size - sizeof *string)
+               ? string->text
+               : "";
+}
+
 /* Whether the state file never got this record. What hangs from it is lost, but that is no damage.
  */
 static bool is_unfiled(const struct ledger *ledger, ledger_ref ref) {
@@ -100,7 +111,7 @@ static bool visit_sites_of(struct walk *walk, ledger_ref stack, ledger_ref first
             /* These are only a hint, so the loads are relaxed. */
             atomic_load_explicit(&site->size_rises, memory_order_relaxed),
             atomic_load_explicit(&site->size_falls, memory_order_relaxed),
-            site_kind_is_heap(site->key.kind) ? SITE_HEAP : site->key.kind};
+            site_kind_is_heap(site->key.kind) ? SITE_HEAP : site->key.kind, site->key.thread_name};
         if (reading.values.allocated_objects != 0 && reading.kind < SITE_KINDS) {
             walk->visit_site(walk->context, &reading);
         }

@@ -24,7 +24,8 @@ struct site_reading {
     struct site_values values;
     ledger_ref history;
     uint32_t size_rises, size_falls;
-    enum site_kind kind; /* a pool's site is given as SITE_HEAP */
+    enum site_kind kind;    /* a pool's site is given as SITE_HEAP */
+    ledger_ref thread_name; /* for reader_string */
 };
 
 #define READER_MOST_FRAMES (FRAME_MAX_DEPTH + 1)
@@ -78,6 +79,9 @@ bool reader_visit_history(const struct ledger *ledger, const struct site_reading
 
 /* Returns NULL unless the ledger has this many bytes of records there. */
 const void *reader_record(const struct ledger *ledger, ledger_ref ref, size_t size);
+
+/* Returns an empty text unless there is a whole string there. */
+const char *reader_string(const struct ledger *ledger, ledger_ref ref);
 
 void reader_summarise(const struct ledger *ledger, struct reader_summary *summary);
 void reader_add_values(struct site_values *totals, const struct site_values *values);

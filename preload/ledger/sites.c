@@ -20,6 +20,15 @@ static bool link_record(_Atomic ledger_ref *link, ledger_ref expected, ledger_re
                                                    memory_order_relaxed);
 }
 
+ledger_ref sites_add_string(struct ledger *ledger, const char *text) {
+    size_t size = strlen(text) + 1;
+    ledger_ref ref = extents_allocate(ledger, RECORD_STRING, sizeof(struct ledger_string) + size);
+    if (ref != 0) {
+        memcpy(((struct ledger_string *)ledger_record(ledger, ref))->text, text, size);
+    }
+    return ref;
+}
+
 static bool has_module(const struct ledger *ledger, ledger_ref first, uint32_t id) {
     for (ledger_ref ref = first; ref != 0;) {
         const struct ledger_module *record = ledger_record(ledger, ref);

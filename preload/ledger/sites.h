@@ -31,6 +31,9 @@ ledger_ref sites_try_to_intern(struct ledger *ledger, ledger_ref stack, struct s
 /* If `stack` is 0 or the ledger is full, counts the loss and gives LEDGER_OVERFLOW_SITE. */
 ledger_ref sites_intern(struct ledger *ledger, ledger_ref stack, struct site_key key);
 
+/* Returns 0 if the ledger is full. Linking in a site that refers to the string publishes it. */
+ledger_ref sites_add_string(struct ledger *ledger, const char *text);
+
 /* Records a module unless the ledger has it. Returns false if the ledger is full. */
 bool sites_add_module(struct ledger *ledger, uint32_t id, sites_describe_module *describe);
 

@@ -1,12 +1,16 @@
 #include "profile/builder.h"
 
+#include "base/system.h"
+#include "base/text.h"
 #include "profile/locations.h"
 #include "profile/notes.h"
 #include "profile/resident_facts.h"
 
 struct row {
     int64_t values[SAMPLE_TYPE_COUNT + 1]; /* the last is mapped_space */
-    struct label labels[LABEL_COUNT];
+    struct label labels[LABEL_COUNT + 1];  /* the one more is the thread or the kind */
+    ledger_ref thread_ref;
+    char thread[TEXT_ESCAPED_CAPACITY(SYSTEM_THREAD_NAME_SIZE)];
     struct note notes[NOTES_MOST];
     struct sink_sample sample;
 };
@@ -18,6 +22,16 @@ static int64_t signed_value(uint64_t value) {
 static void add_label(struct row *row, enum label_kind kind, uint64_t number) {
     row->labels[row->sample.label_count++] =
         (struct label){LABELS[kind].type, "", LABELS[kind].unit, signed_value(number)};
+}
+
+static void add_thread(struct row *row, const struct snapshot *snapshot, ledger_ref ref) {
+    if (ref != row->thread_ref) {
+        row->thread_ref = ref;
+        text_escape(row->thread, sizeof row->thread, reader_string(snapshot->ledger, ref));
+    }
+    if (*row->thread) {
+        row->labels[row->sample.label_count++] = (struct label){LABEL_THREAD, row->thread, ""};
+    }
 }
 
 static void set_values(struct row *row, const struct site_values *values) {
@@ -47,6 +61,8 @@ static void add_site(struct profile_sink *sink, struct row *row, const struct li
             (struct label){LABEL_KIND, SITE_KIND_NAMES[kind], ""};
         row->values[SAMPLE_TYPE_COUNT] =
             kind == SITE_RESERVATION ? 0 : signed_value(site->reading.values.live_bytes);
+    } else {
+        add_thread(row, snapshot, site->reading.thread_name);
     }
     row->sample.note_count = notes_of_site(site, &snapshot->moments, row->notes);
     sink->add_sample(sink, &row->sample);

@@ -40,6 +40,7 @@ struct stream {
     struct known_string *strings;
     struct known_function *functions;
     const struct known_string *recent_keys[REMEMBERED_LABELS], *recent_units[REMEMBERED_LABELS];
+    const struct known_string *recent_texts[REMEMBERED_LABELS];
     size_t type_count;
     uint64_t mapping_count, location_count;
     struct scratch stack; /* the last row's */
@@ -97,6 +98,9 @@ static int64_t string_index(struct stream *stream, const char *text) {
 
 static int64_t recent_string_index(struct stream *stream, const struct known_string **recent,
                                    const char *text) {
+    if (!*text) {
+        return 0;
+    }
     if (!*recent || strcmp((*recent)->text, text) != 0) {
         *recent = intern(stream, text);
     }
@@ -235,7 +239,7 @@ static void add_sample(struct profile_sink *sink, const struct sink_sample *samp
         size_t slot = i % REMEMBERED_LABELS;
         pprof__label__init(&labels[i]);
         labels[i].key = recent_string_index(stream, &stream->recent_keys[slot], label->key);
-        labels[i].str = string_index(stream, label->text);
+        labels[i].str = recent_string_index(stream, &stream->recent_texts[slot], label->text);
         labels[i].num = label->number;
         labels[i].num_unit = recent_string_index(stream, &stream->recent_units[slot], label->unit);
         message.label[message.n_label++] = &labels[i];

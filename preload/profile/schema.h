@@ -34,6 +34,9 @@ enum sample_type {
 
 enum label_kind { LABEL_SIZE_CLASS, LABEL_RATE, LABEL_BORN, LABEL_COUNT };
 
+/* A row of the heap has this label, with the name of the thread that allocated as the text. */
+#define LABEL_THREAD "thread"
+
 /* A row that is not of the heap has this label, with the name of its site's kind as the text. */
 #define LABEL_KIND "kind"
 extern const char *const SITE_KIND_NAMES[SITE_KINDS];

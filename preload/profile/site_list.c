@@ -34,6 +34,7 @@ struct listed_site *site_list_add(struct site_list *list, const struct site_read
     struct listed_site **link = &list->recent;
     for (struct listed_site *site; (site = *link); link = &site->next) {
         if (site->reading.size_class == reading->size_class &&
+            site->reading.thread_name == reading->thread_name &&
             site->reading.rate == reading->rate && site->reading.kind == reading->kind) {
             reader_add_values(&site->reading.values, &reading->values);
             site->reading.size_rises += reading->size_rises;
@@ -73,10 +74,10 @@ void site_list_end_stack(struct site_list *list) {
     for (; list->recent; list->count++, stack->kept = stack->depth, drop_recent_site(list)) {
         const struct listed_site *site = list->recent;
         const struct site_reading *reading = &site->reading;
-        const uint64_t head[] = {
-            stack->kept,         stack->depth,        reading->size_class,
-            reading->rate,       reading->kind,       reading->size_rises,
-            reading->size_falls, site->lacks_history, (uintptr_t)site->cohorts};
+        const uint64_t head[] = {stack->kept,         stack->depth,        reading->size_class,
+                                 reading->rate,       reading->kind,       reading->size_rises,
+                                 reading->size_falls, site->lacks_history, (uintptr_t)site->cohorts,
+                                 reading->thread_name};
         for (size_t i = 0; i < COUNT_OF(head); i++) {
             packed_put(&end, head[i], arena);
         }
@@ -115,6 +116,7 @@ const struct listed_site *site_list_take(struct site_list *list) {
     site->reading.size_falls = (uint32_t)packed_take(&place);
     site->lacks_history = packed_take(&place);
     site->cohorts = (void *)packed_take(&place);
+    site->reading.thread_name = (ledger_ref)packed_take(&place);
     for (uint32_t i = list->stack.kept; i < list->stack.depth; i++) {
         list->stack.frames[i] = (uint32_t)packed_take(&place);
     }

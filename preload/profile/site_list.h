@@ -16,7 +16,7 @@ struct listed_cell {
 
 /* One site of the ledger, with all its lanes added together. */
 struct listed_site {
-    struct site_reading reading; /* without its references */
+    struct site_reading reading; /* without its references, but for the thread's name */
     struct snapshot_cohort *cohorts;
     struct listed_cell *cells;
     bool lacks_history;
@@ -43,17 +43,17 @@ struct site_list {
 /* The readings that have one key differ only in their lanes, and make one site of the list. Sites
  * come in the order of their first readings, and so do the rows of a profile. */
 struct site_list_key {
-    uint64_t stack, size_class, rate, kind;
+    uint64_t stack, size_class, rate, kind, thread_name;
 };
 
 static inline struct site_list_key site_list_key_of(const struct site_reading *reading) {
-    return (struct site_list_key){reading->stack, reading->size_class, reading->rate,
-                                  reading->kind};
+    return (struct site_list_key){reading->stack, reading->size_class, reading->rate, reading->kind,
+                                  reading->thread_name};
 }
 
 /* These two return NULL if the arena fails. */
 struct site_list *site_list_create(struct arena *arena);
-/* Adds the reading to the present stack's site of the same kind, rate and size class. */
+/* Adds the reading to the present stack's site that has the same key. */
 struct listed_site *site_list_add(struct site_list *list, const struct site_reading *reading);
 void site_list_add_cell(struct site_list *list, struct listed_site *site, uint32_t bin,
                         int64_t bytes);

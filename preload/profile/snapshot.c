@@ -26,7 +26,6 @@ struct further_cohort {
 
 struct reading {
     struct snapshot *snapshot;
-    const struct ledger *ledger;
     struct listed_site *site; /* the one that is being read */
     struct reader_stack *stack;
     ledger_ref stack_ref;
@@ -73,7 +72,7 @@ static NOINLINE struct snapshot_frame *intern_frame(struct snapshot *snapshot, u
 static void change_stack(struct reading *state, ledger_ref ref) {
     site_list_end_stack(state->snapshot->sites);
     state->stack_ref = ref;
-    state->is_damaged |= !reader_load_stack(state->ledger, ref, state->stack);
+    state->is_damaged |= !reader_load_stack(state->snapshot->ledger, ref, state->stack);
     struct listed_stack *listed = &state->snapshot->sites->stack;
     listed->kept = state->stack->kept;
     listed->depth = state->stack->depth;
@@ -124,7 +123,8 @@ static void add_site(void *context, const struct site_reading *reading) {
         list->last = NULL;
     }
     if ((state->site = site) && state->wants_history) {
-        site->lacks_history |= !reader_visit_history(state->ledger, reading, add_cell, state);
+        site->lacks_history |=
+            !reader_visit_history(state->snapshot->ledger, reading, add_cell, state);
     }
     if (reading->kind == SITE_HEAP) {
         reader_add_values(&state->snapshot->totals, &reading->values);
@@ -200,8 +200,9 @@ static bool read_resident_log(struct snapshot *snapshot, const struct ledger *le
 
 int snapshot_take(struct snapshot *snapshot, const struct ledger *ledger, uint64_t now,
                   struct arena *arena) {
-    *snapshot = (struct snapshot){.arena = arena, .sites = site_list_create(arena)};
-    struct reading state = {snapshot, ledger, .stack_ref = UINT32_MAX, .wants_history = now != 0};
+    *snapshot =
+        (struct snapshot){.arena = arena, .ledger = ledger, .sites = site_list_create(arena)};
+    struct reading state = {snapshot, .stack_ref = UINT32_MAX, .wants_history = now != 0};
     reader_summarise(ledger, &snapshot->summary);
     uint64_t origin = snapshot->summary.identity.clock_origin;
     if (snapshot->summary.has_history) {

@@ -45,6 +45,7 @@ struct snapshot_cohort {
 /* The tables keep the order in which things were added. */
 struct snapshot {
     struct arena *arena;
+    const struct ledger *ledger;
     struct reader_summary summary;
     struct site_values totals;         /* of the heap */
     bool has_mappings;                 /* some site is of a mapping or a thread */

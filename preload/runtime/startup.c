@@ -19,6 +19,7 @@
 #include "sample/attribution.h"
 #include "sample/countdown.h"
 #include "sample/process.h"
+#include "sample/thread_name.h"
 #include "unwind/unwind.h"
 
 #include <errno.h>
@@ -118,6 +119,7 @@ static void start_profiling(void) {
                                             .seeded = settings.seeded,
                                             .seed = settings.seed,
                                             .on_begin = begin_process});
+    thread_name_inherit(thread_name_number(process_state.identity.command));
     disposition_start(next.sigaction);
     lineage_start();
     if (mapping_callers_start()) {

@@ -3,6 +3,7 @@
 #include "runtime/triggers.h"
 #include "sample/process.h"
 #include "sample/space_calls.h"
+#include "sample/thread_name.h"
 
 /* glibc keeps the values of so many keys in a thread's descriptor, and allocates for the rest. */
 #define INLINE_KEYS 32
@@ -11,6 +12,7 @@ struct thread_launch {
     struct thread_task task;
     struct space_change change;
     uint64_t ledger_serial;
+    uint8_t name; /* its creator's, which the kernel gives it too */
 };
 
 /* While a thread starts, its launch may have the only pointer to its argument. */
@@ -91,7 +93,7 @@ struct thread_launch *thread_watch_prepare(const pthread_attr_t *attributes,
         return NULL;
     }
     triggers_after_sample(change.time);
-    *launch = (struct thread_launch){task, change, origin.ledger_serial};
+    *launch = (struct thread_launch){task, change, origin.ledger_serial, thread_name_own()};
     return launch;
 }
 
@@ -113,6 +115,7 @@ static NOINLINE struct thread_task begin(struct thread_launch *launch) {
     /* Any value but NULL has the destructor run. This one keeps the argument reachable for as long
      * as the thread runs, as glibc's copy of it would have. */
     pthread_setspecific(end_key, task.argument ? task.argument : &end_key);
+    thread_name_inherit(launch->name);
     launch->change.start = pthread_self();
     finish(launch, CHANGE_BEGIN);
     return task;

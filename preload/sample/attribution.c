@@ -3,6 +3,7 @@
 #include "base/frame.h"
 #include "base/hash.h"
 #include "ledger/sites.h"
+#include "sample/thread_name.h"
 #include "sample/workspace.h"
 #include "unwind/registry.h"
 
@@ -88,8 +89,9 @@ static ALWAYS_INLINE ledger_ref find_stack(struct ledger *ledger, struct workspa
                : intern_new_frames(ledger, workspace);
 }
 
-static NOINLINE ledger_ref intern_site(struct ledger *ledger, ledger_ref stack,
-                                       struct site_key key) {
+static NOINLINE ledger_ref intern_site(struct ledger *ledger, ledger_ref stack, struct site_key key,
+                                       uint8_t thread) {
+    key.thread_name = thread_name_record(ledger, thread);
     return sites_intern(ledger, stack, key);
 }
 
@@ -98,18 +100,19 @@ HOT_PATH ledger_ref attribution_find_site(struct ledger *ledger, enum site_kind 
     uint8_t size_class = sites_size_class(size);
     struct workspace *workspace = workspace_borrow(stack_depth);
     if (UNLIKELY(!workspace)) {
-        return intern_site(ledger, 0, (struct site_key){0});
+        return intern_site(ledger, 0, (struct site_key){0}, 0);
     }
     bool is_dense = rate <= DENSE_RATE;
     ledger_ref stack =
         find_stack(ledger, workspace, caller, is_dense ? UNWIND_OFTEN : UNWIND_SELDOM);
-    uint64_t key = (uint64_t)stack << 16 | kind << 8 | size_class;
+    uint8_t thread = thread_name_own();
+    uint64_t key = (uint64_t)stack << 24 | (uint32_t)thread << 16 | kind << 8 | size_class;
     struct recent_site *recent =
         &workspace->recent_sites[key * HASH_MULTIPLIER >> (64 - WORKSPACE_RECENT_BITS)];
     if (UNLIKELY(recent->key != key || recent->rate != rate)) {
         uint16_t lane = is_dense ? workspace->number % LEDGER_LANES : 0;
-        ledger_ref site =
-            intern_site(ledger, stack, (struct site_key){rate, size_class, (uint8_t)kind, lane});
+        ledger_ref site = intern_site(
+            ledger, stack, (struct site_key){rate, size_class, (uint8_t)kind, lane}, thread);
         /* Each sample that finds no room counts as a loss. */
         *recent = (struct recent_site){key, site == LEDGER_OVERFLOW_SITE ? 0 : rate, site};
     }

@@ -10,7 +10,7 @@
 #define WORKSPACE_RECENT_BITS 7
 
 struct recent_site {
-    uint64_t key; /* the stack, the size class and the kind */
+    uint64_t key; /* the stack, the thread's name, the kind and the size class */
     uint32_t rate;
     ledger_ref site;
 };

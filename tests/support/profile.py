@@ -11,7 +11,7 @@ from support.by_name import ByName, unknown_name
 
 Frame = namedtuple("Frame", "function address module")
 Mapping = namedtuple("Mapping", "start limit offset path build_id has_functions")
-Row = namedtuple("Row", "frames values labels")
+Row = namedtuple("Row", "frames values labels thread")
 LOSSES = ["lost_samples", "lost_stacks", "lost_blocks", "lost_frees", "lost_dumps",
           "lost_histories"]
 COUNTS = ["alloc_objects", "alloc_space", "inuse_objects", "inuse_space"]
@@ -99,9 +99,9 @@ def read_location(data):
 
 @functools.lru_cache(1 << 14)
 def read_sample(data):
-    """Returns the ids of its locations, its values, and the key and the number of each label."""
+    """Returns the ids of its locations, its values, and the key, text and number of each label."""
     sample = fields(data)
-    labels = [(one(label, 1), one(label, 3)) for label in map(fields, sample[3])]
+    labels = [(one(label, 1), one(label, 2), one(label, 3)) for label in map(fields, sample[3])]
     return numbers(sample, 1), numbers(sample, 2), labels
 
 
@@ -134,9 +134,11 @@ class Profile:
 
     def row(self, location_ids, values, labels, locations):
         assert len(values) == len(self.units)
+        named = {self.strings[key]: (text, number) for key, text, number in labels}
         return Row([frame for key in location_ids for frame in locations[key]],
                    dict(zip(self.units, values)),
-                   {self.strings[key]: number for key, number in labels})
+                   {name: number for name, (_, number) in named.items() if name != "thread"},
+                   self.strings[named["thread"][0]] if "thread" in named else None)
 
     def flat(self, sample_type):
         """Adds up the rows by their innermost function."""
