@@ -1,11 +1,14 @@
 # The heapprof command. It links the library's lower floors, and never the reverse.
 
-COMMAND_SOURCES := $(wildcard analyzer/*/*.c)
+NO_ATTACHING := analyzer/attach/machine_aarch64.c
+ATTACHING := $(filter-out $(NO_ATTACHING) %/session.c,$(wildcard analyzer/attach/*.c))
+COMMAND_SOURCES := $(filter-out $(if $(CAN_ATTACH),$(NO_ATTACHING),$(ATTACHING)), \
+	$(wildcard analyzer/*/*.c))
 SHARED_SOURCES := $(wildcard preload/base/*.c preload/ledger/*.c preload/profile/*.c) \
 	preload/dump/claim.c preload/dump/dump_files.c
 COMMAND_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(COMMAND_SOURCES) $(SHARED_SOURCES))
 COMMAND_LINK := -ldw -lelf -liberty -ljansson -lmicrohttpd -lncursesw -ltinfo \
-	-lprotobuf-c -lresolv -lz -lm -ldl -lpthread
+	$(if $(CAN_ATTACH),-lcapstone) -lprotobuf-c -lresolv -lz -lm -ldl -lpthread
 ASSETS := $(wildcard analyzer/page/assets/*)
 
 all: $(BUILD)/heapprof

@@ -1,4 +1,4 @@
-# libheapprof.so, and its variant for programs that call jemalloc by name.
+# libheapprof.so, its variant for programs that call jemalloc by name, and the one that is attached.
 
 PROTO_C := $(BUILD)/generated/profile/profile.pb-c.c
 PROTO_H := $(PROTO_C:.c=.h)
@@ -14,7 +14,13 @@ LIBRARY_SOURCES := $(filter-out $(ALTERNATIVES),$(wildcard preload/*/*.c)) \
 	preload/unwind/locate_by_$(if $(filter 0,$(OLD_GLIBC)),loader,list).c
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o) $(PROTO_C:.c=.o)
 JEMALLOC_OBJECT := $(BUILD)/preload/interpose/jemalloc.o
-LIBRARIES := $(BUILD)/libheapprof.so $(BUILD)/libheapprof-jemalloc.so
+objects_of = $(filter $(addprefix $(BUILD)/preload/,$(1)),$(LIBRARY_OBJECTS))
+ONLY_ATTACHED := $(call objects_of,attached/% interpose/libunwind_memory.o)
+ALSO_ATTACHED := $(call objects_of,$(addprefix interpose/,allocation.o mappings.o libunwind_calls.o))
+PRELOADED := $(BUILD)/libheapprof.so $(BUILD)/libheapprof-jemalloc.so
+CAN_ATTACH := $(filter x86_64,$(MACHINE))
+ATTACHED := $(if $(CAN_ATTACH),$(BUILD)/libheapprof-attach.so)
+LIBRARIES := $(PRELOADED) $(ATTACHED)
 
 # Exceptions from operator new pass through our frames, and stacks are walked through them.
 # With a section each, small variables can be sorted together, and start-up touches fewer pages.
@@ -30,7 +36,7 @@ $(BUILD)/preload/interpose/%.o: LIBRARY_FLAGS += -fno-builtin-malloc -fno-builti
 # protobuf-c are private copies, so they cannot clash with the host's. libgcc_s goes before
 # libunwind, whose _Unwind_* functions would otherwise take over C++ exceptions in a C host.
 LOADED_LIBRARIES := -Wl,--no-as-needed -lc -lgcc_s -lunwind-$(MACHINE)
-LIBRARY_LINK := -shared -Wl,-z,now,-z,nodelete,-z,defs,--exclude-libs,ALL,--gc-sections \
+LIBRARY_LINK = -shared -Wl,-z,now,-z,nodelete,-z,defs,--exclude-libs,ALL,--gc-sections \
 	-Wl,--sort-section=alignment \
 	-l:libprotobuf-c.a -l:libz.a -Wl,--as-needed -ldl -lpthread $(LOADED_LIBRARIES)
 
@@ -57,7 +63,13 @@ $(BUILD)/old-glibc.%:
 	@mkdir -p $(@D) && rm -f $(BUILD)/old-glibc.* && touch $@
 
 $(BUILD)/libheapprof-jemalloc.so: $(JEMALLOC_OBJECT)
-$(LIBRARIES): $(filter-out $(JEMALLOC_OBJECT),$(LIBRARY_OBJECTS)) $(BUILD)/old-glibc.$(OLD_GLIBC)
+$(PRELOADED): $(filter-out $(JEMALLOC_OBJECT) $(ONLY_ATTACHED),$(LIBRARY_OBJECTS))
+$(ATTACHED): $(filter-out $(call objects_of,interpose/%),$(LIBRARY_OBJECTS)) $(ONLY_ATTACHED) \
+	$(ALSO_ATTACHED)
+# It is loaded apart from the host's libraries, so it needs no libgcc_s. See attach/cargo.h.
+$(ATTACHED): LOADED_LIBRARIES := -lc -lunwind-$(MACHINE) \
+	-Wl,--disable-new-dtags,-rpath,/proc/thread-self/fd
+$(LIBRARIES): $(BUILD)/old-glibc.$(OLD_GLIBC)
 	$(CC) $(LIBRARY_FLAGS) $(ACROSS_FILES) $(CFLAGS) $(LDFLAGS) -Wl,-soname,$(@F) -o $@ \
 		$(filter %.o,$^) $(LIBRARY_LINK)
 

@@ -2,16 +2,21 @@
 
 #include "analysis/estimate.h"
 
-static int64_t filtered_out(const struct view *view, const char *type) {
-    const struct profile *profile = view->profile;
+#include <math.h>
+
+static int64_t whole_total(const struct profile *profile, const char *type) {
     int index = profile_find_type(profile, type);
     int64_t sum = 0;
     for (size_t i = 0; index >= 0 && i < profile->samples.count; i++) {
         sum = SUM(sum, profile->values.items[i * profile->types.count + (size_t)index]);
     }
+    return sum;
+}
+
+static int64_t filtered_out(const struct view *view, const char *type) {
     struct estimate shown = {0};
     estimate_add_view(&shown, view, type);
-    return SUM(sum, -(uint64_t)shown.value);
+    return SUM(whole_total(view->profile, type), -(uint64_t)shown.value);
 }
 
 /* A dump that was lost takes nothing from the later ones. */
@@ -24,7 +29,25 @@ static bool has_losses(const struct profile *profile) {
     return found;
 }
 
+/* The frees of earlier blocks go unseen. But if there were none, the whole has grown by as much as
+ * is live. */
+static void add_attachment(struct blind_spots *spots, const struct profile *profile) {
+    int64_t earlier = profile_number_fact(profile, FACT_EARLIER_HEAP);
+    if (earlier < 0) {
+        return;
+    }
+    double live = (double)whole_total(profile, sample_type_name(SAMPLE_INUSE_SPACE));
+    double mapped = (double)whole_total(profile, SAMPLE_MAPPED_SPACE);
+    spots->is_attached = true;
+    spots->earlier_bytes = SUM(spots->earlier_bytes, earlier);
+    spots->replacing_bytes += fmin(
+        (double)earlier, fmax(0, live - (double)profile_number_fact(profile, FACT_HEAP_GROWTH)));
+    spots->replacing_mapped_bytes +=
+        fmax(0, mapped - (double)profile_number_fact(profile, FACT_MAPPED_GROWTH));
+}
+
 void blind_spots_add(struct blind_spots *spots, const struct view *view) {
+    add_attachment(spots, view->profile);
     spots->is_damaged |= has_losses(view->profile);
     spots->filtered_bytes =
         SUM(spots->filtered_bytes, filtered_out(view, sample_type_name(SAMPLE_INUSE_SPACE)));

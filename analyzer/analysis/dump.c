@@ -48,6 +48,7 @@ static struct dump facts_of(struct dump_loader *loader, const struct profile *pr
         .has_history = profile->moments.count > 0 && profile_number_fact(profile, FACT_UPTIME) >= 0,
         .has_ended = profile_was_dumped_for(profile, DUMP_EXIT) ||
                      profile_was_dumped_for(profile, DUMP_KILLED),
+        .is_attached = profile_fact(profile, FACT_EARLIER_HEAP) != NULL,
         .is_change = is_change(profile),
         .text_format =
             profile->is_from_text

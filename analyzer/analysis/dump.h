@@ -20,7 +20,7 @@ struct dump {
     const char *text_format; /* which profiler wrote it as text, or NULL */
     uint64_t program_start;  /* the address of its first mapping, or 0 */
     size_t position;         /* among the dumps as they were given */
-    bool knows_mappings, has_history, has_ended;
+    bool knows_mappings, has_history, has_ended, is_attached;
     bool is_change; /* its values are differences, as those of a scrape with ?seconds= are */
     bool has_warned;
 };

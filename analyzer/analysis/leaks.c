@@ -252,6 +252,28 @@ static void doubt_mirrored_growth(struct leaks *leaks) {
     }
 }
 
+/* After an attachment, a cache that turns over fills with blocks that we see, and loses only those
+ * that we do not. */
+static void doubt_replacements(struct leaks *leaks) {
+    const struct blind_spots *spots = &leaks->blind_spots;
+    FOR_EACH (leak, leaks->sites) {
+        bool is_heap = leak->kind == SITE_HEAP;
+        double grown =
+            leak->judgement.is_by_births ? leaks_size(leak) : leak->judgement.grown_bytes;
+        if (leak->judgement.verdict == VERDICT_GROWING &&
+            (is_heap ? spots->replacing_bytes : spots->replacing_mapped_bytes) > grown / 2 &&
+            (double)leak->reach.bytes.value <= grown / 2) {
+            leak->judgement = judgement_of(
+                VERDICT_UNCLEAR,
+                temp_format(
+                    "grew by %s, but the %s did not keep up, so these may only be replacing "
+                    "%s from before the attachment; a longer one would tell",
+                    format_bytes(grown), is_heap ? "whole heap" : "address space",
+                    is_heap ? "blocks" : "mappings"));
+        }
+    }
+}
+
 /* Megabytes of idle stacks would otherwise come before most of the heap. */
 static bool comes_last(const struct leak *leak) {
     return leak->kind != SITE_HEAP && leak->judgement.verdict != VERDICT_GROWING;
@@ -339,6 +361,7 @@ void leaks_finish(struct leaks *leaks) {
     }
     tidy(leaks, false);
     doubt_mirrored_growth(leaks);
+    doubt_replacements(leaks);
     tidy(leaks, true);
     FOR_EACH (leak, leaks->sites) {
         leak->judgement.evidence = thread_vote_remark(leak->judgement.evidence, leak->thread);

@@ -120,13 +120,15 @@ static void measure_gap(struct resident_gap *gap, const struct profile *profile)
     /* Mappings and stacks explain nothing, since nothing says how much of them is resident. */
     double explained =
         fmin(file, USUAL_CODE) + fmax(0, (double)profile_number_fact(profile, FACT_PROFILER_BYTES));
+    gap->earlier_bytes = fmax(0, (double)profile_number_fact(profile, FACT_EARLIER_ANONYMOUS));
+    explained += gap->earlier_bytes;
     if (totals.live < 0) {
         return;
     }
     if (held > USUAL_FACTOR * live.most + explained + USUAL_EXCESS) {
         gap->direction = GAP_MORE_RESIDENT;
-        gap->bytes = held - totals.live;
-        gap->part = largest_part(gap, totals.live);
+        gap->bytes = held - totals.live - gap->earlier_bytes;
+        gap->part = largest_part(gap, totals.live + gap->earlier_bytes);
     } else if (live.least > USUAL_FACTOR * held + USUAL_EXCESS) {
         gap->direction = GAP_LESS_RESIDENT;
         gap->bytes = totals.live - held;

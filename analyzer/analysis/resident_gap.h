@@ -13,6 +13,7 @@ struct resident_gap {
     struct resident_reading reading;
     resident_points history;
     double live_bytes, mapped_bytes; /* whatever the filters leave out */
+    double earlier_bytes; /* the anonymous memory that it had as it was attached to, if it was */
     enum gap_direction direction;
     double bytes; /* the size of the gap */
     /* The figure that has most of a surplus, or RESIDENT_TOTAL if the kernel's split is unknown. */

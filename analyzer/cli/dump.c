@@ -6,13 +6,6 @@
 #include "target/bypass.h"
 #include "target/state_directory.h"
 
-#include <sys/stat.h>
-
-static bool is_directory(const char *path) {
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-}
-
 struct recovery {
     struct archive archive;
     size_t failures;
@@ -62,7 +55,7 @@ static bool write_one(const struct ledger_copy *copy, pid_t pid, const char *out
                       const struct debug_search *search) {
     struct archive archive = {.symbolizer = {.search = search, .skips_runtimes = true}};
     bool done;
-    if (out && !is_directory(out) && *text_base_name(out)) {
+    if (out && !output_is_directory(out) && *text_base_name(out)) {
         struct profile *profile = capture_profile(copy, DUMP_COMMAND, pid, &archive.symbolizer);
         done = profile && output_write_profile(profile, out);
         profile_free(profile);
@@ -101,10 +94,10 @@ static enum status run(const struct request *request) {
     struct ledger_copy copy = {0};
     pid_t pid;
     bool done = inputs_debug_search(request, &search) &&
-                (!out || is_directory(source) || output_spares_inputs(request, out));
+                (!out || output_is_directory(source) || output_spares_inputs(request, out));
     if (proc_parse_pid(source, &pid)) {
         done = done && dump_process(pid, &copy, out, &search);
-    } else if (is_directory(source)) {
+    } else if (output_is_directory(source)) {
         done = done && dump_directory(source, out, &search);
     } else {
         pid = proc_find_writer(source);

@@ -13,6 +13,7 @@ static const struct {
     const char *help;
 } OPTIONS[OPTION_COUNT] = {
     [OPTION_OUTPUT] = {"o", "FILE", "where to write; - is standard output"},
+    [OPTION_FOR] = {"for", "TIME", "stop after this long, such as 30s"},
     [OPTION_RATE] = {"rate", "SIZE", "mean bytes between samples; 1 is exact"},
     [OPTION_OUT] = {"out", "PATH", "the profile's file or directory"},
     [OPTION_EVERY] = {"every", "TIME", "take a profile this often, such as 10s"},
@@ -44,7 +45,7 @@ static const struct {
                              "budget for the rise over --base; or an amount"},
     [OPTION_MAX_UNREACHABLE] = {"max-unreachable", "SIZE", "budget for lost bytes; needs a scan"},
     [OPTION_MAX_PAUSE] = {"max-pause", "TIME", "give up rather than pause the process for longer"},
-    [OPTION_TREE] = {"tree", NULL, "count descendants that lack the library too"},
+    [OPTION_TREE] = {"tree", NULL, "take in descendants that lack the library too"},
     [OPTION_BLAME] = {"blame", NULL, "look through wrappers and libraries, as leaks does"},
     [OPTION_WRAPPER] = {"wrapper", "REGEX", "blame the callers of these functions"},
     [OPTION_HIDE] = {"hide", "REGEX", "take matching frames out of their stacks"},

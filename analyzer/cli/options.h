@@ -9,6 +9,7 @@
 
 enum option {
     OPTION_OUTPUT,
+    OPTION_FOR,
     OPTION_RATE,
     OPTION_OUT,
     OPTION_EVERY,

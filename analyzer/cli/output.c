@@ -12,6 +12,11 @@ const char *output_path(const struct request *request, const char *usual) {
     return path ? path : isatty(STDOUT_FILENO) ? usual : "-";
 }
 
+bool output_is_directory(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
 static bool is_same_file(const char *one, const char *other) {
     struct stat first;
     struct stat second;

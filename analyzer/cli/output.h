@@ -9,6 +9,8 @@
  * it is not. */
 const char *output_path(const struct request *request, const char *usual);
 
+bool output_is_directory(const char *path);
+
 /* Fails if `path` is one of the files that the request reads. */
 bool output_spares_inputs(const struct request *request, const char *path);
 

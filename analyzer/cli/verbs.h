@@ -6,6 +6,6 @@
 
 extern const struct verb VERB_SYMBOLIZE, VERB_TOP, VERB_LIST, VERB_LEAKS, VERB_CHURN, VERB_DIFF;
 extern const struct verb VERB_FLAME, VERB_REPORT, VERB_CHECK, VERB_RUN, VERB_DUMP, VERB_SERVE;
-extern const struct verb VERB_SCAN, VERB_MEMORY, VERB_WATCH;
+extern const struct verb VERB_SCAN, VERB_MEMORY, VERB_WATCH, VERB_ATTACH;
 
 #endif

@@ -191,14 +191,16 @@ void json_print_leaks(const struct leaks *leaks, size_t limit) {
     for (const char *lines = leak_table_doubts(leaks), *line; (line = table_next_line(&lines));) {
         json_array_append_new(doubts, json_string(line));
     }
-    json_parts_print(
-        joined(scan_figures(&leaks->holdings.scan),
-               json_pack("{so sI sI sb sI sI so so so}", "resident",
-                         resident_figures(&leaks->resident), "growing", (json_int_t)leaks->growing,
-                         "unclear", (json_int_t)leaks->unclear, "after_exit", leaks->after_exit,
-                         "suppressed_bytes", (json_int_t)leaks->holdings.suppressed_bytes,
-                         "runtime_bytes", (json_int_t)leaks->holdings.runtime_bytes, "doubts",
-                         doubts, "sites", sites, "other_sites", others)));
+    json_parts_print(joined(
+        scan_figures(&leaks->holdings.scan),
+        json_pack("{so so sI sI sb sI sI so so so}", "earlier_heap_bytes",
+                  integer_if(leaks->blind_spots.is_attached, leaks->blind_spots.earlier_bytes),
+                  "resident", resident_figures(&leaks->resident), "growing",
+                  (json_int_t)leaks->growing, "unclear", (json_int_t)leaks->unclear, "after_exit",
+                  leaks->after_exit, "suppressed_bytes",
+                  (json_int_t)leaks->holdings.suppressed_bytes, "runtime_bytes",
+                  (json_int_t)leaks->holdings.runtime_bytes, "doubts", doubts, "sites", sites,
+                  "other_sites", others)));
 }
 
 void json_print_churn(const struct churn *churn, size_t limit) {

@@ -89,8 +89,11 @@ const char *resident_text_describe(const struct resident_gap *gap) {
             ? ""
             : temp_format(", and %s of mappings and stacks that need not be resident",
                           format_bytes(gap->mapped_bytes));
-    return temp_format("%s %s, but only %s in live heap blocks%s.%s%s %s", subject_of(gap),
-                       describe_held(gap), format_bytes(gap->live_bytes), mapped,
+    const char *earlier = gap->earlier_bytes > 0 ? temp_format(" and %s from before the attachment",
+                                                               format_bytes(gap->earlier_bytes))
+                                                 : "";
+    return temp_format("%s %s, but only %s in live heap blocks%s%s.%s%s %s", subject_of(gap),
+                       describe_held(gap), format_bytes(gap->live_bytes), earlier, mapped,
                        describe_part(gap), describe_trend(gap),
                        next_step(gap, "shows where the rest is"));
 }

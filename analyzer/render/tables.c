@@ -20,7 +20,8 @@ const char *tables_describe(const series_vector *processes) {
         text = temp_format("%s, pid %" PRId64, text, facts->pid);
     }
     if (command && facts->uptime >= 0) {
-        text = temp_format("%s, after %s", text, format_duration((double)facts->uptime / 1e3));
+        text = temp_format("%s, %s %s", text, facts->is_attached ? "attached for" : "after",
+                           format_duration((double)facts->uptime / 1e3));
     }
     if (first->count > 1) {
         text = temp_format("%s, %zu dumps", text, first->count);

@@ -68,7 +68,9 @@ static void note_estimate(const struct accounting *accounting) {
     if (!sampled_account_has_gauge(still, GAUGE_ALLOCATED)) {
         account_add_gap(
             accounting->profile,
-            still->ledger.summary.period == 1
+            still->ledger.summary.is_attached
+                ? "The live heap is only that of the blocks since the attachment. Earlier ones count as free or other."
+            : still->ledger.summary.period == 1
                 ? "The live heap is what the library has seen, so it lacks any blocks from before a fork."
                 : "The live heap is estimated from samples, and lacks any blocks from before a fork.");
     }
@@ -126,11 +128,14 @@ static void enter_rest(struct accounting *accounting, double bytes) {
     }
     if (is_mapped) {
         books_add(books, PART_MAPPED, bytes);
-        charges_add_place(&books->charges, CHARGE_MAPPED,
-                          still->has_library
-                              ? "[mapped before a fork, by the loader, or by a direct system call]"
-                              : "[anonymous mappings]",
-                          bytes);
+        charges_add_place(
+            &books->charges, CHARGE_MAPPED,
+            still->has_library
+                ? still->ledger.summary.is_attached
+                      ? "[mapped before the attachment, by the loader, or by a direct system call]"
+                      : "[mapped before a fork, by the loader, or by a direct system call]"
+                : "[anonymous mappings]",
+            bytes);
         return;
     }
     double live = sampled_account_take_live(books, bytes);
@@ -211,7 +216,7 @@ struct account accounting_make(struct profile *profile, const struct still *stil
         uint64_t pause = still->pause / CLOCK_MILLISECOND;
         books->figures[FIGURE_PAUSE] = (double)pause;
     }
-    if (!modules_find(modules, "libheapprof")) {
+    if (!still->has_library && !modules_find(modules, "libheapprof")) {
         account_add_gap(profile, "To see the code behind each part, start the program with "
                                  "heapprof run, or with LD_PRELOAD=libheapprof.so.");
     }

@@ -91,7 +91,7 @@ struct heap_walk glibc_walk(const struct still *still, struct heap_visitor *visi
     return survey.result;
 }
 
-bool glibc_read_mapped_bytes(const struct still *still, int memory, uint64_t *bytes) {
+bool glibc_read_size(const struct still *still, int memory, struct glibc_size *size) {
     /* A step is one arena of a ring. */
     enum { STEPS = 1 << 16 };
     struct glibc_running running = {memory};
@@ -99,11 +99,16 @@ bool glibc_read_mapped_bytes(const struct still *still, int memory, uint64_t *by
         .still = still, .running = &running, .result.coverage = HEAP_WHOLE, .steps_left = STEPS};
     glibc_find_mallocs(&survey);
     bool is_read = survey.result.coverage == HEAP_WHOLE && survey.mallocs.count > 0;
-    *bytes = 0;
+    *size = (struct glibc_size){0};
     FOR_EACH (owner, survey.mallocs) {
-        *bytes += owner->mapped_bytes;
+        size->mapped += owner->mapped_bytes;
         FOR_EACH (arena, owner->arenas) {
-            *bytes += glibc_word(&survey, *arena + owner->top_offset + ARENA_SYSTEM_MEMORY);
+            uint64_t bytes = glibc_word(&survey, *arena + owner->top_offset + ARENA_SYSTEM_MEMORY);
+            uint64_t top = glibc_word(&survey, *arena + owner->top_offset);
+            /* The top may have moved meanwhile, and then this word is anything. */
+            uint64_t top_size = glibc_word(&survey, top + sizeof top) & -sizeof top;
+            size->mapped += bytes;
+            size->tops += top_size <= bytes ? top_size : 0;
         }
     }
     /* If the process has ended meanwhile, some of those words were not read. */

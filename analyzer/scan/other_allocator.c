@@ -22,7 +22,10 @@ static const char *explain_ignorance(const struct still *still, struct other_all
         return temp_format("%s comes before libheapprof.so and takes the calls to malloc",
                            allocator.name);
     }
-    const char *direct_calls = other_allocator_explain_direct_calls(still, allocator);
+    /* The hooks of an attachment see direct calls too. */
+    const char *direct_calls = still->ledger.summary.is_attached
+                                   ? NULL
+                                   : other_allocator_explain_direct_calls(still, allocator);
     return direct_calls || still->ledger.summary.losses[LEDGER_LOST_FREES] == 0
                ? direct_calls
                : temp_format("some of %s's blocks were freed behind the library's back",

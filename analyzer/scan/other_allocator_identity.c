@@ -4,6 +4,7 @@
 #include "scan/glibc.h"
 #include "support/temp.h"
 #include "target/link_map.h"
+#include "target/proc_ledger.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -21,8 +22,7 @@ struct definers {
 
 const struct allocator_note *other_allocator_find_note(const struct still *still) {
     FOR_EACH (region, still->regions) {
-        if (!region->bytes || !region->is_writable ||
-            !text_after_prefix(text_base_name(region->path), "libheapprof")) {
+        if (!region->bytes || !region->is_writable || !proc_is_library_path(region->path)) {
             continue;
         }
         for (uint64_t at = 0; at + sizeof(struct allocator_note) <= region->end - region->start;

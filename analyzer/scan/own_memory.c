@@ -35,10 +35,11 @@ static void add_listed_ranges(range_vector *ranges, const struct still *still,
 
 range_vector own_memory_find(const struct still *still, const module_vector *modules) {
     range_vector ranges = {0};
-    const struct scanned_module *library = modules_find(modules, "libheapprof");
-    if (library) {
-        VECTOR_PUSH(ranges, {library->start, library->end});
-        add_listed_ranges(&ranges, still, find_note(still, library));
+    FOR_EACH (library, *modules) {
+        if (proc_is_library_path(library->path)) {
+            VECTOR_PUSH(ranges, {library->start, library->end});
+            add_listed_ranges(&ranges, still, find_note(still, library));
+        }
     }
     const struct ledger_header *header = ledger_header(&still->ledger.ledger);
     for (unsigned extent = 0; header && extent < LEDGER_EXTENTS; extent++) {

@@ -20,10 +20,14 @@ static struct gauges read_from_memory(pid_t pid) {
     if (still_plan_read_map(&still)) {
         const char *allocator = other_allocator_identify(&still).name;
         uint64_t *bytes = &gauges.bytes[GAUGE_MAPPED];
-        gauges.has[GAUGE_MAPPED] = !allocator
-                                       ? glibc_read_mapped_bytes(&still, memory, bytes)
-                                       : mimalloc_gauges_apply_to(allocator) &&
-                                             mimalloc_gauges_read_mapped(&still, memory, bytes);
+        struct glibc_size size;
+        if (allocator) {
+            gauges.has[GAUGE_MAPPED] = mimalloc_gauges_apply_to(allocator) &&
+                                       mimalloc_gauges_read_mapped(&still, memory, bytes);
+        } else {
+            gauges.has[GAUGE_MAPPED] = glibc_read_size(&still, memory, &size);
+            *bytes = size.mapped;
+        }
     }
     still_free(&still);
     close(memory);

@@ -113,7 +113,9 @@ struct scan_result scan_still_sparing(struct still *still, enum dump_reason reas
     bool is_known = walk.coverage != HEAP_UNKNOWN;
     struct samples samples = {0};
     struct roots roots = {0};
-    struct marker marker = {&map, &samples, still->has_library && still->ledger.summary.period == 1,
+    const struct reader_summary *summary = &still->ledger.summary;
+    struct marker marker = {&map, &samples,
+                            still->has_library && summary->period == 1 && !summary->is_attached,
                             !still->has_library};
     if (is_known && still->has_library) {
         samples_match(&samples, &still->ledger, &map);
@@ -127,7 +129,8 @@ struct scan_result scan_still_sparing(struct still *still, enum dump_reason reas
     if (!still->has_library) {
         add_comment(profile, WARNING_PREFIX
                     "there are no stacks, since the process does not have the library. "
-                    "Start it with heapprof run, or with LD_PRELOAD=libheapprof.so.");
+                    "Start it with heapprof run, or with LD_PRELOAD=libheapprof.so. "
+                    "heapprof attach gives those of new blocks.");
     }
     if (profile && is_known && !still->has_library) {
         findings_add_without_stacks(profile, &marker, &roots);

@@ -102,7 +102,7 @@ static bool changes_identity(const char *path) {
 
 /* Looks for the library beside the command, as in the build tree, or in the lib folder of its
  * prefix. `make install` leaves links in lib/heapprof if it has put the library elsewhere. */
-static const char *find_library(const char *name) {
+const char *launch_find_library(const char *name) {
     static const char *const directories[] = {"", "../lib/heapprof/", "../lib/"};
     char own[PATH_MAX] = "";
     char found[PATH_MAX];
@@ -110,10 +110,7 @@ static const char *find_library(const char *name) {
         readlink("/proc/self/exe", own, sizeof own - 1) > 0 ? text_directory_length(own) : 0;
     for (size_t i = 0; length > 0 && i < COUNT_OF(directories); i++) {
         if (realpath(temp_format("%.*s%s%s", length, own, directories[i], name), found)) {
-            bool usable =
-                !strpbrk(found, ": ") ||
-                FAIL("LD_PRELOAD cannot name %s: the path has a space or a colon. Move it.", found);
-            return usable ? temp_copy(found) : NULL;
+            return temp_copy(found);
         }
     }
     error_record("cannot find %s in %.*s or in ../lib from there. Install the two together.", name,
@@ -136,7 +133,12 @@ const char *launch_preload_for(const char *program) {
     const char *before = temp_copy(getenv("LD_PRELOAD"));
     bool over_jemalloc = traits.calls_jemalloc || strstr(before, "libjemalloc");
     const char *preload =
-        find_library(over_jemalloc ? "libheapprof-jemalloc.so" : "libheapprof.so");
+        launch_find_library(over_jemalloc ? "libheapprof-jemalloc.so" : "libheapprof.so");
+    if (preload && strpbrk(preload, ": ")) {
+        error_record("LD_PRELOAD cannot name %s: the path has a space or a colon. Move it.",
+                     preload);
+        return NULL;
+    }
     for (size_t length; preload && (length = strcspn(before += strspn(before, ": "), ": ")) > 0;
          before += length) {
         const char *other = temp_copy_bytes(before, length);

@@ -4,6 +4,7 @@
 #include "base/system.h"
 #include "ledger/handover_format.h"
 #include "support/error.h"
+#include "target/room.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -47,12 +48,6 @@ static int listen_at(const struct reception *reception, const struct sockaddr_un
     return listener;
 }
 
-static bool refuses_to_overcommit(void) {
-    char mode[4] = "";
-    system_read_text("/proc/sys/vm/overcommit_memory", mode, sizeof mode);
-    return mode[0] == '2';
-}
-
 bool reception_open(struct reception *reception) {
     *reception = (struct reception){.file = {AF_UNIX},
                                     .listeners = {-1, -1},
@@ -78,7 +73,7 @@ bool reception_open(struct reception *reception) {
     reception->secret = random[1];
     snprintf(reception->invitation, sizeof reception->invitation,
              "%d,%" PRIu64 ",%d,%" PRIu64 ",%" PRIu64 ",%s", getpid(), sharing_network_id(),
-             refuses_to_overcommit(), sharing_count_filters(), reception->secret, name);
+             room_is_strict(), sharing_count_filters(), reception->secret, name);
     return true;
 }
 

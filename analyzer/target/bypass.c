@@ -14,7 +14,9 @@
 const char *bypass_explain_absence(pid_t pid) {
     return link_map_auxiliary_value(pid, AT_SECURE)
                ? "It " PRIVILEGED ", so the loader ignores LD_PRELOAD. " WITHOUT_PRIVILEGES
-               : "Start it with LD_PRELOAD=libheapprof.so, or with heapprof run.";
+               : temp_format("Start it with LD_PRELOAD=libheapprof.so, or with heapprof run. "
+                             "Or use heapprof attach %d.",
+                             pid);
 }
 
 /* Returns the path of the first object that defines malloc, or NULL if that is the library. */
@@ -37,7 +39,7 @@ static const char *find_malloc_ahead(pid_t pid) {
 }
 
 const char *bypass_explain_emptiness(pid_t pid, const struct ledger_copy *copy) {
-    if (copy->totals.allocated_objects > 0) {
+    if (copy->totals.allocated_objects > 0 || copy->summary.is_attached) {
         return NULL;
     }
     if (link_map_auxiliary_value(pid, AT_SECURE)) {

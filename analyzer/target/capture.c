@@ -4,10 +4,20 @@
 #include "model/parts.h"
 #include "profile/builder.h"
 #include "support/error.h"
+#include "support/format.h"
 #include "symbols/download.h"
 #include "target/bypass.h"
 
+#include <math.h>
 #include <string.h>
+
+static const char *describe_earlier_blocks(const struct ledger_copy *copy) {
+    double earlier = (double)copy->summary.attachment.earlier_heap;
+    return temp_format("blocks from before the attachment are not in the profile. They took up to "
+                       "%s then, which is %s of the heap if they are all still there.",
+                       format_bytes(earlier),
+                       format_share(earlier, fmax(1, earlier + (double)copy->totals.live_bytes)));
+}
 
 static struct profile_facts facts_of(const struct ledger_copy *copy, enum dump_reason reason) {
     const struct ledger_identity *identity = &copy->summary.identity;
@@ -20,7 +30,8 @@ static struct profile_facts facts_of(const struct ledger_copy *copy, enum dump_r
         .warnings =
             {copy->summary.has_unfiled_part
                  ? "part of the profile is missing: the state file or the shared memory could not grow"
-                 : NULL},
+                 : NULL,
+             NULL, copy->summary.is_attached ? describe_earlier_blocks(copy) : NULL},
         .time = copy->is_written ? clock_calendar() : identity->started + uptime,
         .uptime = uptime,
         .resident = copy->resident,

@@ -2,7 +2,7 @@
 
 #ifdef __x86_64__
 #include "base/clock.h"
-#include "target/clone_stub.h"
+#include "target/tracee.h"
 
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -105,7 +105,7 @@ bool clone_call(struct clone_caller *caller, uint64_t function,
     uint64_t return_address = caller->home - SYSTEM_CALL_SIZE;
     registers.rsp = caller->scratch - sizeof return_address;
     caller->has_failed |=
-        !clone_stub_poke(caller->pid, registers.rsp, &return_address, sizeof return_address);
+        !tracee_poke(caller->pid, registers.rsp, &return_address, sizeof return_address);
     set_registers(caller, &registers);
     while (step(caller, &registers) && registers.rip != caller->home) {
         /* A call that is refused stays unmade, since the clone never runs again. */

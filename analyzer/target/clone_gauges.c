@@ -3,8 +3,8 @@
 #include "base/text.h"
 #include "support/temp.h"
 #include "target/clone_call.h"
-#include "target/clone_stub.h"
 #include "target/link_map.h"
+#include "target/tracee.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -68,10 +68,10 @@ static uint64_t query(void *context, const char *name, bool is_written) {
         is_written ? question.size : 0};
     uint64_t result;
     bool is_answered = !caller->has_failed &&
-                       clone_stub_poke(caller->pid, caller->scratch, &question, sizeof question) &&
+                       tracee_poke(caller->pid, caller->scratch, &question, sizeof question) &&
                        clone_call(caller, asking->function, arguments, &result) &&
                        ((uint32_t)result == 0) == (asking->source == GAUGE_SOURCE_JEMALLOC) &&
-                       clone_stub_peek(caller->pid, value, &question.value, sizeof question.value);
+                       tracee_peek(caller->pid, value, &question.value, sizeof question.value);
     return is_answered ? question.value : GAUGE_ABSENT;
 }
 

@@ -11,8 +11,7 @@
 
 #include "target/still.h"
 
-/* The bytes under the stack pointer that a function may use without moving it. */
-#define CLONE_STUB_RED_ZONE 128
+#define CLONE_STUB_SIZE 160
 /* The reaper uses no stack, and this is its stack pointer. */
 #define CLONE_STUB_NO_STACK 1
 
@@ -22,13 +21,7 @@ struct clone_stub_frame {
     uint64_t rax, rdi, rsi, rdx, r10, rcx, r11, flags, rip;
 };
 
-/* Writes the stub into the padding after some code that is never unloaded, by way of a stopped
- * thread that we trace. Returns its address, or 0 if there is no room. It stays there for later
- * scans, since we cannot know that no thread will come back to it. */
+/* Writes the stub as tracee_place_stub does, at the very end of the padding. */
 uint64_t clone_stub_place(const struct still *still, pid_t thread);
-
-/* These two work on a stopped thread's memory, in whole words. */
-bool clone_stub_peek(pid_t thread, uint64_t address, void *bytes, size_t size);
-bool clone_stub_poke(pid_t thread, uint64_t address, const void *bytes, size_t size);
 
 #endif

@@ -14,6 +14,7 @@
 #define MOST_OBJECTS 4096
 #define MOST_DYNAMIC_ENTRIES 4096
 #define LONGEST_CHAIN 4096
+#define LONGEST_NAME 128
 
 #define PEEK(memory, address, value)                                                               \
     (system_read_at(memory, &(value), sizeof(value), address) == sizeof(value))
@@ -63,55 +64,68 @@ struct symbol_search {
     int memory;
     const char *name;
     uint64_t symbols, names;
+    Elf64_Sym *found;
 };
 
-static uint64_t value_if_match(const struct symbol_search *search, uint32_t index) {
-    Elf64_Sym symbol;
-    bool matches =
-        PEEK(search->memory, search->symbols + index * sizeof symbol, symbol) &&
-        symbol.st_shndx != SHN_UNDEF &&
-        strcmp(string_at(search->memory, search->names + symbol.st_name), search->name) == 0;
-    return matches ? symbol.st_value : 0;
+static bool is_match(const struct symbol_search *search, uint32_t index) {
+    Elf64_Sym *symbol = search->found;
+    char name[LONGEST_NAME];
+    size_t size = strlen(search->name) + 1;
+    return size <= sizeof name &&
+           PEEK(search->memory, search->symbols + index * sizeof *symbol, *symbol) &&
+           symbol->st_shndx != SHN_UNDEF &&
+           system_read_at(search->memory, name, size, search->names + symbol->st_name) ==
+               (ssize_t)size &&
+           memcmp(name, search->name, size) == 0;
 }
 
-static uint64_t search_gnu_table(const struct symbol_search *search, uint64_t table) {
+static bool search_gnu_table(const struct symbol_search *search, uint64_t table) {
     struct {
         uint32_t buckets, first_symbol, filter_words, shift;
     } header;
     if (!PEEK(search->memory, table, header) || header.buckets == 0) {
-        return 0;
+        return false;
     }
     uint64_t buckets = table + sizeof header + header.filter_words * sizeof(uint64_t);
     uint32_t index = word_at(search->memory, buckets, elf_gnu_hash(search->name) % header.buckets);
-    uint64_t value = 0;
-    for (int step = 0; index != 0 && value == 0 && step < LONGEST_CHAIN; step++) {
-        value = value_if_match(search, index);
+    for (int step = 0; index != 0 && step < LONGEST_CHAIN; step++) {
+        if (is_match(search, index)) {
+            return true;
+        }
         bool is_last =
             word_at(search->memory, buckets, header.buckets + index - header.first_symbol) & 1;
         index = is_last ? 0 : index + 1;
     }
-    return value;
+    return false;
 }
 
-static uint64_t search_old_table(const struct symbol_search *search, uint64_t table) {
+static bool search_old_table(const struct symbol_search *search, uint64_t table) {
     uint64_t buckets = word_at(search->memory, table, 0);
     uint32_t index =
         buckets > 0 ? word_at(search->memory, table, 2 + elf_hash(search->name) % buckets) : 0;
-    uint64_t value = 0;
-    for (int step = 0; index != 0 && value == 0 && step < LONGEST_CHAIN; step++) {
-        value = value_if_match(search, index);
+    for (int step = 0; index != 0 && step < LONGEST_CHAIN; step++) {
+        if (is_match(search, index)) {
+            return true;
+        }
         index = word_at(search->memory, table, 2 + buckets + index);
     }
-    return value;
+    return false;
+}
+
+bool link_map_find_entry(int memory, const struct loaded_object *object, const char *name,
+                         Elf64_Sym *symbol) {
+    const struct symbol_search search = {memory, name, find_table(memory, object, DT_SYMTAB),
+                                         find_table(memory, object, DT_STRTAB), symbol};
+    uint64_t table = find_table(memory, object, DT_GNU_HASH);
+    return table ? search_gnu_table(&search, table)
+                 : search_old_table(&search, find_table(memory, object, DT_HASH));
 }
 
 uint64_t link_map_find_symbol(int memory, const struct loaded_object *object, const char *name) {
-    const struct symbol_search search = {memory, name, find_table(memory, object, DT_SYMTAB),
-                                         find_table(memory, object, DT_STRTAB)};
-    uint64_t table = find_table(memory, object, DT_GNU_HASH);
-    uint64_t value = table ? search_gnu_table(&search, table)
-                           : search_old_table(&search, find_table(memory, object, DT_HASH));
-    return value ? object->bias + value : 0;
+    Elf64_Sym symbol;
+    return link_map_find_entry(memory, object, name, &symbol) && symbol.st_value != 0
+               ? object->bias + symbol.st_value
+               : 0;
 }
 
 static struct loaded_object find_loader(pid_t pid, int memory) {

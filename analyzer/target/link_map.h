@@ -5,6 +5,8 @@
 
 #include "support/memory.h"
 
+#include <elf.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -24,5 +26,8 @@ loaded_object_vector link_map_read(pid_t pid, int memory);
 
 /* Returns the address of a symbol that the object exports, or 0. */
 uint64_t link_map_find_symbol(int memory, const struct loaded_object *object, const char *name);
+/* Gives the whole entry, which is not trusted either. */
+bool link_map_find_entry(int memory, const struct loaded_object *object, const char *name,
+                         Elf64_Sym *symbol);
 
 #endif

@@ -13,6 +13,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <pthread.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <setjmp.h>
 #include <string.h>
@@ -25,6 +26,8 @@
 /* A thread that is let go before it has stopped may see EINTR, so it gets this long at least. */
 #define SHORTEST_WAIT (10 * CLOCK_MILLISECOND)
 #define POLL_INTERVAL (CLOCK_MILLISECOND / 50)
+/* Most steps from one system call to the next are over sooner than the shortest sleep. */
+#define LONGEST_SPIN (CLOCK_MILLISECOND / 10)
 /* A thread that is ending or in an exec can refuse for a moment, or make the process seem gone. */
 #define REFUSED_ROUNDS 5
 #define NUDGE SIGURG
@@ -159,8 +162,14 @@ static int look_at(pid_t thread) {
 
 int pause_await_stop(pid_t thread, uint64_t deadline) {
     int stop;
-    while ((stop = look_at(thread)) == RUNNING && clock_monotonic() < deadline) {
-        system_sleep(POLL_INTERVAL);
+    uint64_t start = clock_monotonic();
+    for (uint64_t now;
+         (stop = look_at(thread)) == RUNNING && (now = clock_monotonic()) < deadline;) {
+        if (now - start < LONGEST_SPIN) {
+            sched_yield();
+        } else {
+            system_sleep(POLL_INTERVAL);
+        }
     }
     return stop == ENDED ? 0 : stop;
 }

@@ -2,6 +2,7 @@
 
 #include "base/system.h"
 #include "base/text.h"
+#include "ledger/attach_format.h"
 #include "ledger/beacon.h"
 #include "ledger/handover_format.h"
 #include "support/error.h"
@@ -26,6 +27,7 @@ struct library_mappings {
     pid_t supervisor; /* that it shares its ledger with, or 0 */
     uint64_t shared_inode;
     uint64_t data_start, data_end; /* the library's */
+    bool was_attached;
 };
 
 static bool fail_with_errno(pid_t pid, int error) {
@@ -36,6 +38,14 @@ static bool fail_with_errno(pid_t pid, int error) {
                     ? " If you start it with HEAPPROF_STATE_DIR and not by heapprof run, "
                       "its user can give that directory to heapprof dump."
                     : "");
+}
+
+static bool is_attached_library(const char *path) {
+    return text_after_prefix(text_base_name(path), "memfd:" ATTACH_LIBRARY);
+}
+
+bool proc_is_library_path(const char *path) {
+    return text_after_prefix(text_base_name(path), "libheapprof") || is_attached_library(path);
 }
 
 static bool read_map(struct library_mappings *mappings, pid_t own_pid) {
@@ -66,8 +76,9 @@ static bool read_map(struct library_mappings *mappings, pid_t own_pid) {
             uint64_t inode = strtoull(strchr(device, ' '), NULL, 10);
             mappings->shared_inode =
                 inode > mappings->shared_inode ? inode : mappings->shared_inode;
-        } else if (strncmp(end, " rw-p", 5) == 0 && text_after_prefix(name, "libheapprof") &&
+        } else if (strncmp(end, " rw-p", 5) == 0 && proc_is_library_path(name) &&
                    !mappings->data_start) {
+            mappings->was_attached = is_attached_library(name);
             mappings->data_start = start;
             mappings->data_end = limit;
         }
@@ -171,6 +182,23 @@ bool proc_is_ledger_path(const char *path) {
            (text_after_prefix(name, LEDGER_FILE_PREFIX) && strstr(name, LEDGER_FILE_SUFFIX));
 }
 
+static bool copy_from_anywhere(const struct library_mappings *mappings,
+                               const struct proc_status *status, bool with_blocks,
+                               struct ledger_copy *copy) {
+    struct ledger_copy filed = {0};
+    bool has_filed = mappings->state_file
+                         ? ledger_copy_from_file(&filed, mappings->state_file, with_blocks, true)
+                         : mappings->supervisor &&
+                               copy_from_supervisor(mappings, status->own_pid, with_blocks, &filed);
+    if ((!has_filed || filed.summary.has_unfiled_part) &&
+        copy_from_memory(mappings, status, with_blocks, copy)) {
+        ledger_copy_free(&filed);
+        return true;
+    }
+    *copy = filed;
+    return has_filed;
+}
+
 enum proc_outcome proc_copy_ledger_through(pid_t pid, pid_t thread, bool with_blocks,
                                            struct ledger_copy *copy) {
     struct proc_status status;
@@ -182,22 +210,17 @@ enum proc_outcome proc_copy_ledger_through(pid_t pid, pid_t thread, bool with_bl
     if (!read_map(&mappings, status.own_pid)) {
         return PROC_FAILED;
     }
-    if (!mappings.data_start) {
-        error_record("%s is not profiled. %s", status.command, bypass_explain_absence(pid));
-        return PROC_NOT_PROFILED;
+    if (mappings.data_start) {
+        if (!copy_from_anywhere(&mappings, &status, with_blocks, copy)) {
+            return PROC_FAILED;
+        }
+        if (!mappings.was_attached || copy->summary.is_leased) {
+            return PROC_COPIED;
+        }
+        ledger_copy_free(copy);
     }
-    struct ledger_copy filed = {0};
-    bool has_filed = mappings.state_file
-                         ? ledger_copy_from_file(&filed, mappings.state_file, with_blocks, true)
-                         : mappings.supervisor &&
-                               copy_from_supervisor(&mappings, status.own_pid, with_blocks, &filed);
-    if ((!has_filed || filed.summary.has_unfiled_part) &&
-        copy_from_memory(&mappings, &status, with_blocks, copy)) {
-        ledger_copy_free(&filed);
-        return PROC_COPIED;
-    }
-    *copy = filed;
-    return has_filed ? PROC_COPIED : PROC_FAILED;
+    error_record("%s is not profiled. %s", status.command, bypass_explain_absence(pid));
+    return PROC_NOT_PROFILED;
 }
 
 enum proc_outcome proc_copy_ledger(pid_t pid, bool with_blocks, struct ledger_copy *copy) {

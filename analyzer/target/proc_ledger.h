@@ -18,6 +18,8 @@ enum proc_outcome proc_copy_ledger_through(pid_t pid, pid_t thread, bool with_bl
 /* Returns the pid itself, or another of its threads if the first has left. */
 pid_t proc_live_thread(pid_t pid);
 
+/* Returns whether a path in a memory map is that of one of our libraries. */
+bool proc_is_library_path(const char *path);
 /* Returns whether a path in a memory map is that of a ledger, the process's own or an ancestor's.
  */
 bool proc_is_ledger_path(const char *path);

@@ -49,13 +49,16 @@ bool room_check(uint64_t bytes, uint64_t addresses) {
                 "Raise that limit");
 }
 
+bool room_is_strict(void) {
+    enum { STRICT_OVERCOMMIT = 2 };
+    return status_file_number_in("/proc/sys/vm/overcommit_memory", "", 0) == STRICT_OVERCOMMIT;
+}
+
 bool room_is_there_for_both(pid_t pid, uint64_t theirs, uint64_t ours) {
-    enum { STRICT_OVERCOMMIT = 2 }; /* a clone would use up what the process may still map */
     struct cgroup own = cgroup_of("self");
     struct cgroup cgroup = cgroup_of(temp_format("%d", pid));
-    bool is_there =
-        theirs + ours <= machine_room() &&
-        status_file_number_in("/proc/sys/vm/overcommit_memory", "", 0) != STRICT_OVERCOMMIT;
+    /* If the kernel is strict, a clone would use up what the process may still map. */
+    bool is_there = theirs + ours <= machine_room() && !room_is_strict();
     if (cgroup.path && !cgroup_is_within(own, cgroup)) {
         is_there = is_there && !strstr(cgroup.path, "/..") &&
                    system_stat(cgroup_file(cgroup, ""), &(struct stat){0}, true) == 0;

@@ -14,4 +14,7 @@ bool room_check(uint64_t bytes, uint64_t addresses);
  * be seen from here, it cannot. */
 bool room_is_there_for_both(pid_t pid, uint64_t theirs, uint64_t ours);
 
+/* Returns whether the kernel refuses to promise more memory than there is. */
+bool room_is_strict(void);
+
 #endif

@@ -111,6 +111,11 @@ int sharing_create(struct sharing_memory *memory, const char *label, uint64_t si
     return error;
 }
 
+int sharing_map(int descriptor, size_t size, void **memory) {
+    return system_note_mapping(
+        system_call_mmap(size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0), size, memory);
+}
+
 int sharing_send(const struct sharing_peer *peer, const struct sharing_memory *memory,
                  const void *message, size_t size) {
     union {

@@ -40,6 +40,8 @@ uint64_t sharing_count_filters(void);
 /* Makes `size` bytes of the kind that `memory` names, and maps the first `mapped` of them, for
  * system_unmap to free. /proc shows the label. */
 int sharing_create(struct sharing_memory *memory, const char *label, uint64_t size, size_t mapped);
+/* Maps the start of a memfd that another process has made ready. */
+int sharing_map(int descriptor, size_t size, void **memory);
 /* Sends the memory with a message. A segment ends with its last mapping, so for one of those this
  * waits until the peer says that it has attached it, and gives -ENOMSG if it cannot. */
 int sharing_send(const struct sharing_peer *peer, const struct sharing_memory *memory,

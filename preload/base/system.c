@@ -73,6 +73,17 @@ void *system_map_root(size_t size) {
     return map_private(size, true);
 }
 
+int system_map_code(uintptr_t address, size_t size) {
+    void *memory = NULL;
+    int error = system_note_mapping(CALL(mmap, address, size, PROT_READ | PROT_EXEC,
+                                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0),
+                                    size, &memory);
+    if (memory) {
+        own_ranges_add(memory, size, false);
+    }
+    return error;
+}
+
 void system_unmap(void *memory, size_t size) {
     own_ranges_remove(memory);
     if (CALL(munmap, memory, size) == 0) {

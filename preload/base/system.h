@@ -28,6 +28,8 @@ void *system_map_root(size_t size);
 /* Maps a file as shared memory, for system_unmap to free. Its `room` on disk, which must cover
  * whole pages, is set aside first, so that a full disk is an error now and never a SIGBUS later. */
 int system_map_file(int descriptor, uint64_t offset, size_t size, size_t room, void **memory);
+/* Maps zeros that can be run but not written, at this very address, unless something is there. */
+int system_map_code(uintptr_t address, size_t size);
 /* Maps a page of the file that cannot be touched, so that its name is in the memory map. */
 int system_show_file(int descriptor);
 /* Replaces what is mapped there with zeroed private memory. */

@@ -74,6 +74,7 @@ enum record_kind {
     RECORD_SOURCE_FRAME,
     RECORD_RESIDENT,
     RECORD_GAUGES,
+    RECORD_ATTACHMENT,
 };
 
 static inline uint32_t record_units(uint32_t tag) {
@@ -226,6 +227,27 @@ struct ledger_leaf {
     struct ledger_place places[LEDGER_LEAF_SPAN / LEDGER_PLACE_SPAN];
 };
 
+/* A ledger that `heapprof attach` has begun has this record. The command fills it in. */
+struct attachment_figures {
+    uint64_t earlier_heap;      /* the most that the blocks from before the attachment took then */
+    uint64_t earlier_anonymous; /* resident or swapped */
+    /* By how much the allocator's and the kernel's totals are higher now, if they are. */
+    uint64_t heap_growth, mapped_growth;
+};
+
+struct ledger_attachment {
+    record_tag tag;
+    struct attachment_figures figures;
+};
+
+/* A lease is 0, or the pid of that command. The kernel turns it into this when the command dies,
+ * as it does with a robust mutex. */
+#define LEDGER_LEASE_ABANDONED UINT32_C(0x40000000)
+
+static inline bool ledger_lease_holds(uint32_t lease) {
+    return lease != 0 && lease < LEDGER_LEASE_ABANDONED;
+}
+
 enum ledger_loss {
     LEDGER_LOST_SAMPLES, /* not recorded at all */
     LEDGER_LOST_STACKS,  /* recorded under [overflow] for want of room for their stack */
@@ -262,7 +284,9 @@ struct ledger_header {
     _Atomic uint64_t starting_children;  /* forked, and yet to try */
     _Atomic ledger_ref resident, gauges; /* records, or 0 */
     _Atomic uint64_t mapped_bytes;       /* live, in mappings and threads */
-    uint64_t spare[3];                   /* zeros */
+    _Atomic uint32_t lease;              /* an attached process samples only while this holds */
+    ledger_ref attachment;               /* a record, or 0 */
+    uint64_t spare[2];                   /* zeros */
     /* These are on a cache line of their own, since samples write them. Times are monotonic. */
     alignas(64) _Atomic uint64_t charged_bytes; /* see peak.h */
     _Atomic uint64_t peak_bytes;

@@ -74,6 +74,12 @@ void ledger_detach(struct ledger *ledger) {
     ledger->home = (struct ledger_home){0};
 }
 
+bool ledger_note_attachment(struct ledger *ledger) {
+    ledger_ref ref = extents_allocate(ledger, RECORD_ATTACHMENT, sizeof(struct ledger_attachment));
+    ledger_header(ledger)->attachment = ref;
+    return ref != 0;
+}
+
 /* The header's figures are statistics that order nothing, so all access to them is relaxed. */
 
 void ledger_set_period(struct ledger *ledger, uint32_t rate) {

@@ -33,6 +33,8 @@ void ledger_destroy(struct ledger *ledger);
  * may yet write to that copy. */
 void ledger_detach(struct ledger *ledger);
 
+/* Call it before the ledger is in use. Returns false if there is no room. */
+bool ledger_note_attachment(struct ledger *ledger);
 void ledger_set_period(struct ledger *ledger, uint32_t rate);
 void ledger_note_exit(struct ledger *ledger, uint64_t now);
 /* Call this with the program's name before an exec, and with "" after one that has failed. */

@@ -318,6 +318,14 @@ void reader_summarise(const struct ledger *ledger, struct reader_summary *summar
     uint64_t exited = atomic_load_explicit(&header->exited, memory_order_relaxed);
     summary->latest_event = later_of(summary->latest_sample, later_of(freed, exited));
     summary->has_exited = exited != 0;
+    summary->is_leased =
+        ledger_lease_holds(atomic_load_explicit(&header->lease, memory_order_relaxed));
+    const struct ledger_attachment *attachment =
+        header->attachment ? record_at(ledger, header->attachment, sizeof *attachment) : NULL;
+    if (attachment) {
+        summary->is_attached = true;
+        summary->attachment = attachment->figures;
+    }
     for (unsigned extent = 0; extent < LEDGER_EXTENTS; extent++) {
         bool unfiled = is_unfiled(ledger, extent << LEDGER_REF_EXTENT_SHIFT);
         summary->has_unfiled_part |= unfiled;

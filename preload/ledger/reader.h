@@ -51,6 +51,8 @@ struct reader_summary {
     uint64_t latest_sample, latest_event;
     bool has_exited, has_history;
     bool has_unfiled_part, has_unfiled_blocks; /* the state file could not take them */
+    bool is_attached, is_leased;
+    struct attachment_figures attachment;
     uint64_t losses[LEDGER_LOSS_KINDS];
 };
 

@@ -17,6 +17,13 @@ static void PRINTF_LIKE(2, 3) add(struct profile_sink *sink, const char *format,
     sink->add_comment(sink, printable);
 }
 
+static void add_attachment(struct profile_sink *sink, const struct attachment_figures *figures) {
+    add(sink, "#" FACT_EARLIER_HEAP "=%lu", figures->earlier_heap);
+    add(sink, "#" FACT_EARLIER_ANONYMOUS "=%lu", figures->earlier_anonymous);
+    add(sink, "#" FACT_HEAP_GROWTH "=%lu", figures->heap_growth);
+    add(sink, "#" FACT_MAPPED_GROWTH "=%lu", figures->mapped_growth);
+}
+
 void comments_add(struct profile_sink *sink, const struct reader_summary *summary,
                   const struct profile_facts *facts, uint32_t unnamed_modules) {
     add(sink, "#" FACT_VERSION "=%s", HEAPPROF_VERSION);
@@ -29,6 +36,9 @@ void comments_add(struct profile_sink *sink, const struct reader_summary *summar
     add(sink, "#" FACT_REASON "=%s", DUMP_REASONS[facts->reason]);
     add(sink, "#" FACT_PROFILER_BYTES "=%lu", facts->own_bytes);
     add(sink, "#" FACT_UNNAMED_MODULES "=%u", unnamed_modules);
+    if (summary->is_attached) {
+        add_attachment(sink, &summary->attachment);
+    }
     for (size_t kind = 0; kind < LEDGER_LOSS_KINDS; kind++) {
         add(sink, "#" FACT_LOSS_PREFIX "%s=%lu", LOSS_KINDS[kind].name, summary->losses[kind]);
         if (summary->losses[kind] > 0) {

@@ -9,7 +9,7 @@
 /* These are the things that the ledger does not know. */
 struct profile_facts {
     enum dump_reason reason;
-    const char *warnings[2]; /* sentences for the reader; each may be NULL */
+    const char *warnings[3]; /* sentences for the reader; each may be NULL */
     uint64_t time;           /* calendar nanoseconds */
     uint64_t uptime;         /* nanoseconds */
     struct resident_reading resident;

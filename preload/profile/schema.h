@@ -85,6 +85,11 @@ extern const char *const RESIDENT_FACTS[RESIDENT_FIGURES];
 #define FACT_RESIDENT_HISTORY "resident_history"
 #define FACT_PROFILER_BYTES "profiler_bytes"
 #define FACT_UNNAMED_MODULES "unnamed_modules"
+/* A process that was attached to has these. They are those of struct attachment_figures. */
+#define FACT_EARLIER_HEAP "earlier_heap_bytes"
+#define FACT_EARLIER_ANONYMOUS "earlier_anonymous_bytes"
+#define FACT_HEAP_GROWTH "heap_growth_bytes"
+#define FACT_MAPPED_GROWTH "mapped_growth_bytes"
 /* A scan gives these. The totals are those of the whole heap, sampled or not. */
 #define FACT_SCAN "scan"
 #define FACT_UNREACHABLE_BYTES "unreachable_bytes"

@@ -104,6 +104,16 @@ static void count_early_mappings(void) {
     }
 }
 
+void allocator_watch_start_late(void) {
+    allocator_watch_code.size = 0;
+    enum allocator kind;
+    const struct image *image = find_allocator(&kind);
+    if (image) {
+        describe(image, kind);
+        allocator_note.is_ahead = false;
+    }
+}
+
 void allocator_watch_start(uintptr_t next_malloc) {
     count_early_mappings();
     enum allocator kind;

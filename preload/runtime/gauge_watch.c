@@ -70,6 +70,19 @@ void gauge_watch_begin_process(void) {
     }
 }
 
+void gauge_watch_begin_late(void) {
+    /* A thread may still be asking for the last attachment, and then it sets the next time. */
+    bool is_new_process = atomic_load(&ready_generation) != process_generation();
+    uint64_t due = atomic_load(&gauge_watch_due);
+    if (is_new_process) {
+        gauge_watch_begin_process();
+        due = 0;
+    }
+    if (function && due != NEVER) {
+        atomic_compare_exchange_strong(&gauge_watch_due, &due, clock_monotonic() + USUAL_WAIT);
+    }
+}
+
 void gauge_watch_before_fork(void) {
     atomic_fetch_add(&forks_in_progress, 1);
 }

@@ -22,6 +22,8 @@ void gauge_watch_start(uintptr_t next_malloc);
 /* Nothing is asked in a process until this says that its allocator is ready: once the allocator's
  * constructors have run, or in a child its fork handlers. */
 void gauge_watch_begin_process(void);
+/* Call this instead for each attachment, which may begin in the middle of a fork. */
+void gauge_watch_begin_late(void);
 /* The allocator's fork handlers hold its locks between these two. */
 void gauge_watch_before_fork(void);
 void gauge_watch_after_fork_in_parent(void);

@@ -33,6 +33,12 @@ static int add_if_libunwind(struct dl_phdr_info *loaded, size_t size, void *unus
     return 0;
 }
 
+void mapping_callers_leave_out_libc(void) {
+    if (exports_libc()) {
+        add_other(exports_libc());
+    }
+}
+
 bool mapping_callers_start(void) {
     dl_iterate_phdr(add_if_libunwind, NULL);
     size_t count;

@@ -10,6 +10,9 @@
  * true, no caller is the program. */
 bool mapping_callers_start(void);
 
+/* Call this first where libc's calls of its own functions come to us too. */
+void mapping_callers_leave_out_libc(void);
+
 enum mapping_caller {
     CALLER_PROGRAM,
     CALLER_OTHER,

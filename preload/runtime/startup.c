@@ -24,7 +24,6 @@
 
 #include <errno.h>
 #include <pthread.h>
-#include <stdlib.h>
 #include <sys/auxv.h>
 #include <unistd.h>
 
@@ -94,7 +93,7 @@ static const char *begin_process(const struct ledger_identity *identity) {
 static void start_unwinder(void) {
     struct next_functions real = next;
     next_isolate(&next);
-    unwind_start();
+    unwind_start(pthread_self());
     next = real;
     if (unwind_trouble()) {
         log_line(LOG_ERROR, "%s", unwind_trouble());
@@ -175,6 +174,10 @@ static bool bind_wrappers(void) {
     return getauxval(AT_SECURE) == 0;
 }
 
+void startup_skip(void) {
+    advance(STARTUP_DONE);
+}
+
 COLD bool startup_run(void) {
     enum startup_state expected = STARTUP_NOT_BEGUN;
     if (!atomic_compare_exchange_strong(&startup_state, &expected, STARTUP_BEGUN)) {
@@ -188,58 +191,4 @@ COLD bool startup_run(void) {
     advance(profiling ? STARTUP_DONE : STARTUP_DECLINED);
     errno = saved_errno;
     return profiling;
-}
-
-/* Threads that exit at once share libc's list of handlers. Each takes the next one off it, and the
- * thread that finds none left ends the process. So until the dump is over, each of these two puts
- * itself back for the next thread to wait in. Spare copies cover the moment before it has. */
-#define EXIT_HANDLER_COPIES 3
-
-static void at_exit(int status, void *argument) {
-    (void)status, (void)argument;
-    if (triggers_exit_is_pending()) {
-        on_exit(at_exit, NULL);
-        triggers_at_exit();
-    }
-}
-
-static void at_quick(void) {
-    if (triggers_exit_is_pending()) {
-        at_quick_exit(at_quick);
-        triggers_at_exit();
-    }
-}
-
-static void before_fork(void) {
-    gauge_watch_before_fork();
-    process_before_fork();
-    handover_note_fork();
-}
-
-static void after_fork_in_parent(void) {
-    process_after_fork_in_parent();
-    gauge_watch_after_fork_in_parent();
-}
-
-static void after_fork_in_child(void) {
-    process_after_fork_in_child();
-    countdown_reset();
-    gauge_watch_begin_process();
-}
-
-/* Registering takes locks in libc, which the caller of a first malloc may hold. That is why it
- * waits for the constructor. */
-__attribute__((constructor)) static void register_handlers(void) {
-    bool profiling = startup_ensure();
-    operator_symbols_withdraw_referenced();
-    if (!profiling) {
-        return;
-    }
-    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
-    gauge_watch_begin_process();
-    for (int i = 0; i < EXIT_HANDLER_COPIES; i++) {
-        /* Unlike atexit, this runs after every library's destructors, which may free. */
-        on_exit(at_exit, NULL);
-        at_quick_exit(at_quick);
-    }
 }

@@ -30,6 +30,8 @@ static inline enum startup_state startup_progress(void) {
 }
 
 bool startup_run(void);
+/* For a library that is attached, and has a start-up of its own. */
+void startup_skip(void);
 
 /* Starts the library if need be, and returns whether we may sample and dump. */
 static inline bool startup_ensure(void) {

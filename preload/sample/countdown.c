@@ -25,6 +25,11 @@ void countdown_reset(void) {
     countdown_bytes = 0;
 }
 
+void countdown_pause(void) {
+    thread.gap_rate = 0;
+    countdown_bytes = PAUSED_GAP;
+}
+
 uint64_t countdown_random(void) {
     return hash_next_random(&thread.random);
 }
@@ -35,8 +40,7 @@ static uint64_t draw_gap(uint32_t rate) {
 
 static NOINLINE uint32_t draw_next_gap(uint32_t rate, uint64_t size) {
     if (UNLIKELY(rate == 0)) {
-        thread.gap_rate = 0;
-        countdown_bytes = PAUSED_GAP;
+        countdown_pause();
         return 0;
     }
     uint32_t generation = process_generation();

@@ -45,6 +45,9 @@ uint32_t countdown_restart(uint64_t size);
 /* Makes this thread draw a fresh gap at its next allocation. */
 void countdown_reset(void);
 
+/* Has this thread go on for a while without a sample. */
+void countdown_pause(void);
+
 /* Sets the rate. This thread follows at once, and the others at their next sample. A rate of 0
  * pauses sampling. */
 void countdown_set_rate(uint32_t rate);

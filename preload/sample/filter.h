@@ -9,6 +9,7 @@
 #include "base/counter.h"
 
 #define FILTER_BITS 19
+#define FILTER_FACTOR 257
 /* A counter counts the blocks in the ledger's table. One that reaches this value has lost its
  * count, and keeps it from then on. */
 #define FILTER_STUCK 0x7f
@@ -23,9 +24,9 @@ static ALWAYS_INLINE uint32_t filter_index(uintptr_t address) {
     uint32_t product;
 #ifdef __x86_64__
     /* Compilers turn this one instruction into three. */
-    __asm__("imull $257, %k1, %0" : "=r"(product) : "r"(address) : "cc");
+    __asm__("imull %2, %k1, %0" : "=r"(product) : "r"(address), "i"(FILTER_FACTOR) : "cc");
 #else
-    product = (uint32_t)address * 257;
+    product = (uint32_t)address * FILTER_FACTOR;
 #endif
     return product >> (32 - FILTER_BITS);
 }
@@ -45,6 +46,9 @@ static ALWAYS_INLINE bool filter_may_hold(uintptr_t address) {
 static inline _Atomic uint8_t *filter_counter(uintptr_t address) {
     return &filter_counters[filter_index(address)];
 }
+
+/* No counter means anything while this runs. It leaves alone the pages that are zeros already. */
+void filter_clear(void);
 
 static inline void filter_change(uintptr_t address, int change) {
     _Atomic uint8_t *counter = filter_counter(address);

@@ -66,7 +66,7 @@ COLD uint32_t process_begin(void) {
 
 static void wipe_state(void) {
     memset(&process_state, 0, sizeof process_state);
-    memset((void *)filter_counters, 0, sizeof filter_counters);
+    filter_clear();
     if (fork_watch_is_needed) {
         fork_watch_begin();
     }
@@ -172,11 +172,18 @@ void process_adopt_ledger(struct ledger *ledger) {
     publish(ledger);
 }
 
+void process_drop_ledger(struct ledger *ledger) {
+    if (atomic_compare_exchange_strong(&process_state.ledger, &ledger, NULL)) {
+        filter_clear();
+    }
+}
+
 /* Threads that race each make a ledger, and all go on with the one that was ready first. So none
  * waits, and none drops its sample. */
 static struct ledger *make_ledger(void) {
     struct ledger *present = process_ledger();
-    if (present || process_generation() == 0 || (present = process_ledger())) {
+    if (present || options.memory_cap == 0 || process_generation() == 0 ||
+        (present = process_ledger())) {
         return present;
     }
     struct ledger *fresh = ledger_create(&process_state.identity, options.memory_cap,

@@ -11,7 +11,7 @@
 #include "sample/fork_watch.h"
 
 struct process_options {
-    uint64_t memory_cap;
+    uint64_t memory_cap; /* 0 if the process makes no ledger, and only adopts one */
     bool seeded;
     uint64_t seed;
     /* Runs once in each process, this one included, before anything is recorded in it. Returns
@@ -54,6 +54,10 @@ static inline bool process_state_is_valid(void) {
 void process_adopt_ledger(struct ledger *ledger);
 struct ledger *process_parents_ledger(void);
 void process_warn_at_first_sample(const char *warning);
+
+/* Ends all use of the ledger, if it is still the process's. It stays mapped for the threads that
+ * are in the middle of something. */
+void process_drop_ledger(struct ledger *ledger);
 
 /* Returns 1 in the process that loaded the library, 2 in its forked children, and so on. Returns 0
  * while another thread is in process_begin. */

@@ -2,6 +2,7 @@
 
 #include "sample/attribution.h"
 #include "sample/busy.h"
+#include "sample/lease.h"
 #include "sample/process.h"
 
 /* A signal handler may map memory while we record, and that is recorded too. The limit is for a
@@ -14,7 +15,7 @@ static void submit(struct ledger *ledger, struct space_change *change) {
 }
 
 struct call_origin space_calls_find_origin(const struct unwind_registers *caller) {
-    struct call_origin origin = {.is_wanted = process_rate() != 0};
+    struct call_origin origin = {.is_wanted = process_rate() != 0 && lease_allows_sampling()};
     if (UNLIKELY(!origin.is_wanted)) {
         return origin;
     }

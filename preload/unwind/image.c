@@ -10,6 +10,7 @@
 static struct image *permanent;
 static struct image **by_address;
 static size_t permanent_count;
+static bool is_ours_added;
 
 void image_describe(const struct dl_phdr_info *loaded, struct image *image) {
     uintptr_t low = UINTPTR_MAX;
@@ -82,6 +83,22 @@ void image_keep_only_certain(void) {
         }
     }
     permanent_count = last ? kept : permanent_count;
+}
+
+static int add_if_ours(struct dl_phdr_info *loaded, size_t size, void *unused) {
+    (void)unused;
+    struct image image;
+    image_describe(loaded, &image);
+    /* image_keep_only_certain has made room, since it has dropped ours at least. */
+    return image.ours && add_permanent(loaded, size, &(size_t){permanent_count + 1});
+}
+
+void image_add_ours(void) {
+    is_ours_added = !image_find_ours() && dl_iterate_phdr(add_if_ours, NULL);
+}
+
+size_t image_leading_count(void) {
+    return permanent_count - is_ours_added;
 }
 
 struct image *image_permanent_list(size_t *count) {

@@ -29,6 +29,11 @@ void image_start(void);
  * after all. */
 void image_keep_only_certain(void);
 
+/* Call it after that, in a library that dlopen has added and that is never unloaded. */
+void image_add_ours(void);
+/* Returns how many of the loader's first entries are permanent. */
+size_t image_leading_count(void);
+
 /* Returns the permanent images, in the order in which the loader searches them. The main program is
  * first. */
 struct image *image_permanent_list(size_t *count);

@@ -22,8 +22,7 @@ static bool starts_by(const struct link_map *entry, uintptr_t address) {
 /* Leaves in `nearest` the library that was found, or else the nearest below the address of those
  * that dlopen has added. */
 static enum outcome search(uintptr_t address, struct library_location *nearest) {
-    size_t permanent;
-    image_permanent_list(&permanent);
+    size_t permanent = image_leading_count();
     enum outcome outcome = ABSENT;
     const struct link_map *previous = NULL;
     const struct link_map *entry = _r_debug.r_map;

@@ -4,8 +4,6 @@
 
 #include "base/system.h"
 
-#include <pthread.h>
-
 #define PAGE SYSTEM_SMALLEST_PAGE
 #define DEEPEST_OWN_STACK ((uintptr_t)64 << 20)
 
@@ -15,8 +13,8 @@ static pthread_t main_thread;
 
 THREAD_LOCAL struct own_stack own_stack;
 
-void stack_memory_start(void) {
-    main_thread = pthread_self();
+void stack_memory_start(pthread_t main) {
+    main_thread = main;
 }
 
 static struct stack_window window_between(uintptr_t low, uintptr_t high) {

@@ -5,6 +5,7 @@
 
 #include "base/compiler.h"
 
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -38,8 +39,8 @@ static inline uintptr_t stack_memory_own_height(uintptr_t sp) {
     return height <= own_stack.proven_bytes ? height : 0;
 }
 
-/* Call it once, on the main thread. */
-void stack_memory_start(void);
+/* Call it once, with the thread whose stack the kernel made. */
+void stack_memory_start(pthread_t main);
 
 /* Returns the window around the running thread's stack pointer. */
 struct stack_window stack_memory_open(uintptr_t sp);

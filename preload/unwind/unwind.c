@@ -334,8 +334,8 @@ static NOINLINE bool rules_lead_to(uintptr_t expected, uintptr_t callers_frame) 
  * soname. With the wrong layout every step fails, so a step whose outcome we know is tried here.
  * That also makes libunwind bind its symbols now: binding needs more stack than a small fiber
  * has. */
-NOINLINE void unwind_start(void) {
-    stack_memory_start();
+NOINLINE void unwind_start(pthread_t main_thread) {
+    stack_memory_start(main_thread);
     registry_start();
     if (!learn_start()) {
         startup_error = "stacks are incomplete: there was no memory to start the unwinder.";

@@ -5,9 +5,11 @@
 
 #include "unwind/last_stack.h"
 
-/* Call it once, on the main thread, after image_start. It starts libunwind, which calls calloc,
+#include <pthread.h>
+
+/* Call it once, after image_start. It starts libunwind, which calls calloc,
  * pipe2 and mincore. */
-void unwind_start(void);
+void unwind_start(pthread_t main_thread);
 
 /* Returns a sentence for the user on why no stack can be trusted, or NULL if start-up went well. */
 const char *unwind_trouble(void);

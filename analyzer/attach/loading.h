@@ -1,0 +1,26 @@
+/* The work of the pause in which a process is attached to: loading the library unless it is there,
+ * having it make a ledger, and putting the hooks in. */
+#ifndef HEAPPROF_ATTACH_LOADING_H
+#define HEAPPROF_ATTACH_LOADING_H
+
+#include "attach/cargo.h"
+#include "attach/hooks.h"
+#include "attach/lease.h"
+
+struct loading {
+    struct subject *subject;
+    const struct cargo *cargo;
+    const struct hooks *hooks;
+    struct lease *lease;
+    uint32_t rate;
+    unsigned attempt;
+    /* These are results. */
+    uint64_t paused; /* nanoseconds for which all threads stood still */
+    bool may_retry;  /* the error is about this moment only */
+    bool has_ledger; /* so after a failure there is something to take out */
+};
+
+/* Errors call the process "it". */
+bool loading_run(struct loading *loading);
+
+#endif
