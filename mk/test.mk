@@ -30,8 +30,10 @@ $(foreach sanitizer,$(SANITIZERS),$(eval $(call sanitized_units,$(sanitizer))))
 units: $(UNIT_PROGRAMS)
 
 # Most tests preload this build of the library, which checks its invariants as it runs.
-checked:
+# The command attaches the library that lies beside it.
+checked: $(BUILD)/heapprof
 	$(MAKE) --silent BUILD=$(BUILD)/checked CPPFLAGS='$(CPPFLAGS) $(ASSERTIONS)' lib
+	cp -fl $< $(BUILD)/checked/
 
 PYTEST = BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest
 
@@ -46,6 +48,7 @@ compat: all checked
 
 soak: all checked
 	SOAK_SECONDS=600 $(PYTEST) -n 2 -rP tests/hazards/test_soak.py
+	SOAK_SECONDS=600 SOAK_ATTACHMENTS=1000 $(PYTEST) -n 2 -rP tests/attach/test_goes_on.py -k again_and_again
 
 # This runs the README's two commands on a Debian that has only make and git. It needs root.
 SUITE ?= bookworm

@@ -85,8 +85,8 @@ static bool measure(const struct subject *subject, struct size *size,
     size->anonymous = status.anonymous_bytes + status.resident.bytes[RESIDENT_SWAP];
     size->mapped = status.mapped_bytes;
     struct glibc_size heap;
-    size->is_heap_counted = subject->allocator == subject->libc &&
-                            glibc_read_size(&subject->map, subject->memory, &heap);
+    size->is_heap_counted =
+        subject->allocators.count == 1 && glibc_read_size(&subject->map, subject->memory, &heap);
     size->heap = size->is_heap_counted ? heap.mapped - heap.tops : size->anonymous;
     return subject_is_there(subject);
 }
@@ -105,7 +105,8 @@ bool attachment_look(struct attachment *attachment) {
                               : rise(earlier->anonymous, now.anonymous);
         lease_note(&attachment->lease, resident,
                    &(struct attachment_figures){earlier->heap, earlier->anonymous, growth,
-                                                rise(earlier->mapped, now.mapped)});
+                                                rise(earlier->mapped, now.mapped),
+                                                !attachment->subject.is_allocator_known});
     }
     return subject_is_there(&attachment->subject);
 }

@@ -18,7 +18,7 @@
 #define OF_NEW(symbol) {#symbol, SHAPE_NEW},
 #define OF_DELETE(symbol) {#symbol, SHAPE_FREE},
 
-/* Each counts if the allocator has it. Most are other names of the first few. */
+/* Each counts if an allocator has it. Most are other names of the first few. */
 static const struct named_shape {
     const char *name;
     enum hook_shape shape;
@@ -58,11 +58,12 @@ static const struct named_shape LIBC_FUNCTIONS[] = {{"fork", SHAPE_FORK},
                                                     {"mremap", SHAPE_MREMAP},
                                                     {"mprotect", SHAPE_MPROTECT}};
 
-_Static_assert(COUNT_OF(ALLOCATOR_FUNCTIONS) + COUNT_OF(LIBC_FUNCTIONS) <= ATTACH_MOST_HOOKS,
-               "each has a stub");
-
-static bool is_within_reach(uint64_t one, uint64_t other) {
-    return (one > other ? one - other : other - one) < REACH;
+static bool is_within_reach(const struct subject *subject, uint64_t place) {
+    bool is = true;
+    FOR_EACH (allocator, subject->allocators) {
+        is &= (*allocator)->dynamic_section - place + REACH < 2 * REACH;
+    }
+    return is;
 }
 
 /* Takes the widest gap, which is the least likely to be a hole that the program relies on. The
@@ -77,8 +78,7 @@ static uint64_t find_room(const struct subject *subject) {
         uint64_t margin =
             (high - low) / 2 < MARGIN ? (high - low) / 2 & -SYSTEM_SMALLEST_PAGE : MARGIN;
         uint64_t place = low > libc ? low + margin : high - margin;
-        if (high - low > widest && is_within_reach(place, libc) &&
-            is_within_reach(place, subject->allocator->dynamic_section)) {
+        if (high - low > widest && is_within_reach(subject, place)) {
             widest = high - low;
             room = place;
         }
@@ -103,11 +103,8 @@ static const char *plan_hook(struct hook *hook, const struct subject *subject, s
 }
 
 static bool add_hook(struct hooks *hooks, const struct subject *subject,
-                     const struct loaded_object *object, struct named_shape wanted) {
-    Elf64_Sym symbol;
-    if (!link_map_find_entry(subject->memory, object, wanted.name, &symbol)) {
-        return true;
-    }
+                     const struct loaded_object *object, struct named_shape wanted,
+                     Elf64_Sym symbol) {
     uint64_t function = object->bias + symbol.st_value;
     for (size_t i = 0; i < hooks->count; i++) {
         if (hooks->items[i].function == function) {
@@ -116,18 +113,39 @@ static bool add_hook(struct hooks *hooks, const struct subject *subject,
     }
     /* tcmalloc can pick its sized deletes at run time, from among those that have other names. */
     bool is_picked = ELF64_ST_TYPE(symbol.st_info) != STT_FUNC;
-    if (is_picked && subject->is_allocator_known && text_after_prefix(wanted.name, "_Zd")) {
+    if (is_picked && text_after_prefix(wanted.name, "_Zd") &&
+        link_map_find_symbol(subject->memory, object, "tc_delete")) {
         return true;
+    }
+    if (hooks->count == ATTACH_MOST_HOOKS) {
+        return FAIL("it has too many allocators. Start it with heapprof run instead.");
     }
     struct hook *hook = &hooks->items[hooks->count];
     bool may_be_layered = wanted.shape == SHAPE_DUE_MALLOC && !subject->is_allocator_known;
     *hook = (struct hook){function, may_be_layered ? SHAPE_MALLOC : wanted.shape,
-                          hooks->room + hooks->count++ * ATTACH_STUB_SIZE};
+                          hooks->room + hooks->count * ATTACH_STUB_SIZE};
+    hooks->count++;
     const char *obstacle =
         is_picked ? "it is picked at run time" : plan_hook(hook, subject, symbol.st_size);
     return !obstacle || FAIL("the calls of %s in its %s cannot be followed, since %s. "
                              "Start it with heapprof run instead.",
                              wanted.name, temp_printable(text_base_name(object->path)), obstacle);
+}
+
+/* A block is counted where the program's call arrives, and its free wherever that may. */
+static bool add_to_allocators(struct hooks *hooks, const struct subject *subject,
+                              struct named_shape wanted) {
+    FOR_EACH (allocator, subject->allocators) {
+        Elf64_Sym symbol;
+        if (!link_map_find_entry(subject->memory, *allocator, wanted.name, &symbol)) {
+            continue;
+        }
+        bool is_added = add_hook(hooks, subject, *allocator, wanted, symbol);
+        if (!is_added || wanted.shape != SHAPE_FREE) {
+            return is_added;
+        }
+    }
+    return true;
 }
 
 bool hooks_plan(struct hooks *hooks, const struct subject *subject) {
@@ -136,10 +154,13 @@ bool hooks_plan(struct hooks *hooks, const struct subject *subject) {
     bool is_planned = hooks->room != 0 || FAIL("it has no free address near both libc and its "
                                                "allocator. Start it with heapprof run instead.");
     for (size_t i = 0; is_planned && i < COUNT_OF(ALLOCATOR_FUNCTIONS); i++) {
-        is_planned = add_hook(hooks, subject, subject->allocator, ALLOCATOR_FUNCTIONS[i]);
+        is_planned = add_to_allocators(hooks, subject, ALLOCATOR_FUNCTIONS[i]);
     }
     for (size_t i = 0; is_planned && i < COUNT_OF(LIBC_FUNCTIONS); i++) {
-        is_planned = add_hook(hooks, subject, subject->libc, LIBC_FUNCTIONS[i]);
+        Elf64_Sym symbol;
+        is_planned =
+            !link_map_find_entry(subject->memory, subject->libc, LIBC_FUNCTIONS[i].name, &symbol) ||
+            add_hook(hooks, subject, subject->libc, LIBC_FUNCTIONS[i], symbol);
     }
     return is_planned;
 }

@@ -91,12 +91,13 @@ static const char *judge_frame(const struct subject *subject, uint64_t address) 
     if (!region || !region->is_executable || region->path[0] != '/') {
         return "in generated code, or in the kernel's";
     }
-    return subject_is_in(subject, subject->libc, address) ||
-                   subject_is_in(subject, subject->loader, address) ||
-                   subject_is_in(subject, subject->allocator, address) ||
-                   strstr(region->path, ATTACH_LIBRARY)
-               ? temp_format("inside %s", temp_printable(text_base_name(region->path)))
-               : NULL;
+    bool is_unsafe =
+        subject_is_in(subject, subject->loader, address) || strstr(region->path, ATTACH_LIBRARY);
+    FOR_EACH (allocator, subject->allocators) {
+        is_unsafe |= subject_is_in(subject, *allocator, address);
+    }
+    return is_unsafe ? temp_format("inside %s", temp_printable(text_base_name(region->path)))
+                     : NULL;
 }
 
 static const char *judge_stack(const struct subject *subject, const struct remote_stack *stack,

@@ -102,8 +102,14 @@ static bool check_glibc(const struct subject *subject, unsigned minor) {
 
 static bool check_allocator(struct subject *subject) {
     static const char *const marks[] = {"mcheck", "mallctl", "tc_malloc", "mi_malloc"};
-    const struct loaded_object *allocator = subject->allocator = first_to_export(subject, "malloc");
-    if (!allocator || exports(subject, allocator, "__interceptor_malloc")) {
+    FOR_EACH (object, subject->objects) {
+        if (object == subject->libc ||
+            (object < subject->libc && exports(subject, object, "malloc"))) {
+            VECTOR_PUSH(subject->allocators, object);
+        }
+    }
+    const struct loaded_object *allocator = subject->allocators.items[0];
+    if (exports(subject, allocator, "__interceptor_malloc")) {
         return FAIL("it is built with a sanitizer. Profile a build without -fsanitize.");
     }
     for (size_t i = 0; i < COUNT_OF(marks); i++) {
@@ -162,6 +168,7 @@ enum subject_state subject_survey(struct subject *subject, pid_t pid, int memory
 void subject_free(struct subject *subject) {
     still_free(&subject->map);
     free(subject->objects.items);
+    free(subject->allocators.items);
     *subject = (struct subject){0};
 }
 

@@ -12,8 +12,10 @@ struct subject {
     int memory;       /* its mem file, which the caller owns */
     struct still map; /* nothing is copied into it */
     loaded_object_vector objects;
-    const struct loaded_object *libc, *loader, *allocator; /* the last may be the first */
-    bool is_allocator_known;
+    const struct loaded_object *libc, *loader;
+    /* Those that define malloc, in the loader's order. The first serves, and libc is the last. */
+    VECTOR(const struct loaded_object *) allocators;
+    bool is_allocator_known; /* the first */
     /* These are 0 until the library has been loaded, perhaps by an earlier command. */
     uint64_t note_address;
     struct attach_note note;

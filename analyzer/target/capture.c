@@ -23,15 +23,17 @@ static struct profile_facts facts_of(const struct ledger_copy *copy, enum dump_r
     const struct ledger_identity *identity = &copy->summary.identity;
     uint64_t uptime =
         copy->taken > identity->clock_origin ? copy->taken - identity->clock_origin : 0;
+    const char *unfiled =
+        "part of the profile is missing: the state file or the shared memory could not grow";
+    const char *stranger = "the process has a malloc that heapprof does not know. If that has its "
+                           "own ways to free blocks, some may wrongly show as live.";
     return (struct profile_facts){
         .reason = copy->is_written           ? reason
                   : copy->summary.has_exited ? DUMP_EXIT
                                              : DUMP_KILLED,
-        .warnings =
-            {copy->summary.has_unfiled_part
-                 ? "part of the profile is missing: the state file or the shared memory could not grow"
-                 : NULL,
-             NULL, copy->summary.is_attached ? describe_earlier_blocks(copy) : NULL},
+        .warnings = {copy->summary.has_unfiled_part ? unfiled : NULL,
+                     copy->summary.attachment.has_unknown_allocator ? stranger : NULL,
+                     copy->summary.is_attached ? describe_earlier_blocks(copy) : NULL},
         .time = copy->is_written ? clock_calendar() : identity->started + uptime,
         .uptime = uptime,
         .resident = copy->resident,
@@ -76,7 +78,8 @@ struct profile *capture_profile(const struct ledger_copy *copy, enum dump_reason
     if (pid != 0 && proc_read_status(pid, &status) && status.mapped_bytes > 0) {
         facts.resident = status.resident;
         facts.resident.time = facts.uptime / CLOCK_MILLISECOND;
-        facts.warnings[1] = bypass_explain_emptiness(pid, copy);
+        facts.warnings[1] =
+            facts.warnings[1] ? facts.warnings[1] : bypass_explain_emptiness(pid, copy);
         view.directory = temp_format("/proc/%d", pid);
         search.sysroot = view.root =
             search.sysroot ? search.sysroot : capture_root_of_files(view.directory);

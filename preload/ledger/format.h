@@ -233,6 +233,7 @@ struct attachment_figures {
     uint64_t earlier_anonymous; /* resident or swapped */
     /* By how much the allocator's and the kernel's totals are higher now, if they are. */
     uint64_t heap_growth, mapped_growth;
+    uint64_t has_unknown_allocator;
 };
 
 struct ledger_attachment {

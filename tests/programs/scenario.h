@@ -121,7 +121,10 @@ int main(int count, char **words) { /* NOLINT(misc-definitions-in-headers): one 
         scenario = scenario->next;
     }
     CHECK(scenario);
+    /* A test attaches at the first pause, and reads the profile at the second. */
+    int pauses = getenv("PAUSE_AROUND") && pause_for_test();
     scenario->run();
+    (void)(pauses && pause_for_test());
     return 0;
 }
 

@@ -1,0 +1,194 @@
+/* Programs to attach to. Each pauses once it is set up. */
+#include "scenario.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+
+MALLOC_SITE(earlier)
+MALLOC_SITE(freed)
+MALLOC_SITE(kept)
+MALLOC_SITE(lost)
+MALLOC_SITE(cached)
+
+enum { EARLIER_BLOCKS = 2000, BLOCK = 20000 };
+
+static void *blocks[EARLIER_BLOCKS];
+
+SCENARIO(idle) {
+    while (pause_for_test()) {
+        free(freed(CERTAIN));
+        kept(100);
+    }
+}
+
+void (*global_free)(void *) = free;
+void __libc_free(void *block); /* NOLINT(bugprone-reserved-identifier): glibc's */
+
+/* The arguments are plugins: one for before the attachment, and two for afterwards. */
+SCENARIO(free_in_every_way) {
+    void (**on_heap)(void *) = malloc(sizeof *on_heap);
+    *on_heap = free;
+    uintptr_t disguised = ~(uintptr_t)dlsym(dlopen("libc.so.6", RTLD_NOW), "free");
+    void (*in_old_plugin)(void *) = dlsym(dlopen(arguments[0], RTLD_NOW), "plugin_free");
+    pause_for_test();
+    void *plugin = dlopen(arguments[1], RTLD_LAZY);
+    void (*const ways[])(void *) = {
+        global_free,
+        *on_heap,
+        (void (*)(void *)) ~disguised,
+        __libc_free,
+        in_old_plugin,
+        dlsym(plugin, "plugin_free"),
+        dlsym(dlopen(arguments[2], RTLD_NOW | RTLD_DEEPBIND), "plugin_free")};
+    void *(*allocate)(size_t) = dlsym(plugin, "plugin_allocate");
+    CHECK(*on_heap == free);
+    for (size_t i = 0; i < sizeof ways / sizeof *ways; i++) {
+        /* No two have one address, which would show the first to be gone. */
+        blocks[i] = freed(1000);
+    }
+    for (size_t i = 0; i < sizeof ways / sizeof *ways; i++) {
+        ways[i](blocks[i]);
+    }
+    allocate(5000);
+    pause_for_test();
+}
+
+/* The arguments are functions that free their first argument, or move it to a larger block. */
+SCENARIO(free_by_name) {
+    for (int i = 0; arguments[i]; i++) {
+        blocks[i] = freed(64);
+    }
+    for (int i = 0; arguments[i]; i++) {
+        void *(*function)(void *, size_t, size_t, size_t) = dlsym(RTLD_DEFAULT, arguments[i]);
+        CHECK(function);
+        function(blocks[i], strstr(arguments[i], "alloc") ? 8192 : 64, 16, 16);
+    }
+}
+
+static void fill_cache(void) {
+    for (int i = 0; i < EARLIER_BLOCKS; i++) {
+        blocks[i] = memset(earlier(BLOCK), 1, BLOCK);
+    }
+}
+
+/* Each turn takes a millisecond, and each line of input starts 600 of them. */
+static void serve(void (*take_turn)(int turn)) {
+    fill_cache();
+    for (int turn = 0; pause_for_test();) {
+        for (int i = 0; i < 600; i++) {
+            take_turn(turn++);
+            usleep(1000);
+        }
+    }
+}
+
+SITE static void lose_a_block(int turn) {
+    (void)turn;
+    lost(BLOCK);
+    free(freed(BLOCK));
+}
+
+SCENARIO(leak) {
+    CHECK(prctl(PR_SET_NAME, "ingest") == 0);
+    serve(lose_a_block);
+}
+
+SITE static void renew_a_block(int turn) {
+    free(blocks[turn % EARLIER_BLOCKS]);
+    blocks[turn % EARLIER_BLOCKS] = cached(BLOCK);
+}
+
+SCENARIO(turn_over) {
+    serve(renew_a_block);
+}
+
+SITE static void map_a_segment(int turn) {
+    (void)turn;
+    CHECK(mmap(NULL, MIB, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
+    /* These are mappings of malloc's own. */
+    free(freed(2 * CERTAIN));
+}
+
+SCENARIO(leak_mappings) {
+    serve(map_a_segment);
+}
+
+static void *linger(void *unused) {
+    idle();
+    return unused;
+}
+
+SCENARIO(leave_main_thread) {
+    start_thread(linger, NULL);
+    pthread_exit(NULL);
+}
+
+/* After the first line, a child takes over the input. */
+SCENARIO(fork_later) {
+    pause_for_test();
+    pid_t child = fork();
+    if (child == 0) {
+        kept(CERTAIN);
+        idle();
+        _exit(0);
+    }
+    expect_success(child);
+}
+
+SCENARIO(exec_later) {
+    pause_for_test();
+    kept(100);
+    execl("/proc/self/exe", "attachable", "idle", NULL);
+}
+
+static int print_name(struct dl_phdr_info *loaded, size_t size, void *unused) {
+    (void)size, (void)unused;
+    say(loaded->dlpi_name);
+    return 0;
+}
+
+/* It has an error of each kind to report when the attachment comes. */
+SCENARIO(report_afterwards) {
+    CHECK(!dlopen("/no/such/library", RTLD_NOW));
+    errno = EDOM;
+    pause_for_test();
+    CHECK(errno == EDOM);
+    say(dlerror());
+    dl_iterate_phdr(print_name, NULL);
+    pause_for_test();
+}
+
+static void wait_in_handler(int number) {
+    (void)number;
+    idle();
+}
+
+SCENARIO(stay_in_handler) {
+    signal(SIGUSR1, wait_in_handler);
+    raise(SIGUSR1);
+}
+
+static int wait_in_callback(struct dl_phdr_info *loaded, size_t size, void *unused) {
+    (void)loaded, (void)size, (void)unused;
+    idle();
+    return 1;
+}
+
+static void *sleep_for_good(void *unused) {
+    pause();
+    return unused;
+}
+
+/* The other thread looks safe, and would wait for the loader's lock. */
+SCENARIO(stay_in_loader) {
+    start_thread(sleep_for_good, NULL);
+    dl_iterate_phdr(wait_in_callback, NULL);
+}
+
+SCENARIO(use_up_descriptors) {
+    while (dup(STDIN_FILENO) >= 0) {
+    }
+    idle();
+}
