@@ -2,7 +2,7 @@
 
 .PHONY: bench bench-programs
 BENCHES ?= counts sampled exact mappings latency scale analyzer many_dumps supervisor scraping scan gate \
-	pages watching
+	pages watching attaching
 BENCH_FLAGS := -std=c11 -D_GNU_SOURCE -Iinclude $(WARNINGS) -O2 -g -fno-builtin
 
 $(BUILD)/bench/%: bench/programs/%.c
@@ -17,7 +17,7 @@ $(BUILD)/bench/forward_with_libraries.so: bench/programs/forward.c
 	@mkdir -p $(@D)
 	$(CC) $(BENCH_FLAGS) -shared -fPIC -fno-plt -o $@ $< $(LOADED_LIBRARIES)
 
-bench-programs: $(addprefix $(BUILD)/bench/,busy dumping linked mapping pairs scale timed forward.so \
+bench-programs: $(addprefix $(BUILD)/bench/,attached busy dumping linked mapping pairs scale timed forward.so \
 	forward_with_libraries.so dump_timer.so)
 
 bench: all bench-programs

@@ -329,7 +329,7 @@ static void add_threads(struct view *view) {
                 continue;
             }
             uint32_t number = keyed_add(&texts, &label->text, sizeof label->text);
-            if (number == names.count) {
+            if (number >= names.count) {
                 VECTOR_PUSH(names, name_thread(view, label->text));
                 has_named_threads |= strcmp(label->text, command) != 0;
             }

@@ -139,8 +139,9 @@ static void let_others_go(struct injection *injection) {
             injection->others_left = clock_monotonic();
         }
     }
-    threads->count = 1;
-    *(injection->loan.thread = threads->items) = borrowed;
+    threads->count = 0;
+    VECTOR_PUSH(*threads, borrowed);
+    injection->loan.thread = threads->items;
 }
 
 static bool await_stop(struct injection *injection, uint64_t deadline) {

@@ -133,7 +133,7 @@ const char *safe_moment_find(struct loan *loan, struct pause *pause, const struc
     size_t count = pause->threads.count;
     unsigned walks = 0;
     /* An idle thread is the least likely to hold something that the others wait for. */
-    for (size_t i = 0; i < 2 * count; i++) {
+    for (size_t i = 0; count > 0 && i < 2 * count; i++) {
         struct paused_thread *thread =
             &pause->threads.items[(i + (size_t)attempt * MOST_WALKS) % count];
         bool wants_idle = i < count;

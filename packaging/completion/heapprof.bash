@@ -62,7 +62,8 @@ _heapprof() {
         _heapprof_complete_value "$value"
     elif [[ $current == -* ]]; then
         _heapprof_offer -W "$(awk '{ print $1 }' <<<"$help")"
-    elif [[ $verb =~ ^(serve|scan|watch)$ || ($verb =~ ^(dump|memory)$ && $current == [0-9]*) ]]; then
+    elif [[ $verb =~ ^(attach|serve|scan|watch)$ ||
+        ($verb =~ ^(dump|memory)$ && $current == [0-9]*) ]]; then
         _heapprof_offer -W "$(cd /proc && echo [0-9]*)"
     else
         _heapprof_offer_paths -f

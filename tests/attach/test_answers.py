@@ -44,7 +44,7 @@ def test_a_planted_leak_is_found_and_the_earlier_heap_is_told():
     profile = Profile("heap.pb.gz")
     assert profile.lacks("earlier") and len(numbered_dumps()) == 1
     (warning,) = profile.warnings
-    share = re.fullmatch(rf"{EARLIER} They took up to 38.2 MiB then, which is (\S+)% of .*", warning)
+    share = re.fullmatch(rf"{EARLIER} They took up to 38.2 MiB then, which is (\S+)% .*", warning)
     assert float(share[1]) == pytest.approx(100 * 2000 / (2000 + TURNS), abs=6)
     assert EARLIER in pprof("-top", "heap.pb.gz")
     assert ", attached for " in heapprof("leaks").stdout

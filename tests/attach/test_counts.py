@@ -41,6 +41,12 @@ def test_an_unknown_allocator_that_calls_itself_counts_once_and_is_warned_of(fla
     assert "a malloc that heapprof does not know" in profile.warnings[0]
 
 
+def test_functions_that_begin_oddly_are_hooked():
+    profile = profile_of_scenario(program("counts.c"), "entry_points", 4096,
+                                  preload=[shared_library("odd_prologues.c")])
+    check_entry_points(profile, PLANS["exact"])
+
+
 @pytest.mark.parametrize("name", ["glibc", "jemalloc"])
 def test_threads_that_trade_blocks_are_exact(name):
     check_traded_blocks(profile_of_scenario(program("counts.c"), "threads_trade_blocks",
@@ -61,8 +67,8 @@ def test_bad_alloc_is_thrown_and_sampling_goes_on(name, rate):
     assert profile.counts("after_failures") == (1, CERTAIN, 1, CERTAIN)
 
 
-@pytest.mark.parametrize("flags", [[], ["-fno-plt", "-Wl,-z,relro,-z,now"], ["-fno-pie", "-no-pie"]],
-                         ids=["lazy", "relro", "fixed"])
+@pytest.mark.parametrize("flags", [[], ["-fno-plt", "-Wl,-z,relro,-z,now"],
+                                   ["-fno-pie", "-no-pie"]], ids=["lazy", "relro", "fixed"])
 def test_no_free_is_missed_however_its_address_was_found(flags):
     plugins = [plugin("old_plugin"), plugin("new_plugin"), plugin("deeply_bound")]
     with waiting(program("attachable.c", *flags), "free_in_every_way", *plugins) as process:

@@ -1,5 +1,6 @@
 """The process works as before: after an attachment, and whenever the command is killed."""
 
+import mmap
 import os
 import random
 import signal
@@ -7,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from support.attaching import ATTACH, attach, attached, go_on, has_hooks, waiting
-from support.build import program, system_library
+from support.build import program, shared_library, system_library
 from support.command import heapprof, refusal
 from support.expected import CERTAIN
 from support.hazard import plugin
@@ -67,12 +68,20 @@ def test_the_process_lives_whenever_the_command_is_killed(threads):
     while kills < KILLS // 2:
         with restless(threads) as process:
             for _ in range(2):
-                kills += attach(process.pid, "--for", "1ms", "--rate", "4K", status=None, **meddling(
-                    step=chance.randint(1, steps), signal=int(signal.SIGKILL))).returncode < 0
+                killing = meddling(step=chance.randint(1, steps), signal=int(signal.SIGKILL))
+                kills += attach(process.pid, "--for", "1ms", "--rate", "4K", status=None,
+                                **killing).returncode < 0
                 go_on(process)
             attach(process.pid, "--for", "1ms")
             assert not has_hooks(process.pid)
             wait_until(lambda: descriptors_of(process.pid) == ["0", "1", "2"], time_limit=20)
+
+
+@pytest.mark.parametrize("protection", [mmap.PROT_READ, 0], ids=["running", "in_a_handler"])
+def test_a_thread_in_the_bytes_that_a_hook_replaces_goes_on(protection):
+    with waiting(program("attachable.c"), "stay_in_prologue", protection,
+                 preload=[shared_library("odd_prologues.c")]) as process, attached(process.pid):
+        go_on(process)
 
 
 def test_nothing_of_ours_is_left_to_run():

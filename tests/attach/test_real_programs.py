@@ -100,7 +100,7 @@ def test_nginx_and_its_workers():
             daemon off; worker_processes 2; pid nginx.pid; error_log stderr; events {{}}
             http {{ access_log off; gzip on; gzip_types text/plain; client_body_temp_path t;
                     proxy_temp_path t; fastcgi_temp_path t; uwsgi_temp_path t; scgi_temp_path t;
-                    server {{ listen unix:{directory}/socket; return 200 "{'text ' * 100}"; }} }}""")
+                    server {{ listen unix:{directory}/socket; return 200 "{'text ' * 99}"; }} }}""")
 
         def work():
             with socket.socket(socket.AF_UNIX) as link:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from support.attaching import attach, attached, go_on, has_hooks, waiting
-from support.build import ARM_BUILD, program, system_library
+from support.build import ARM_BUILD, program, shared_library, system_library
 from support.command import COMMAND, refusal
 from support.hazard import in_namespaces, require_root
 from support.process import run_plain, started, wait_until, without_randomisation
@@ -47,7 +47,8 @@ def test_a_static_program_and_one_for_musl():
 def test_too_old_a_glibc():
     """This libc is today's, but for the symbol by which it tells its version."""
     libc = system_library("libc.so.6")
-    symbols = int(re.search(r"\.dynsym +DYNSYM +\w+ (\w+)", run_plain("readelf", "-SW", libc).stdout)[1], 16)
+    sections = run_plain("readelf", "-SW", libc).stdout
+    symbols = int(re.search(r"\.dynsym +DYNSYM +\w+ (\w+)", sections)[1], 16)
     contents = bytearray(libc.read_bytes())
     listing = run_plain("readelf", "--dyn-syms", "-W", libc).stdout
     for index in re.findall(r"(?m)^ *(\d+):.* ABS GLIBC_2\.(?:3[4-9]|[4-9]\d)$", listing):
@@ -137,11 +138,18 @@ def test_a_breakpoint_on_a_function_of_the_allocators():
         assert not has_hooks(process.pid)
 
 
+@pytest.mark.parametrize("flag, cause", [("-DLOOPING", "loops back into its first instructions"),
+                                         ("-DCROWDED", "is too short")])
+def test_a_function_that_has_no_room_for_a_hook(flag, cause):
+    assert re.search(f"valloc in its odd_prologues.so .* {cause}",
+                     refusal_of(*idle(), preload=[shared_library("odd_prologues.c", flag)]))
+
+
 def test_bad_options_are_refused_before_the_pause():
     with waiting(*idle()) as process:
         for words, cause in [(["--for", "soon"], "--for takes"), (["--rate", "0"], "--rate takes"),
-                             (["-o", "no/such/file"], "cannot write"), (["-o", "-"], "needs a file"),
-                             (["--http", "nowhere:x"], "nowhere")]:
+                             (["-o", "no/such/file"], "cannot write"),
+                             (["-o", "-"], "needs a file"), (["--http", "nowhere:x"], "nowhere")]:
             assert cause in refusal("attach", process.pid, *words)
         shutil.copy(COMMAND, "alone")
         assert "cannot find libheapprof-attach.so" in run_plain("./alone", "attach", process.pid,

@@ -9,7 +9,8 @@ import textwrap
 from pathlib import Path
 
 import pytest
-from support.build import BUILD, ROOT
+from support.attaching import go_on, waiting
+from support.build import BUILD, ROOT, program
 from support.process import TIME_LIMIT, run_plain, started
 
 ON_PATH = {"PATH": f"{BUILD}:{os.environ['PATH']}", "HEAPPROF_SEED": "1"}
@@ -17,7 +18,7 @@ ON_PATH = {"PATH": f"{BUILD}:{os.environ['PATH']}", "HEAPPROF_SEED": "1"}
 
 def readme_block(first_word):
     blocks = re.findall(r"(?m)(?:^    .*\n)+", (ROOT / "README.md").read_text())
-    assert len(blocks) == 3, "a new block of the README needs a test"
+    assert len(blocks) == 4, "a new block of the README needs a test"
     (block,) = [block for block in blocks if block.lstrip().startswith(first_word)]
     return textwrap.dedent(block)
 
@@ -50,9 +51,20 @@ def test_the_readmes_signal_and_pprof_commands_work():
     assert re.findall(r"cum%\n.* (\w+)\n", result.stdout) == ["format_reply"]
 
 
+def test_the_readmes_attachment_works():
+    with waiting(program("attachable.c"), "leak") as process:
+        words = readme_block("heapprof attach").replace("PID", str(process.pid))
+        with started("bash", "-c", f"exec {words}", preload=(), env=ON_PATH) as command:
+            assert "attached to" in command.stderr.readline()
+            for _ in range(3):
+                go_on(process)
+            command.terminate()
+            assert re.search("(?m)^growing .* lost  attachable.c:", command.communicate()[0])
+
+
 def test_the_readmes_verbs_work():
     set_up_app()
-    output = run_plain("bash", "-ec", readme_block("heapprof"), env=ON_PATH).stdout
+    output = run_plain("bash", "-ec", readme_block("heapprof run"), env=ON_PATH).stdout
     assert "open_session  leaky.c:" in output and "many tiny short-lived blocks" in output
     assert "<!doctype html>" in output.lower()
 

@@ -58,7 +58,8 @@ def test_top_and_pprof_divide_by_thread():
         "loader": 12_000_000, "ingest": 4_000_000, "worker-1": 4_000_000, "worker-22": 4_000_000}
     assert by_thread("pool", *focus) == {
         "loader": 12_000_000, "ingest": 4_000_000, "worker-#": 8_000_000}
-    assert re.search(r"(?m)^ *7\.6\d* MiB +33\.\d% +worker-#$", heapprof("top", "--by", "pool").stdout)
+    assert re.search(r"(?m)^ *7\.6\d* MiB +33\.\d% +worker-#$",
+                     heapprof("top", "--by", "pool").stdout)
     shown = pprof("-top", "-unit=B", "-tagfocus=thread=ingest", "heap.pb.gz")
     assert re.search(r"(?m)^ *2000000B .* shared$", shown) and "in_pool" not in shown
 

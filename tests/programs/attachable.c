@@ -187,6 +187,42 @@ SCENARIO(stay_in_loader) {
     dl_iterate_phdr(wait_in_callback, NULL);
 }
 
+static char *readable;
+static volatile sig_atomic_t is_released, has_faulted;
+
+static void wait_at_fault(int number) {
+    (void)number;
+    has_faulted = 1;
+    while (!is_released) {
+        usleep(1000);
+    }
+    CHECK(mprotect(readable, 8 * MIB, PROT_READ) == 0);
+}
+
+static void *read_until_released(void *unused) {
+    void (*slow)(void *, void *, size_t, size_t) = dlsym(RTLD_DEFAULT, "cfree");
+    do {
+        slow(NULL, readable, 0, 8 * MIB);
+    } while (!is_released);
+    return unused;
+}
+
+/* With odd_prologues.c, a thread stays at the second instruction of cfree. The argument is the
+ * memory's protection: without any, it is a signal handler that will return there. */
+SCENARIO(stay_in_prologue) {
+    readable = mmap(NULL, 8 * MIB, (int)number_argument(0), MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    signal(SIGSEGV, wait_at_fault);
+    pthread_t thread = start_thread(read_until_released, NULL);
+    do {
+        usleep(20000);
+    } while (number_argument(0) == PROT_NONE && !has_faulted);
+    pause_for_test();
+    is_released = 1;
+    join_thread(thread);
+    CHECK(has_faulted == (number_argument(0) == PROT_NONE));
+    pause_for_test();
+}
+
 SCENARIO(use_up_descriptors) {
     while (dup(STDIN_FILENO) >= 0) {
     }

@@ -124,7 +124,7 @@ SCENARIO(run) {
     sigaddset(&one, SIGUSR1);
     sigprocmask(SIG_BLOCK, &one, NULL);
     uint64_t mask = blocked_signals();
-    pthread_t threads[16];
+    pthread_t threads[16] = {0};
     for (int i = 0; i < number_argument(0); i++) {
         threads[i] = start_thread(work, NULL);
     }

@@ -68,7 +68,7 @@ def profile_of_scenario(*command, rate=1, seed=None, env=None, **options):
 
 
 def code_of(pid, *names):
-    """The first bytes of libc's functions as they are in the process, and as they are in the file."""
+    """The first bytes of libc's functions as they are in the process, and in the file."""
     start, path = re.search(r"(?m)^(\w+)-.* (\S*/libc\.so\.6)$",
                             Path(f"/proc/{pid}/maps").read_text()).groups()
     symbols = run("nm", "-D", path, preload=()).stdout
