@@ -63,7 +63,8 @@ def cost(state: str) -> list[float]:
         elif state in STATES[3:]:
             with attached(running, signal.SIGINT if state == "detached" else signal.SIGKILL):
                 running.ask("time")
-        return [running.ask(question) for question in ["time", "instructions", "reallocs"]]
+        answers = [running.ask(question) for question in ["time", "instructions", "reallocs"]]
+    return answers
 
 
 def main() -> None:
