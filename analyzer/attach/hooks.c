@@ -18,45 +18,43 @@
 #define OF_NEW(symbol) {#symbol, SHAPE_NEW},
 #define OF_DELETE(symbol) {#symbol, SHAPE_FREE},
 
-/* Each counts if an allocator has it. Most are other names of the first few. */
+/* Each counts if an allocator has it, as libc is one. Most are other names of the first few. */
 static const struct named_shape {
     const char *name;
     enum hook_shape shape;
-} ALLOCATOR_FUNCTIONS[] = {{"malloc", SHAPE_DUE_MALLOC},
-                           {"free", SHAPE_FREE},
-                           {"calloc", SHAPE_CALLOC},
-                           {"realloc", SHAPE_REALLOC},
-                           {"reallocarray", SHAPE_REALLOCARRAY},
-                           {"posix_memalign", SHAPE_POSIX_MEMALIGN},
-                           {"aligned_alloc", SHAPE_MEMALIGN},
-                           {"memalign", SHAPE_MEMALIGN},
-                           {"valloc", SHAPE_MALLOC},
-                           {"pvalloc", SHAPE_MALLOC},
-                           {"cfree", SHAPE_FREE},
-                           {"free_sized", SHAPE_FREE},
-                           {"free_aligned_sized", SHAPE_FREE},
-                           {"mallocx", SHAPE_MALLOC},
-                           {"rallocx", SHAPE_REALLOC},
-                           {"dallocx", SHAPE_FREE},
-                           {"sdallocx", SHAPE_FREE},
-                           {"tc_free_sized", SHAPE_FREE},
-                           {"tc_delete", SHAPE_FREE},
-                           {"tc_deletearray", SHAPE_FREE},
-                           {"tc_delete_sized", SHAPE_FREE},
-                           {"tc_deletearray_sized", SHAPE_FREE},
-                           {"mi_free", SHAPE_FREE},
-                           {"mi_cfree", SHAPE_FREE},
-                           {"mi_free_size", SHAPE_FREE},
-                           {"mi_free_aligned", SHAPE_FREE},
-                           {"mi_free_size_aligned", SHAPE_FREE},
-                           NEW_FORMS(OF_NEW) DELETE_FORMS(OF_DELETE)};
-
-/* Where another library has these too, it nearly always hands its calls on to libc's. */
-static const struct named_shape LIBC_FUNCTIONS[] = {{"fork", SHAPE_FORK},
-                                                    {"mmap", SHAPE_MMAP},
-                                                    {"munmap", SHAPE_MUNMAP},
-                                                    {"mremap", SHAPE_MREMAP},
-                                                    {"mprotect", SHAPE_MPROTECT}};
+} FUNCTIONS[] = {{"malloc", SHAPE_DUE_MALLOC},
+                 {"free", SHAPE_FREE},
+                 {"calloc", SHAPE_CALLOC},
+                 {"realloc", SHAPE_REALLOC},
+                 {"reallocarray", SHAPE_REALLOCARRAY},
+                 {"posix_memalign", SHAPE_POSIX_MEMALIGN},
+                 {"aligned_alloc", SHAPE_MEMALIGN},
+                 {"memalign", SHAPE_MEMALIGN},
+                 {"valloc", SHAPE_MALLOC},
+                 {"pvalloc", SHAPE_MALLOC},
+                 {"cfree", SHAPE_FREE},
+                 {"free_sized", SHAPE_FREE},
+                 {"free_aligned_sized", SHAPE_FREE},
+                 {"mallocx", SHAPE_MALLOC},
+                 {"rallocx", SHAPE_REALLOC},
+                 {"dallocx", SHAPE_FREE},
+                 {"sdallocx", SHAPE_FREE},
+                 {"tc_free_sized", SHAPE_FREE},
+                 {"tc_delete", SHAPE_FREE},
+                 {"tc_deletearray", SHAPE_FREE},
+                 {"tc_delete_sized", SHAPE_FREE},
+                 {"tc_deletearray_sized", SHAPE_FREE},
+                 {"mi_free", SHAPE_FREE},
+                 {"mi_cfree", SHAPE_FREE},
+                 {"mi_free_size", SHAPE_FREE},
+                 {"mi_free_aligned", SHAPE_FREE},
+                 {"mi_free_size_aligned", SHAPE_FREE},
+                 {"fork", SHAPE_FORK},
+                 {"mmap", SHAPE_MMAP},
+                 {"munmap", SHAPE_MUNMAP},
+                 {"mremap", SHAPE_MREMAP},
+                 {"mprotect", SHAPE_MPROTECT},
+                 NEW_FORMS(OF_NEW) DELETE_FORMS(OF_DELETE)};
 
 static bool is_within_reach(const struct subject *subject, uint64_t place) {
     bool is = true;
@@ -153,14 +151,8 @@ bool hooks_plan(struct hooks *hooks, const struct subject *subject) {
     hooks->room = subject->note.room != 0 ? subject->note.room : find_room(subject);
     bool is_planned = hooks->room != 0 || FAIL("it has no free address near both libc and its "
                                                "allocator. Start it with heapprof run instead.");
-    for (size_t i = 0; is_planned && i < COUNT_OF(ALLOCATOR_FUNCTIONS); i++) {
-        is_planned = add_to_allocators(hooks, subject, ALLOCATOR_FUNCTIONS[i]);
-    }
-    for (size_t i = 0; is_planned && i < COUNT_OF(LIBC_FUNCTIONS); i++) {
-        Elf64_Sym symbol;
-        is_planned =
-            !link_map_find_entry(subject->memory, subject->libc, LIBC_FUNCTIONS[i].name, &symbol) ||
-            add_hook(hooks, subject, subject->libc, LIBC_FUNCTIONS[i], symbol);
+    for (size_t i = 0; is_planned && i < COUNT_OF(FUNCTIONS); i++) {
+        is_planned = add_to_allocators(hooks, subject, FUNCTIONS[i]);
     }
     return is_planned;
 }

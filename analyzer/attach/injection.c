@@ -180,9 +180,17 @@ static bool run_to(struct injection *injection, const char *label) {
     if (!subject_is_there(injection->subject)) {
         return FAIL("it ended as it was being attached to.");
     }
-    return FAIL("its thread %d was stopped or held up while it worked for us, and was let go. "
-                "It goes back to its own work by itself. Try again.",
-                thread_of(injection));
+    int stop = injection->loan.thread->stop;
+    if (stop == SIGSEGV || stop == SIGBUS || stop == SIGILL || stop == SIGFPE || stop == SIGSYS) {
+        return FAIL(
+            "its thread %d has had a fault (%s) while it worked for us. Please report that.",
+            thread_of(injection), strsignal(stop));
+    }
+    return stop == 0 || stop == LOAN_AT_SYSTEM_CALL
+               ? FAIL("its thread %d has not come back from loading the library, and may be "
+                      "deadlocked. Check that the process still works.",
+                      thread_of(injection))
+               : FAIL("it was stopped as it was being attached to. Try again when it runs.");
 }
 
 static bool write_frame(struct injection *injection, const char *const *names, size_t count) {

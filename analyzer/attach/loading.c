@@ -123,6 +123,7 @@ static bool work_in_pause(struct work *work) {
     struct subject *subject = loading->subject;
     struct injection injection = {subject, &work->pause};
     if (!pause_all(work)) {
+        loading->may_retry = work->pause.has_straggler;
         return false;
     }
     const char *obstacle =
@@ -134,7 +135,7 @@ static bool work_in_pause(struct work *work) {
         loading->may_retry = true;
         return FAIL(
             "none of its threads came to a point where it could safely load a library. "
-            "At the last try, %s. Try again when it is idle, or start it with heapprof run.",
+            "At the last try, %s. If that is not always so, try again. Otherwise start it with heapprof run.",
             obstacle);
     }
     work->main_thread = find_main_thread(subject);
@@ -165,8 +166,9 @@ static bool trace(void *context) {
 }
 
 bool loading_run(struct loading *loading) {
-    struct work work = {
-        loading, remote_stack_open(loading->subject->map.pid), {loading->subject->pid}};
+    struct work work = {loading,
+                        remote_stack_open(loading->subject->map.pid),
+                        {loading->subject->pid, .is_impatient = true}};
     loading->may_retry = !work.unwinder;
     bool is_done = (work.unwinder || FAIL("its map of memory cannot be read.")) &&
                    pause_run_tracer(trace, &work);

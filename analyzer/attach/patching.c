@@ -189,13 +189,16 @@ static bool await_quiet(const struct removal *removal) {
 
 bool patching_remove(struct subject *subject, uint64_t *paused) {
     bool is_done = false;
-    for (int i = 0; !is_done && i < REMOVAL_ATTEMPTS && subject_is_there(subject); i++) {
+    bool has_straggler = false;
+    for (int i = 0; !is_done && !has_straggler && i < REMOVAL_ATTEMPTS && subject_is_there(subject);
+         i++) {
         /* A scan or a debugger may be tracing the process for a moment. */
         if (i > 0) {
             system_sleep(CLOCK_SECOND / REMOVAL_ATTEMPTS);
         }
-        struct removal removal = {subject, {subject->pid}};
+        struct removal removal = {subject, {subject->pid, .is_impatient = true}};
         is_done = pause_run_tracer(trace_removal, &removal);
+        has_straggler = removal.pause.has_straggler;
         *paused += removal.pause.length;
         subject->note.is_quiet = is_done && await_quiet(&removal);
         free(removal.busy.items);

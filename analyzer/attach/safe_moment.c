@@ -14,7 +14,7 @@
 #define STACK_ROOM (UINT64_C(48) << 10)
 /* A thread begins in clone and start_thread, and the first in the two parts of __libc_start_main.
  */
-#define MOST_STARTING_FRAMES 2
+#define STARTING_FRAMES 2
 /* The function `syscall` is shorter than this. */
 #define SYSCALL_FUNCTION_SIZE 64
 
@@ -102,13 +102,17 @@ static const char *judge_frame(const struct subject *subject, uint64_t address) 
 
 static const char *judge_stack(const struct subject *subject, const struct remote_stack *stack,
                                bool is_idle) {
+    /* A handler that ends in a jump to libc leaves no frame of its own. */
+    if (stack->is_in_handler) {
+        return "in a signal handler";
+    }
     const uint64_t *frames = stack->addresses.items;
     size_t first = 0;
     size_t end = stack->addresses.count;
     /* This passes over _start. */
     end -= end > 0 && !subject_is_in(subject, subject->libc, frames[end - 1]);
     size_t outermost = end;
-    while (end > 0 && outermost - end < MOST_STARTING_FRAMES &&
+    while (end > 0 && outermost - end < STARTING_FRAMES &&
            subject_is_in(subject, subject->libc, frames[end - 1])) {
         end--;
     }
@@ -119,7 +123,8 @@ static const char *judge_stack(const struct subject *subject, const struct remot
     for (size_t i = first; !obstacle && i < end; i++) {
         obstacle = judge_frame(subject, frames[i]);
     }
-    bool is_followed = stack->is_whole && end < outermost && first < end;
+    /* A fiber has fewer, and may have the program's data right under its stack. */
+    bool is_followed = stack->is_whole && outermost - end == STARTING_FRAMES;
     return obstacle || is_followed ? obstacle : "on a stack that cannot be followed to its start";
 }
 
@@ -141,6 +146,10 @@ const char *safe_moment_find(struct loan *loan, struct pause *pause, const struc
         if (walks == MOST_WALKS || !loan_prepare(loan, thread, &subject->map, STACK_ROOM) ||
             is_waiting_idly(loan, subject) != wants_idle) {
             continue;
+        }
+        /* Its malloc may have jumped to any other library, and left no frame. */
+        if (!wants_idle && !subject->is_allocator_known) {
+            return "no thread was waiting at a safe point, which an unknown allocator requires";
         }
         walks++;
         struct remote_stack stack = remote_stack_walk(unwinder, thread->id);

@@ -153,8 +153,9 @@ void session_end(struct session *session) {
     FOR_EACH (member, session->members) {
         copy_ledger(session, member);
         if (member->attachment && !attachment_end(member->attachment)) {
-            error_warn("process %d keeps its hooks, which sample nothing: %s", member->pid,
-                       error_text());
+            error_warn(
+                "process %d keeps its hooks until the next attachment, and they sample nothing: %s",
+                member->pid, error_text());
         }
         member->attachment = NULL;
     }

@@ -1,11 +1,13 @@
 #include "target/loan.h"
 
 #include "base/clock.h"
+#include "support/temp.h"
 #include "target/status_file.h"
 #include "target/tracee.h"
 
 #include <string.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 
 bool loan_has_shadow_stack(pid_t thread) {
     struct status_file status;
@@ -22,6 +24,8 @@ bool loan_has_shadow_stack(pid_t thread) {
 #define SHORTEST_STEP (2 * CLOCK_MILLISECOND)
 /* libc puts a thread's descriptor within this many bytes of the top of its stack. */
 #define DESCRIPTOR_ROOM 16384
+/* A descriptor is larger than this. */
+#define DESCRIPTOR_WORDS 220
 
 /* Older headers lack these. */
 enum { GET_RSEQ_CONFIGURATION = 0x420f, GET_DISPATCH_CONFIGURATION = 0x4211 };
@@ -53,18 +57,46 @@ static bool makes_own_calls(pid_t thread) {
     return dispatch.mode == 0;
 }
 
-/* Under the stack of a coroutine there may be no room for the frame, but someone's data.
- * The main stack grows as it is needed. */
+/* Stacks without guard pages make one region together. But libc keeps each one's lowest address and
+ * its size side by side in the descriptor. Returns 0 if they are not there. */
+static uint64_t find_stack_bottom(pid_t thread, const struct user_regs_struct *registers) {
+    uint64_t words[DESCRIPTOR_WORDS] = {0};
+    process_vm_readv(thread, &(struct iovec){words, sizeof words}, 1,
+                     &(struct iovec){(void *)registers->fs_base, sizeof words}, 1, 0);
+    uint64_t highest = 0;
+    for (size_t i = 0; i + 1 < DESCRIPTOR_WORDS; i++) {
+        if (words[i + 1] < words[i] && highest < words[i] && words[i] <= registers->rsp &&
+            words[i] + words[i + 1] - registers->fs_base <= DESCRIPTOR_ROOM) {
+            highest = words[i];
+        }
+    }
+    return highest;
+}
+
+static bool has_room(pid_t thread, const struct region *stack,
+                     const struct user_regs_struct *registers, uint64_t room) {
+    if (strcmp(stack->path, "[stack]") == 0) {
+        /* It is "unlimited" if it is no number. */
+        uint64_t limit =
+            status_file_number_in(temp_format("/proc/%d/limits", thread), "Max stack size", 0);
+        return limit == 0 || stack->end - registers->rsp + room <= limit;
+    }
+    uint64_t bottom = find_stack_bottom(thread, registers);
+    return bottom != 0 && registers->rsp - bottom >= room && registers->rsp - stack->start >= room;
+}
+
+/* Under the stack of a coroutine there may be no room for the frame, but someone's data. */
 static bool is_on_own_stack(const struct still *still, pid_t thread,
                             const struct user_regs_struct *registers, uint64_t room) {
     const struct region *stack = still_region_at(still, registers->rsp);
     uint64_t self = 0;
     return stack && registers->rsp - stack->start >= still->page_size &&
            (strcmp(stack->path, "[stack]") == 0 ||
-            (registers->rsp - stack->start >= room && registers->rsp < registers->fs_base &&
-             stack->end - registers->fs_base < DESCRIPTOR_ROOM &&
+            (registers->rsp < registers->fs_base &&
+             (room > 0 || stack->end - registers->fs_base < DESCRIPTOR_ROOM) &&
              tracee_peek(thread, registers->fs_base, &self, sizeof self) &&
-             self == registers->fs_base));
+             self == registers->fs_base)) &&
+           (room == 0 || has_room(thread, stack, registers, room));
 }
 
 bool loan_prepare(struct loan *loan, struct paused_thread *thread, const struct still *still,

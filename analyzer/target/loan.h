@@ -24,8 +24,8 @@ struct loan {
     uint64_t signal_mask;
 };
 
-/* Returns false if the thread cannot be borrowed just now. The copy needs only its map. This takes
- * Linux 5.13. */
+/* Returns false if the thread cannot be borrowed just now. The copy needs only its map. A stub that
+ * calls nothing needs no `stack_room`. This takes Linux 5.13. */
 bool loan_prepare(struct loan *loan, struct paused_thread *thread, const struct still *still,
                   uint64_t stack_room);
 

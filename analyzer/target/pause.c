@@ -23,6 +23,8 @@
 
 /* The threads that have stopped wait for the last one, so it gets this long at most. */
 #define LONGEST_WAIT (2 * CLOCK_SECOND)
+/* A cgroup that has used up its processor time runs again within half of this. */
+#define IMPATIENT_WAIT (200 * CLOCK_MILLISECOND)
 /* A thread that is let go before it has stopped may see EINTR, so it gets this long at least. */
 #define SHORTEST_WAIT (10 * CLOCK_MILLISECOND)
 #define POLL_INTERVAL (CLOCK_MILLISECOND / 50)
@@ -274,9 +276,11 @@ bool pause_begin(struct pause *pause) {
     pause->deadline = pause->longest != 0 && pause->longest < INT64_MAX - pause->start
                           ? pause->start + pause->longest
                           : INT64_MAX;
+    uint64_t last_stop = pause->start;
     for (int refusals = 0, endings = 0;;) {
         uint64_t waited = clock_monotonic() - pause->start;
         struct round round = make_round(pause);
+        last_stop = round.stopped.count > pause->threads.count ? clock_monotonic() : last_stop;
         free(pause->threads.items);
         pause->threads = round.stopped;
         struct status_file status;
@@ -298,7 +302,9 @@ bool pause_begin(struct pause *pause) {
         if (waited > SHORTEST_WAIT && !pause_is_in_time(pause)) {
             return false;
         }
-        if (waited > LONGEST_WAIT) {
+        if (waited > LONGEST_WAIT ||
+            (pause->is_impatient && pause->start + waited > last_stop + IMPATIENT_WAIT)) {
+            pause->has_straggler = true;
             return explain_straggler(round.straggler ? round.straggler : pause->pid);
         }
         system_sleep(waited < SHORTEST_WAIT ? POLL_INTERVAL : CLOCK_MILLISECOND);

@@ -23,10 +23,12 @@ struct paused_thread {
 
 typedef VECTOR(struct paused_thread) paused_vector;
 
-/* The caller sets the first two fields. Times are nanoseconds on the monotonic clock. */
+/* The caller sets the first three fields. Times are nanoseconds on the monotonic clock. */
 struct pause {
     pid_t pid;
-    uint64_t longest; /* or 0 for no limit */
+    uint64_t longest;   /* or 0 for no limit */
+    bool is_impatient;  /* it gives up soon on a thread that does not stop */
+    bool has_straggler; /* that is why it has failed */
     uint64_t start, deadline, length;
     paused_vector threads; /* by id */
 };

@@ -72,6 +72,7 @@ static int add_frame(Dwfl_Frame *frame, void *context) {
     if (stack->addresses.count == MOST_FRAMES || !dwfl_frame_pc(frame, &address, &is_exact)) {
         return DWARF_CB_ABORT;
     }
+    stack->is_in_handler |= is_exact && stack->addresses.count > 0;
     VECTOR_PUSH(stack->addresses, address - !is_exact);
     return DWARF_CB_OK;
 }

@@ -11,6 +11,7 @@
 /* Free `addresses.items`. */
 struct remote_stack {
     VECTOR(uint64_t) addresses; /* innermost first; each lies within its frame's instruction */
+    bool is_in_handler;         /* a signal has interrupted one of the frames */
     bool is_whole;              /* the tables say that the last frame has no caller */
 };
 

@@ -85,6 +85,8 @@ static int start_library(const struct attach_request *request) {
     unwind_start(request->main_thread);
     /* The map of exact mode would slow every free for good, if the command were killed. */
     attribution_start(request->depth, false);
+    /* Nobody has had the chance to try this program's fibers with us. */
+    attribution_spare_stacks();
     thread_name_use_kernel();
     process_start(&(struct process_options){.on_begin = has_no_state_file});
     gauge_watch_start(request->allocator);

@@ -11,6 +11,7 @@
 #include "sample/filter.h"
 #include "sample/lease.h"
 #include "sample/process.h"
+#include "unwind/fork_gate.h"
 
 #include <sys/mman.h>
 
@@ -128,9 +129,16 @@ static void *wrap_free(PARAMETERS) {
 /* This takes the place of fork handlers, which could not be taken away again. A child samples
  * nothing, since the kernel has wiped its state. */
 static pid_t wrap_fork(PARAMETERS) {
+    if (lease_check() == 0) {
+        return (pid_t)(intptr_t)original(PASS_ON);
+    }
     gauge_watch_before_fork();
+    fork_gate_close();
     pid_t child = (pid_t)(intptr_t)original(PASS_ON);
-    if (child != 0) {
+    if (child == 0) {
+        fork_gate_inherit();
+    } else {
+        fork_gate_open();
         gauge_watch_after_fork_in_parent();
     }
     return child;

@@ -12,10 +12,15 @@
 
 static uint32_t stack_depth;
 static bool uses_map;
+static enum unwind_manner dense_manner = UNWIND_OFTEN, sparse_manner = UNWIND_SELDOM;
 
 void attribution_start(uint32_t depth, bool is_exact) {
     stack_depth = depth;
     uses_map = is_exact;
+}
+
+void attribution_spare_stacks(void) {
+    dense_manner = sparse_manner = UNWIND_ON_SMALL_STACK;
 }
 
 static COLD void change_ledger(struct workspace *workspace, struct ledger *ledger) {
@@ -104,7 +109,7 @@ HOT_PATH ledger_ref attribution_find_site(struct ledger *ledger, enum site_kind 
     }
     bool is_dense = rate <= DENSE_RATE;
     ledger_ref stack =
-        find_stack(ledger, workspace, caller, is_dense ? UNWIND_OFTEN : UNWIND_SELDOM);
+        find_stack(ledger, workspace, caller, is_dense ? dense_manner : sparse_manner);
     uint8_t thread = thread_name_own();
     uint64_t key = (uint64_t)stack << 24 | (uint32_t)thread << 16 | kind << 8 | size_class;
     struct recent_site *recent =

@@ -66,8 +66,10 @@ def test_a_cache_that_turns_over_is_not_called_growing(allocator):
     assert "replacing blocks from before the attachment" in sites["cached"]["evidence"]
 
 
-def test_a_leak_of_mappings_is_found_and_mallocs_own_are_not_counted():
-    result, sites = findings("leak_mappings")
+@pytest.mark.parametrize("allocator", [None, "libtcmalloc_minimal.so.4"])
+def test_a_leak_of_mappings_is_found_and_mallocs_own_are_not_counted(allocator):
+    preload = [system_library(allocator)] if allocator else []
+    result, sites = findings("leak_mappings", preload=preload)
     assert sites["map_a_segment"]["verdict"] == "growing"
     assert mapped(Profile("heap.pb.gz")) == {"map_a_segment": TURNS << 20}
 

@@ -7,7 +7,8 @@ import signal
 from pathlib import Path
 
 import pytest
-from support.attaching import ATTACH, attach, attached, go_on, has_hooks, waiting
+from support.attaching import (ATTACH, attach, attached, go_on, has_hooks, profile_of_scenario,
+                               waiting)
 from support.build import program, shared_library, system_library
 from support.command import heapprof, refusal
 from support.expected import CERTAIN
@@ -21,6 +22,7 @@ ATTACHMENTS = int(os.environ.get("SOAK_ATTACHMENTS", 20))
 # The library is loaded only the first time, so a process is not used for long.
 FOR_EACH_PROCESS = 5
 KILLS = 200
+PTRACE_SEIZE = 0x4206
 
 
 def restless(threads, **options):
@@ -179,6 +181,23 @@ def test_a_process_that_is_stopped_meanwhile_loses_its_hooks_and_stays_stopped()
         wait_until(lambda: status_of(process.pid)["State"].startswith("T"))
         assert not has_hooks(process.pid)
         process.send_signal(signal.SIGCONT)
+
+
+def test_a_thread_that_cannot_stop_holds_up_the_others_only_once():
+    with scenario("vfork_later") as process:
+        with started(*ATTACH, process.pid, **meddling()) as command:
+            assert "attached to" in command.stderr.readline()
+            go_on(process)
+            Path("steps").write_text("")
+            command.terminate()
+            assert "keeps its hooks" in command.communicate(timeout=60)[1]
+        assert noted("step").count(PTRACE_SEIZE) == 2
+
+
+def test_a_sample_takes_little_of_a_fibers_stack(rate):
+    profile = profile_of_scenario(program("attachable.c"), "measure_fiber", rate=rate)
+    assert profile.stack("kept") == ("kept", "allocate_on_fiber")
+    assert int(profile.stdout) < 2560
 
 
 def test_a_scan_finds_no_block_of_ours_afterwards():

@@ -5,6 +5,7 @@ import re
 import shutil
 import signal
 import struct
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -113,12 +114,19 @@ def test_a_process_without_proc():
                                            *after("mount -t tmpfs none /proc"), *idle())
 
 
-@pytest.mark.long
-@pytest.mark.parametrize("name, cause", [("stay_in_handler", r"thread \d+ was inside libc.so.6"),
-                                         ("stay_in_loader", "its loader was locked")])
-def test_no_safe_moment(name, cause):
-    assert re.search(f"safely load a library. At the last try, {cause}",
-                     refusal_of(program("attachable.c"), name))
+def test_no_safe_moment():
+    """Each takes the whole five seconds, so they are tried side by side."""
+    target, shim = program("attachable.c"), shared_library("layered.c")
+    cases = [([target, "stay_in_handler"], r"thread \d+ was in a signal handler"),
+             ([target, "stay_in_frameless_handler"], r"thread \d+ was in"),
+             ([target, "have_small_stacks"], r"thread \d+ was inside libc.so.6"),
+             ([target, "stay_in_loader"], "its loader was locked"),
+             ([*after("ulimit -s 256"), target, "fill_stack"], "no thread .* 48 KiB free"),
+             (["env", f"LD_PRELOAD={shim}", target, "spin"],
+              "no thread .* unknown allocator")]
+    with ThreadPoolExecutor(len(cases)) as pool:
+        for line, (_, cause) in zip(pool.map(lambda case: refusal_of(*case[0]), cases), cases):
+            assert re.search(f"safely load a library. At the last try, {cause}", line)
 
 
 def test_a_process_that_has_no_descriptor_left():

@@ -3,8 +3,11 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <poll.h>
+#include <semaphore.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <ucontext.h>
 
 MALLOC_SITE(earlier)
 MALLOC_SITE(freed)
@@ -170,15 +173,106 @@ SCENARIO(stay_in_handler) {
     raise(SIGUSR1);
 }
 
-static int wait_in_callback(struct dl_phdr_info *loaded, size_t size, void *unused) {
-    (void)loaded, (void)size, (void)unused;
+__attribute__((used)) static sem_t is_resumed;
+
+/* It jumps to sem_wait, and so has no frame. */
+__asm__(
+    ".text\n.globl park\n.type park, @function\npark: lea is_resumed(%rip), %rdi; jmp sem_wait@PLT");
+__attribute__((visibility("hidden"))) void park(int number);
+
+static void *park_for_good(void *unused) {
+    signal(SIGUSR1, park);
+    raise(SIGUSR1);
+    return unused;
+}
+
+/* Waits where it is of no use: for input, but in a callback from libc. */
+static int idle_in_callback(const void *one, const void *other) {
+    usleep(20000);
     idle();
-    return 1;
+    _exit(one == other);
+}
+
+static void stay_busy(void) {
+    qsort(blocks, 2, sizeof *blocks, idle_in_callback);
+}
+
+SCENARIO(stay_in_frameless_handler) {
+    sem_init(&is_resumed, 0, 0);
+    start_thread(park_for_good, NULL);
+    stay_busy();
 }
 
 static void *sleep_for_good(void *unused) {
     pause();
     return unused;
+}
+
+/* Their stacks adjoin, so each but the lowest seems to have plenty of room. */
+SCENARIO(have_small_stacks) {
+    pthread_t thread;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setguardsize(&attributes, 0);
+    pthread_attr_setstacksize(&attributes, 16 * KIB);
+    for (int i = 0; i < 10; i++) {
+        CHECK(pthread_create(&thread, &attributes, sleep_for_good, NULL) == 0);
+    }
+    stay_busy();
+}
+
+SITE static void touch_stack(void) {
+    char more[16 * KIB];
+    memset(more, 0, sizeof more);
+}
+
+/* Run it with a stack of 256 KiB. */
+SCENARIO(fill_stack) {
+    char used[208 * KIB];
+    memset(used, 0, sizeof used);
+    /* The stack's mapping then reaches well below the thread. */
+    touch_stack();
+    idle();
+    CHECK(used[0] == 0);
+}
+
+static ucontext_t fiber, home;
+
+SITE static void allocate_on_fiber(void) {
+    kept(CERTAIN);
+}
+
+/* Prints how much of a fiber's stack its first sample has taken. */
+SCENARIO(measure_fiber) {
+    static char stack[16 * KIB];
+    free(freed(CERTAIN));
+    memset(stack, 1, sizeof stack);
+    getcontext(&fiber);
+    fiber.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+    fiber.uc_link = &home;
+    makecontext(&fiber, allocate_on_fiber, 0);
+    swapcontext(&home, &fiber);
+    dprintf(STDOUT_FILENO, "%zu\n", sizeof stack - strspn(stack, "\1"));
+}
+
+static void *wait_for_vfork_child(void *unused) {
+    /* NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork): its parent cannot be stopped */
+    if (vfork() == 0) {
+        idle(); /* NOLINT(clang-analyzer-unix.Vfork) */
+        _exit(0);
+    }
+    return unused;
+}
+
+SCENARIO(vfork_later) {
+    pause_for_test();
+    join_thread(start_thread(wait_for_vfork_child, NULL));
+}
+
+static int wait_in_callback(struct dl_phdr_info *loaded, size_t size, void *unused) {
+    (void)loaded, (void)size, (void)unused;
+    idle();
+    return 1;
 }
 
 /* The other thread looks safe, and would wait for the loader's lock. */
@@ -221,6 +315,15 @@ SCENARIO(stay_in_prologue) {
     join_thread(thread);
     CHECK(has_faulted == (number_argument(0) == PROT_NONE));
     pause_for_test();
+}
+
+/* It is nearly always in its own code. */
+SCENARIO(spin) {
+    say("ready");
+    while (poll(&(struct pollfd){STDIN_FILENO, POLLIN}, 1, 0) <= 0) {
+        for (volatile int i = 0; i < 1000000; i++) {
+        }
+    }
 }
 
 SCENARIO(use_up_descriptors) {
