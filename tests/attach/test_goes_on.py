@@ -79,6 +79,12 @@ def test_the_process_lives_whenever_the_command_is_killed(threads):
             wait_until(lambda: descriptors_of(process.pid) == ["0", "1", "2"], time_limit=20)
 
 
+def test_a_thread_that_is_nearly_always_inside_malloc_is_borrowed_outside_it():
+    for _ in range(5):
+        with scenario("hammer") as process:
+            attach(process.pid, "--for", "1ms")
+
+
 @pytest.mark.parametrize("protection", [mmap.PROT_READ, 0], ids=["running", "in_a_handler"])
 def test_a_thread_in_the_bytes_that_a_hook_replaces_goes_on(protection):
     with waiting(program("attachable.c"), "stay_in_prologue", protection,

@@ -326,6 +326,22 @@ SCENARIO(spin) {
     }
 }
 
+static void *do_nothing(void *unused) {
+    return unused;
+}
+
+/* It nearly always holds malloc's lock, which is taken once there has been a second thread. */
+SCENARIO(hammer) {
+    join_thread(start_thread(do_nothing, NULL));
+    say("ready");
+    for (unsigned long state = 1; poll(&(struct pollfd){STDIN_FILENO, POLLIN}, 1, 0) <= 0;) {
+        for (int i = 0; i < 10000; i++) {
+            free(blocks[i % 500]);
+            blocks[i % 500] = malloc(2000 + next_random(&state) % 30000);
+        }
+    }
+}
+
 SCENARIO(use_up_descriptors) {
     while (dup(STDIN_FILENO) >= 0) {
     }
