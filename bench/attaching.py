@@ -4,7 +4,7 @@ import contextlib
 import signal
 import subprocess
 from collections.abc import Iterator
-from statistics import mean
+from functools import partial
 
 from measure import BUILD, ROUNDS, alternate, print_table, scratch, summary
 from setups import HEAPPROF
@@ -54,7 +54,7 @@ def pauses(threads: int) -> list[float]:
     return [gaps[0], gaps[2], gaps[3]]
 
 
-def cost(state: str) -> list[float]:
+def cost(questions: list[str], state: str) -> list[float]:
     with contextlib.ExitStack() as stack:
         running = stack.enter_context(
             target(variables=HEAPPROF.variables if state == "preloaded" else ()))
@@ -63,7 +63,7 @@ def cost(state: str) -> list[float]:
         elif state in STATES[3:]:
             with attached(running, signal.SIGINT if state == "detached" else signal.SIGKILL):
                 running.ask("time")
-        answers = [running.ask(question) for question in ["time", "instructions", "reallocs"]]
+        answers = [running.ask(question) for question in questions]
     return answers
 
 
@@ -73,13 +73,13 @@ def main() -> None:
         ["Idle threads", "To attach", "To attach again", "To detach"],
         *([f"{threads:,}", *(summary(column, ".1f") for column in zip(*rounds))]
           for threads, rounds in gaps.items())])
-    costs = alternate(STATES, cost, 3 * ROUNDS)
-    base = costs["unprofiled"]
+    times = alternate(STATES, partial(cost, ["time"]), 3 * ROUNDS)
+    counts = {state: cost(["instructions", "reallocs"], state) for state in STATES}
     print_table("Beside the same process unprofiled", [
         ["", "Time of a pair", "Instructions added to a pair", "to a realloc"],
-        *([state, summary(own[0] / other[0] for own, other in zip(rounds, base)),
-           *(f"{mean(own[i] - other[i] for own, other in zip(rounds, base)):+.1f}" for i in (1, 2))]
-          for state, rounds in costs.items() if state != "unprofiled")])
+        *([state, summary(own[0] / base[0] for own, base in zip(times[state], times[STATES[0]])),
+           *(f"{own - base:+.1f}" for own, base in zip(counts[state], counts[STATES[0]]))]
+          for state in STATES[1:])])
 
 
 if __name__ == "__main__":

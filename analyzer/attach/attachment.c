@@ -12,9 +12,6 @@
 #include <unistd.h>
 
 #define LONGEST_SEARCH (5 * CLOCK_SECOND)
-/* While we search for a safe moment, the process runs for this many times as long as it is paused.
- */
-#define REST_FOR_EACH_PAUSE 4
 
 /* In bytes. The first is the second unless the allocator has a count that can be read. */
 struct size {
@@ -71,7 +68,7 @@ static bool attach(struct attachment *attachment, pid_t pid, uint32_t rate,
         if (is_done || !loading.may_retry || clock_monotonic() > deadline || is_pending(stops)) {
             return is_done;
         }
-        system_sleep(CLOCK_MILLISECOND + REST_FOR_EACH_PAUSE * loading.paused);
+        system_sleep(CLOCK_MILLISECOND + LOADING_REST_FOR_EACH_PAUSE * loading.last_pause);
     }
 }
 

@@ -9,6 +9,7 @@
 #include "ledger/handover_format.h"
 #include "support/error.h"
 #include "support/temp.h"
+#include "target/proc.h"
 #include "target/room.h"
 
 #include <dlfcn.h>
@@ -17,6 +18,9 @@
 #include <unistd.h>
 
 #define STACK_DEPTH 128
+#define FIRST_WAIT (10 * CLOCK_MILLISECOND)
+#define LONGEST_WAIT CLOCK_SECOND
+#define SHORTEST_REST (CLOCK_MILLISECOND / 10)
 
 _Static_assert(CARGO_MOST_FILES <= INJECTION_MOST_FILES &&
                    sizeof(struct attach_request) <= INJECTION_MOST_DATA,
@@ -26,6 +30,8 @@ struct work {
     struct loading *loading;
     struct remote_unwinder *unwinder;
     struct pause pause;
+    pid_t candidate; /* a thread to look at first, or 0 to pause them all at once */
+    bool is_over;    /* they have all been paused */
     uint64_t main_thread;
 };
 
@@ -149,7 +155,7 @@ static bool work_in_pause(struct work *work) {
         return false;
     }
     if (injection.others_left != 0) {
-        loading->paused = injection.others_left - work->pause.start;
+        loading->paused += injection.others_left - work->pause.start;
         if (!pause_all(work)) {
             return false;
         }
@@ -159,19 +165,50 @@ static bool work_in_pause(struct work *work) {
 
 static bool trace(void *context) {
     struct work *work = context;
-    bool is_done = work_in_pause(work);
+    struct loading *loading = work->loading;
+    work->is_over =
+        work->candidate == 0 ||
+        (pause_begin_with(&work->pause, work->candidate) &&
+         !safe_moment_find(&(struct loan){0}, &work->pause, loading->subject, work->unwinder, 0));
+    bool is_done = work->is_over && work_in_pause(work);
     pause_end(&work->pause);
-    work->loading->paused += work->pause.length;
+    loading->paused += work->pause.length;
+    loading->last_pause = work->pause.length;
     return is_done;
 }
 
+/* Returns 0 if no thread is running. */
+static pid_t pick_running(pid_t pid, size_t turn) {
+    pid_vector running = proc_running_threads(pid);
+    pid_t thread = running.count > 0 ? running.items[turn % running.count] : 0;
+    free(running.items);
+    return thread;
+}
+
+/* Each pause starts some timeouts afresh, so it must not come often. Meanwhile only running threads
+ * are stopped, one at a time. The first that is safe stays stopped until the others are. */
 bool loading_run(struct loading *loading) {
-    struct work work = {loading,
-                        remote_stack_open(loading->subject->map.pid),
-                        {loading->subject->pid, .is_impatient = true}};
-    loading->may_retry = !work.unwinder;
-    bool is_done = (work.unwinder || FAIL("its map of memory cannot be read.")) &&
-                   pause_run_tracer(trace, &work);
+    pid_t pid = loading->subject->pid;
+    struct work work = {loading, remote_stack_open(loading->subject->map.pid)};
+    if (!work.unwinder) {
+        loading->may_retry = true;
+        return FAIL("its map of memory cannot be read.");
+    }
+    uint64_t wait = FIRST_WAIT * loading->attempt * loading->attempt * loading->attempt;
+    uint64_t deadline = clock_monotonic() + (wait < LONGEST_WAIT ? wait : LONGEST_WAIT);
+    bool is_done = false;
+    for (size_t turn = 0; !work.is_over; turn++) {
+        uint64_t start = clock_monotonic();
+        work.pause = (struct pause){pid, .is_impatient = true};
+        work.candidate = start < deadline ? pick_running(pid, turn) : 0;
+        if (work.candidate != 0 || start >= deadline) {
+            is_done = pause_run_tracer(trace, &work);
+        }
+        work.is_over |= start >= deadline;
+        if (!work.is_over) {
+            system_sleep(SHORTEST_REST + LOADING_REST_FOR_EACH_PAUSE * work.pause.length);
+        }
+    }
     remote_stack_close(work.unwinder);
     return is_done;
 }

@@ -311,6 +311,19 @@ bool pause_begin(struct pause *pause) {
     }
 }
 
+bool pause_begin_with(struct pause *pause, pid_t thread) {
+    pause->start = clock_monotonic();
+    int stop = seize(thread) == 0 && ptrace(PTRACE_INTERRUPT, thread, 0L, 0L) == 0
+                   ? pause_await_stop(thread, pause->start + IMPATIENT_WAIT)
+                   : 0;
+    if (stop != 0) {
+        struct round round = {0};
+        note_stop(pause, &round, (struct paused_thread){thread, stop});
+        pause->threads = round.stopped;
+    }
+    return stop != 0;
+}
+
 void pause_release(struct paused_thread thread) {
     long signal = thread.stop < NSIG ? thread.stop : 0;
     ptrace(PTRACE_DETACH, thread.id, 0L, signal);

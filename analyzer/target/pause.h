@@ -42,6 +42,8 @@ bool pause_run_tracer(pause_job *job, void *context);
 
 /* Errors call the process "it". Call pause_end after a failure too. */
 bool pause_begin(struct pause *pause);
+/* Stops only this thread, if it stops at once. pause_begin may follow, and pause_end must. */
+bool pause_begin_with(struct pause *pause, pid_t thread);
 /* Runs a job on yet another thread, so that the pause ends at its deadline even if the job hangs.
  */
 bool pause_work(struct pause *pause, pause_job *job, void *context);

@@ -1,6 +1,7 @@
 #include "target/proc.h"
 
 #include "base/quantity.h"
+#include "support/temp.h"
 #include "target/status_file.h"
 
 #include <dirent.h>
@@ -114,4 +115,21 @@ pid_vector proc_find_by_own_pid(pid_t own_pid) {
     }
     free(all.items);
     return pids;
+}
+
+pid_vector proc_running_threads(pid_t pid) {
+    pid_vector running = {0};
+    DIR *threads = opendir(temp_format("/proc/%d/task", pid));
+    for (struct dirent *entry; threads && (entry = readdir(threads));) {
+        pid_t thread;
+        struct status_file status;
+        if (proc_parse_pid(entry->d_name, &thread) && status_file_read(&status, thread) &&
+            *status_file_field(&status, "State") == 'R') {
+            VECTOR_PUSH(running, thread);
+        }
+    }
+    if (threads) {
+        closedir(threads);
+    }
+    return running;
 }

@@ -25,6 +25,9 @@ typedef VECTOR(pid_t) pid_vector;
 /* Adds the descendants of the processes that are in `pids`. */
 void proc_add_descendants(pid_vector *pids);
 
+/* Returns the threads that are running or ready to. The caller frees the items. */
+pid_vector proc_running_threads(pid_t pid);
+
 /* `heapprof run` has a child of this name beside its program. */
 #define PROC_WITNESS_NAME "signal-witness"
 

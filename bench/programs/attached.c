@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 #define RING 256
-#define STEPPED_CALLS 5000
+#define STEPPED_CALLS 10000
 #define TIMED_PAIRS 3000000
 
 static void *ring[RING];
@@ -67,9 +67,10 @@ static __attribute__((noinline)) void toggle_stepping(long is_wanted) {
 #endif
 }
 
-/* The first calls take the samples that teach the unwinder this stack. */
+/* The first calls take the samples that teach the unwinder this stack. libunwind blocks the
+ * signal that stepping needs, so both rounds must call from one place. */
 static double instructions(void (*loop)(long count)) {
-    for (int round = 0; round < 2; round++) {
+    for (volatile int round = 0; round < 2; round++) {
         steps = 0;
         toggle_stepping(round);
         loop(round == 0 ? TIMED_PAIRS / 10 : STEPPED_CALLS);

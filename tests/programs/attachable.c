@@ -2,6 +2,7 @@
 #include "scenario.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <link.h>
 #include <poll.h>
 #include <semaphore.h>
@@ -317,10 +318,12 @@ SCENARIO(stay_in_prologue) {
     pause_for_test();
 }
 
-/* It is nearly always in its own code. */
+/* It is nearly always in its own code, and never waits. */
 SCENARIO(spin) {
+    char byte;
+    CHECK(fcntl(STDIN_FILENO, F_SETFL, O_NONBLOCK) == 0);
     say("ready");
-    while (poll(&(struct pollfd){STDIN_FILENO, POLLIN}, 1, 0) <= 0) {
+    while (read(STDIN_FILENO, &byte, 1) != 0) {
         for (volatile int i = 0; i < 1000000; i++) {
         }
     }
