@@ -151,7 +151,8 @@ static bool await_stop(struct injection *injection, uint64_t deadline) {
         stop = pause_await_stop(thread_of(injection), deadline);
     }
     injection->loan.thread->stop = stop;
-    return stop == LOAN_AT_SYSTEM_CALL;
+    /* The pause may have interrupted it twice, and then the second stop is yet to come. */
+    return loan_is_our_stop(stop);
 }
 
 static bool is_about_to_wait(const struct user_regs_struct *call) {
@@ -169,6 +170,9 @@ static bool run_to(struct injection *injection, const char *label) {
            ptrace(PTRACE_SYSCALL, thread_of(injection), 0L, 0L) == 0 &&
            await_stop(injection, deadline) &&
            ptrace(PTRACE_GETREGS, thread_of(injection), 0L, &now) == 0) {
+        if (injection->loan.thread->stop != LOAN_AT_SYSTEM_CALL) {
+            continue;
+        }
         /* As a call begins, its result reads as ENOSYS. */
         if (now.rip == goal && (int64_t)now.rax != -ENOSYS) {
             return true;
@@ -186,7 +190,7 @@ static bool run_to(struct injection *injection, const char *label) {
             "its thread %d has had a fault (%s) while it worked for us. Please report that.",
             thread_of(injection), strsignal(stop));
     }
-    return stop == 0 || stop == LOAN_AT_SYSTEM_CALL
+    return stop == 0 || loan_is_our_stop(stop)
                ? FAIL("its thread %d has not come back from loading the library, and may be "
                       "deadlocked. Check that the process still works.",
                       thread_of(injection))

@@ -52,8 +52,9 @@ def test_a_restless_program_is_attached_to_again_and_again(threads):
                     go_on(process)
                 profile = Profile("heap.pb.gz")
                 assert profile.losses == {} and "keeps its hooks" not in command.errors
-                # No thread holds more than 64 blocks, or one from the plugin.
-                assert rate != "1" or profile.flat("inuse_objects")["shuffle_blocks"] <= 64 * 4
+                # No thread holds more than 64 blocks, but rows are read at different instants. A
+                # missed free also counts as a loss, as soon as its address is used again.
+                assert rate != "1" or profile.flat("inuse_objects")["shuffle_blocks"] < 2 * 64 * 4
             assert not has_hooks(process.pid)
             go_on(process)
 
