@@ -134,7 +134,7 @@ static void forget_last_attachment(void) {
     }
 }
 
-static long begin(const struct attach_request *request) {
+static long begin_alone(const struct attach_request *request) {
     int error = heapprof_attach_note.room == 0 ? start_library(request) : 0;
     if (error < 0 || unwind_trouble()) {
         return error < 0 ? error : -ELIBBAD;
@@ -150,4 +150,15 @@ static long begin(const struct attach_request *request) {
     process_adopt_ledger(last_ledger);
     gauge_watch_begin_late();
     return 0;
+}
+
+/* Another thread may still be making this call for a command that was killed. */
+static long begin(const struct attach_request *request) {
+    static _Atomic bool is_beginning;
+    if (atomic_exchange(&is_beginning, true)) {
+        return -EAGAIN;
+    }
+    long result = begin_alone(request);
+    is_beginning = false;
+    return result;
 }
