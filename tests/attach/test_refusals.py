@@ -168,7 +168,10 @@ def test_bad_options_are_refused_before_the_pause():
 
 
 @pytest.mark.only_emulated
-def test_on_arm_it_is_refused():
+def test_on_arm_it_is_refused(monkeypatch):
+    # With larger pages, qemu 7 leaves the end of the loader's last page unmapped. The loader puts
+    # thread-local data there, such as the command's error message.
+    monkeypatch.setenv("QEMU_PAGESIZE", "4096")
     with started("sleep", 60, preload=()) as process:
         result = run_plain(ARM_BUILD / "heapprof", "attach", process.pid, status=2)
     assert "attaching works only on x86-64" in result.stderr
