@@ -102,8 +102,29 @@ static bool only_dispatches(struct walk walk, uint32_t caller, uint32_t callee) 
              origin_is_plugin(frame_at(walk, callee)->library)));
 }
 
+/* Returns the depth of the innermost of the script's frames that rank highest, or the depth of the
+ * whole stack if none can be blamed. */
+static uint32_t scripts_frame(struct walk walk) {
+    uint32_t none = walk.row->depth;
+    uint32_t first[SCRIPT_USER + 1] = {0}; /* one more than the depth */
+    for (uint32_t depth = none; depth-- > 0;) {
+        first[origin_rank(walk.origins, walk.row->frames[depth])] = depth + 1;
+    }
+    first[SCRIPT_LAUNCHER] = first[SCRIPT_PACKAGE] != 0 ? 0 : first[SCRIPT_LAUNCHER];
+    for (unsigned rank = SCRIPT_USER; rank > SCRIPT_RUNTIME; rank--) {
+        if (first[rank] != 0) {
+            return first[rank] - 1;
+        }
+    }
+    return none;
+}
+
 static struct blame blame_row(struct walk walk) {
-    uint32_t depth = users_frame(walk);
+    uint32_t depth = scripts_frame(walk);
+    if (depth < walk.row->depth) {
+        return (struct blame){depth, *frame_at(walk, depth), EMPTY_STRING};
+    }
+    depth = users_frame(walk);
     if (depth == walk.row->depth) {
         uint32_t allocating = innermost(walk, ORIGIN_LIBRARY);
         return allocating < depth ? blame_among_libraries(walk, allocating) : blame_frame(walk, 0);

@@ -215,6 +215,7 @@ bool dataset_prepare(struct dataset *dataset, enum dataset_use use,
     loader->options = (struct view_options){.focus = &dataset->focus,
                                             .ignore = &dataset->ignore,
                                             .hide = &dataset->hide,
+                                            .shows_interpreter = dataset->shows_interpreter,
                                             .shown_depth = dataset->shown_depth};
     loader->suppressor.suppressions = dataset->drops_suppressed ? &dataset->suppressions : NULL;
     loader->cut = dataset->cut;

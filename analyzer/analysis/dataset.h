@@ -18,6 +18,7 @@ struct dataset {
     VECTOR(struct profile *) profiles; /* besides those of dataset_add_files */
     const char *wanted_type;           /* a name or a number, or NULL for the default */
     struct pattern focus, ignore, hide, wrappers;
+    bool shows_interpreter;
     enum dataset_cut cut;
     uint32_t shown_depth; /* see struct view_options */
     struct suppressions suppressions;

@@ -1,6 +1,7 @@
 #include "analysis/dump.h"
 
 #include "analysis/blame.h"
+#include "analysis/script.h"
 #include "formats/read.h"
 #include "support/error.h"
 
@@ -133,6 +134,10 @@ static void build_view(struct dump_loader *loader, struct dump *dump) {
     dropped_frames_free(&dropped);
     if (loader->suppressor.suppressions) {
         suppressor_drop_rows(&loader->suppressor, dump->view);
+    }
+    /* Suppressions that were written for other tools name the interpreter's functions. */
+    if (!options.shows_interpreter) {
+        script_hide_interpreter(dump->view);
     }
     if (loader->cut == DATASET_CUT_TO_SITES) {
         blame_cut_to_sites(dump->view, loader->wrappers);

@@ -152,7 +152,7 @@ static void add_rows(struct gathering *gathering, const struct held_dump *dump,
     for (size_t i = 0; i < view->rows.count; i++) {
         const struct row *row = &view->rows.items[i];
         bool is_heap = row->kind == SITE_HEAP;
-        if (row->kind == SITE_RESERVATION || (is_heap && gathering->leaves_out_heap)) {
+        if (site_kind_is_uncounted(row->kind) || (is_heap && gathering->leaves_out_heap)) {
             continue;
         }
         struct holding holding = {dump, row, NULL, blames[i].library, blames[i].depth, sites[i]};

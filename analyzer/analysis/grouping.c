@@ -1,5 +1,6 @@
 #include "analysis/grouping.h"
 
+#include "base/hash.h"
 #include "base/text.h"
 
 #include <inttypes.h>
@@ -12,9 +13,17 @@ uint32_t grouping_add(struct grouping *grouping, const struct frame *frame) {
                         grain == GRAIN_LINE || grain == GRAIN_FILE ? frame->file : EMPTY_STRING,
                         grain == GRAIN_LIBRARY ? frame->library : EMPTY_STRING,
                         grain == GRAIN_LINE ? frame->line : 0, EMPTY_STRING};
+    struct frame group = key;
+    /* Python's modules are full of functions of one name, such as __init__. The directory is left
+     * out, since it may change from one release of a program to the next. */
+    if (grain == GRAIN_FUNCTION && frame->library && strcmp(frame->library, VIEW_PYTHON) == 0) {
+        const char *name = text_base_name(frame->file);
+        key.line = (int64_t)hash_bytes(0, name, strlen(name));
+        group.file = frame->file;
+    }
     uint32_t number = keyed_add(&grouping->numbers, &key, sizeof key);
     if (number == grouping->groups.count) {
-        VECTOR_PUSH(grouping->groups, key);
+        VECTOR_PUSH(grouping->groups, group);
     }
     return number;
 }
@@ -47,6 +56,9 @@ const char *grouping_title(const struct frame *frame) {
         return *frame->file      ? frame->file
                : *frame->library ? frame->library
                                  : temp_copy("[unknown]");
+    }
+    if (*frame->file && frame->line == 0) {
+        return temp_format("%s  %s", frame->function, text_base_name(frame->file));
     }
     return *frame->file ? temp_format("%s  %s:%" PRId64, frame->function,
                                       text_base_name(frame->file), frame->line)

@@ -2,6 +2,7 @@
 
 #include "analysis/blame.h"
 #include "analysis/grouping.h"
+#include "analysis/script.h"
 #include "base/text.h"
 #include "symbols/demangle.h"
 
@@ -198,6 +199,7 @@ void leak_list_add_process(struct leak_list *list, const struct profile *profile
     int64_t lost_before = list->lost.objects;
     struct scanned scanned = open_scanned(list, unsuppressed);
     add_amount(&rest, total_of_rows(&scanned), -1);
+    script_hide_interpreter(&scanned.view);
     add_rows(list, &scanned, rest.objects <= 0);
     view_free(&scanned.view);
     if (rest.objects > 0 && !is_forked) {

@@ -117,9 +117,27 @@ static void judge_libraries(struct origins *origins) {
         library->is_program =
             *library->path &&
             (library == program || is_body_of_program(library->path, origins->program));
-        library->is_foreign = *library->path && !library->is_program &&
+        /* A name in brackets stands for the frames of a script, which are judged one by one. */
+        library->is_foreign = *library->path && *library->path != '[' && !library->is_program &&
                               !symbolizer_is_runtime(library->path) &&
                               (is_of_system || built_elsewhere);
+    }
+}
+
+static void rank_scripts(struct origins *origins) {
+    for (size_t i = 0; i < origins->view->frames.count; i++) {
+        const struct frame *frame = &origins->view->frames.items[i];
+        enum script_rank rank = script_rank(origins->view, frame);
+        if (rank == SCRIPT_NOT) {
+            continue;
+        }
+        if (origins->wrappers && pattern_matches(origins->wrappers, frame->function)) {
+            rank = SCRIPT_RUNTIME;
+        }
+        origins->ranks[i] = (uint8_t)rank;
+        origins->of_frames[i] = rank >= SCRIPT_LAUNCHER  ? ORIGIN_USER
+                                : rank > SCRIPT_STANDARD ? ORIGIN_DEPENDENCY
+                                                         : ORIGIN_WRAPPER;
     }
 }
 
@@ -131,7 +149,9 @@ struct origins origin_begin(const struct view *view, const struct pattern *wrapp
     struct origins origins = {.view = view,
                               .wrappers = wrappers,
                               .program = string_pool_add(view->strings, temp_printable(program)),
-                              .of_frames = NEW(uint8_t, view->frames.count)};
+                              .of_frames = NEW(uint8_t, view->frames.count),
+                              .ranks = NEW(uint8_t, view->frames.count)};
+    rank_scripts(&origins);
     origins.program_is_interpreter =
         pattern_matches_constant(&interpreters, INTERPRETERS, stem_of(origins.program));
     gather_libraries(&origins);
@@ -143,6 +163,7 @@ void origin_end(struct origins *origins) {
     keyed_free(&origins->library_numbers);
     free(origins->libraries.items);
     free(origins->of_frames);
+    free(origins->ranks);
 }
 
 bool origin_is_foreign(const struct origins *origins, const char *library) {

@@ -3,7 +3,7 @@
 #ifndef HEAPPROF_ANALYSIS_ORIGIN_H
 #define HEAPPROF_ANALYSIS_ORIGIN_H
 
-#include "analysis/view.h"
+#include "analysis/script.h"
 #include "support/keyed.h"
 
 enum origin {
@@ -22,7 +22,7 @@ struct origins {
     bool program_is_interpreter;
     struct keyed library_numbers;
     VECTOR(struct library_facts) libraries;
-    uint8_t *of_frames;
+    uint8_t *of_frames, *ranks;
 };
 
 /* `wrappers` are the user's additions, or NULL. */
@@ -31,6 +31,10 @@ void origin_end(struct origins *origins);
 
 /* `frame` is an index into the view's frames. */
 enum origin origin_of(struct origins *origins, uint32_t frame);
+/* A function that the user has named as a wrapper is SCRIPT_RUNTIME. */
+static inline enum script_rank origin_rank(const struct origins *origins, uint32_t frame) {
+    return origins->ranks[frame];
+}
 /* Whether a file holds code that somebody else wrote, whatever its functions are called. */
 bool origin_is_foreign(const struct origins *origins, const char *library);
 /* Whether a file is the program, or the library that holds the body of it. */

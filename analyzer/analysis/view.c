@@ -161,6 +161,26 @@ static uint32_t after_dropped_lines(struct builder *builder, const struct locati
     return 0;
 }
 
+/* Returns false unless the location is Python's or has its name from a perf map. */
+static bool expand_script(struct builder *builder, const struct location *location,
+                          struct span *span) {
+    const struct line *line = location->mapping == PROFILE_NONE && location->line_count == 1
+                                  ? &builder->view->profile->lines.items[location->first_line]
+                                  : NULL;
+    const char *library = !line                                                      ? NULL
+                          : text_after_prefix(line->system_name, PYTHON_NAME_PREFIX) ? VIEW_PYTHON
+                          : text_after_prefix(line->system_name, GENERATED_NAME_PREFIX)
+                              ? GENERATED_CODE
+                              : NULL;
+    if (library) {
+        struct name function = name_of(builder, line->function, NAME_AS_IT_IS);
+        function.symbol = function.shown;
+        add_frame(builder, span, function, name_of(builder, line->file, NAME_AS_IT_IS),
+                  name_of(builder, library, NAME_AS_IT_IS), line->number);
+    }
+    return library != NULL;
+}
+
 static struct span expand(struct builder *builder, const struct location *location,
                           struct comparable comparable) {
     const struct profile *profile = builder->view->profile;
@@ -168,6 +188,9 @@ static struct span expand(struct builder *builder, const struct location *locati
         location->mapping == PROFILE_NONE ? NULL : &profile->mappings.items[location->mapping];
     struct name library = name_of(builder, mapping ? mapping->path : EMPTY_STRING, NAME_AS_IT_IS);
     struct span span = {.first = (uint32_t)builder->location_frames.count};
+    if (expand_script(builder, location, &span)) {
+        return span;
+    }
     uint32_t count = location->line_count > 0 ? location->line_count : 1;
     uint32_t first = after_dropped_lines(builder, location);
     span.marks = first == count ? DROPPED : first > 0 ? CUT : 0;

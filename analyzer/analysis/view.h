@@ -11,10 +11,14 @@
 /* Between different builds, the name of code without a symbol begins with this. */
 #define VIEW_UNNAMED_CODE "[unnamed code in "
 
+/* This stands for the library of a Python frame, as GENERATED_CODE does for a name from a perf map.
+ */
+#define VIEW_PYTHON "[python]"
+
 struct frame {
     const char *function;
     const char *file;    /* may be empty */
-    const char *library; /* a path; may be empty */
+    const char *library; /* as a rule a path; may be empty */
     int64_t line;        /* 0 if it is not known */
     const char *symbol;  /* the function before it was demangled: cut, but not escaped */
 };
@@ -85,6 +89,7 @@ struct view_options {
     const struct profile *counterpart;
     const struct dropped_frames *dropped; /* or NULL */
     const struct pattern *hide;           /* frames to take out of their stacks, or NULL */
+    bool shows_interpreter;               /* for dump.c: its frames stay beside Python's */
     uint32_t shown_depth; /* the frames to show of a finding's stack, or 0 for the usual ones */
 };
 

@@ -52,12 +52,12 @@ static bool try_to_attach(struct attachment *attachment, pid_t pid, struct loadi
     return is_done;
 }
 
-static bool attach(struct attachment *attachment, pid_t pid, uint32_t rate,
+static bool attach(struct attachment *attachment, pid_t pid, struct sampling sampling,
                    const struct cargo *cargo, const sigset_t *stops) {
     uint64_t deadline = clock_monotonic() + LONGEST_SEARCH;
     for (unsigned attempt = 0;; attempt++) {
-        struct loading loading = {&attachment->subject, cargo, NULL,
-                                  &attachment->lease,   rate,  attempt};
+        struct loading loading = {&attachment->subject, cargo,    NULL,
+                                  &attachment->lease,   sampling, attempt};
         bool is_done = try_to_attach(attachment, pid, &loading);
         attachment->paused += loading.paused;
         if (!is_done && loading.has_ledger) {
@@ -117,12 +117,12 @@ static void free_attachment(struct attachment *attachment, bool is_unused) {
     free(attachment);
 }
 
-struct attachment *attachment_begin(pid_t pid, uint32_t rate, const sigset_t *stops) {
+struct attachment *attachment_begin(pid_t pid, struct sampling sampling, const sigset_t *stops) {
     struct attachment *attachment = NEW(struct attachment, 1);
     *attachment = (struct attachment){subject_open_memory(pid), .lease = {{-1}}};
     struct cargo cargo = {0};
     bool is_done = attachment->memory >= 0 && cargo_load(&cargo) &&
-                   attach(attachment, pid, rate, &cargo, stops);
+                   attach(attachment, pid, sampling, &cargo, stops);
     cargo_free(&cargo);
     if (!is_done) {
         free_attachment(attachment, false);

@@ -3,13 +3,14 @@
 #ifndef HEAPPROF_ATTACH_ATTACHMENT_H
 #define HEAPPROF_ATTACH_ATTACHMENT_H
 
+#include "attach/loading.h"
 #include "target/ledger_copy.h"
 
 #include <signal.h>
 
 /* Gives up the search for a safe moment once one of `stops` is pending. Returns NULL on failure,
  * with an error that calls the process "it". */
-struct attachment *attachment_begin(pid_t pid, uint32_t rate, const sigset_t *stops);
+struct attachment *attachment_begin(pid_t pid, struct sampling sampling, const sigset_t *stops);
 
 /* Notes the process's size in its ledger. Call it now and then. Returns false once the process has
  * ended or gone on to another program. */

@@ -74,11 +74,12 @@ static bool begin_ledger(struct work *work, struct injection *injection) {
     struct loading *loading = work->loading;
     const struct hooks *hooks = loading->hooks;
     struct attach_request request = {-1,
-                                     loading->rate,
+                                     loading->sampling.rate,
                                      STACK_DEPTH,
                                      room_is_strict(),
                                      LEASE_MEMORY_CAP,
                                      LEASE_SHARED_SIZE,
+                                     loading->sampling.python,
                                      hooks->room,
                                      work->main_thread,
                                      hooks->items[0].function};

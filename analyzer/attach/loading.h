@@ -10,12 +10,17 @@
 /* While we search for a safe moment, the process runs this many times as long as it is paused. */
 #define LOADING_REST_FOR_EACH_PAUSE 4
 
+struct sampling {
+    uint32_t rate;
+    enum python_mode python;
+};
+
 struct loading {
     struct subject *subject;
     const struct cargo *cargo;
     const struct hooks *hooks;
     struct lease *lease;
-    uint32_t rate;
+    struct sampling sampling;
     unsigned attempt; /* a later one first waits longer for a running thread to be safe */
     /* These are results. */
     uint64_t paused; /* nanoseconds for which threads stood still */

@@ -2,8 +2,8 @@
 #include "attach/attachment.h"
 #include "support/error.h"
 
-struct attachment *attachment_begin(pid_t pid, uint32_t rate, const sigset_t *stops) {
-    (void)pid, (void)rate, (void)stops;
+struct attachment *attachment_begin(pid_t pid, struct sampling sampling, const sigset_t *stops) {
+    (void)pid, (void)sampling, (void)stops;
     error_record("it is not profiled, and attaching works only on x86-64. "
                  "Start it with heapprof run instead.");
     return NULL;

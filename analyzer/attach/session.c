@@ -24,11 +24,12 @@ static int open_root(pid_t pid) {
 }
 
 /* Returns false if the process should be a member and cannot. */
-static bool add_member(struct session *session, pid_t pid, bool may_attach, uint32_t rate) {
+static bool add_member(struct session *session, pid_t pid, bool may_attach,
+                       struct sampling sampling) {
     struct session_member member = {pid};
     enum proc_outcome outcome = proc_copy_ledger(pid, true, &member.copy);
     if (outcome == PROC_NOT_PROFILED && may_attach) {
-        member.attachment = attachment_begin(pid, rate, &session->stops);
+        member.attachment = attachment_begin(pid, sampling, &session->stops);
         if (!member.attachment) {
             return FAIL_IN(temp_format("cannot attach to process %d", pid));
         }
@@ -67,7 +68,7 @@ static void announce(const struct session *session, size_t left_out) {
     }
 }
 
-bool session_begin(struct session *session, pid_t root, bool takes_all, uint32_t rate) {
+bool session_begin(struct session *session, pid_t root, bool takes_all, struct sampling sampling) {
     *session = (struct session){0};
     sigemptyset(&session->stops);
     sigaddset(&session->stops, SIGINT);
@@ -84,7 +85,7 @@ bool session_begin(struct session *session, pid_t root, bool takes_all, uint32_t
         if (*pid == getpid() || has_failed) {
             continue;
         }
-        if (add_member(session, *pid, takes_all || *pid == root, rate)) {
+        if (add_member(session, *pid, takes_all || *pid == root, sampling)) {
             left_out += session->members.count == before && is_running(*pid);
         } else if (*pid == root && (!takes_all || pids.count == 1)) {
             has_failed = true;

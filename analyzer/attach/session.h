@@ -23,7 +23,7 @@ struct session {
 
 /* Blocks the signals that end a session. Fails if there is no member, and else only warns of the
  * processes that are left out. Free the session after a failure too. */
-bool session_begin(struct session *session, pid_t root, bool takes_all, uint32_t rate);
+bool session_begin(struct session *session, pid_t root, bool takes_all, struct sampling sampling);
 /* Returns after so many nanoseconds, at such a signal, or when all the members have ended. */
 void session_wait(struct session *session, uint64_t duration);
 /* Copies each member's ledger, and detaches. */

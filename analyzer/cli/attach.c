@@ -19,6 +19,7 @@ struct plan {
     pid_t pid;
     uint64_t duration, rate;
     const char *out, *address; /* each may be NULL */
+    enum python_mode python;
     struct debug_search search;
 };
 
@@ -26,8 +27,12 @@ static bool read_plan(const struct request *request, struct plan *plan) {
     const char *pid = request->operands.items[0];
     const char *duration = options_value(request, OPTION_FOR);
     const char *rate = options_value(request, OPTION_RATE);
-    *plan = (struct plan){0, UNTIL_STOPPED, USUAL_RATE, options_value(request, OPTION_OUTPUT),
-                          options_value(request, OPTION_HTTP)};
+    *plan = (struct plan){0,
+                          UNTIL_STOPPED,
+                          USUAL_RATE,
+                          options_value(request, OPTION_OUTPUT),
+                          options_value(request, OPTION_HTTP),
+                          PYTHON_OBJECTS};
     if (!proc_parse_pid(pid, &plan->pid)) {
         return FAIL("attach takes a process id, not '%s'", pid);
     }
@@ -37,6 +42,10 @@ static bool read_plan(const struct request *request, struct plan *plan) {
     if (rate && (!quantity_parse_size(rate, &plan->rate) || plan->rate == 0 ||
                  plan->rate > WEIGHT_LARGEST_RATE)) {
         return FAIL("--rate takes a size from 1 to 2G, such as 64K, not '%s'", rate);
+    }
+    const char *python = getenv("HEAPPROF_PYTHON");
+    if (python && *python && !python_mode_parse(python, &plan->python)) {
+        return FAIL("HEAPPROF_PYTHON takes " PYTHON_MODES ", not '%s'", python);
     }
     /* `top -H` shows the ids of threads. */
     struct status_file status;
@@ -124,10 +133,10 @@ static enum status run(const struct request *request) {
     struct archive archive;
     struct session session = {0};
     service_open(&service, plan.pid, &plan.search);
-    bool has_begun =
-        archive_open(&archive, plan.out, &plan.search) &&
-        (!plan.address || service_listen(&service, plan.address)) &&
-        session_begin(&session, plan.pid, options_value(request, OPTION_TREE), (uint32_t)plan.rate);
+    bool has_begun = archive_open(&archive, plan.out, &plan.search) &&
+                     (!plan.address || service_listen(&service, plan.address)) &&
+                     session_begin(&session, plan.pid, options_value(request, OPTION_TREE),
+                                   (struct sampling){(uint32_t)plan.rate, plan.python});
     if (has_begun) {
         sample(&session, &plan, &service);
     }

@@ -61,6 +61,7 @@ static enum dataset_cut choose_cut(const struct request *request) {
 
 bool inputs_read_options(struct dataset *dataset, const struct request *request) {
     dataset->wanted_type = options_value(request, OPTION_SAMPLE_INDEX);
+    dataset->shows_interpreter = options_value(request, OPTION_SHOW_INTERPRETER) != NULL;
     dataset->cut = choose_cut(request);
     bool valid = read_depth(request, &dataset->shown_depth) &&
                  read_pattern(request, OPTION_HIDE, &dataset->hide) &&

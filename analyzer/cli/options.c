@@ -49,6 +49,8 @@ static const struct {
     [OPTION_BLAME] = {"blame", NULL, "look through wrappers and libraries, as leaks does"},
     [OPTION_WRAPPER] = {"wrapper", "REGEX", "blame the callers of these functions"},
     [OPTION_HIDE] = {"hide", "REGEX", "take matching frames out of their stacks"},
+    [OPTION_SHOW_INTERPRETER] = {"show-interpreter", NULL,
+                                 "keep CPython's own frames beside Python's"},
     [OPTION_DEPTH] = {"depth", "N", "show this many frames of each stack; 0 for all"},
     [OPTION_SAMPLE_INDEX] = {"sample-index", "NAME", "the sample type, such as alloc_objects"},
     [OPTION_FOCUS] = {"focus", "REGEX", "only stacks with a matching function or file"},

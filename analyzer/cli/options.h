@@ -42,6 +42,7 @@ enum option {
     OPTION_BLAME,
     OPTION_WRAPPER,
     OPTION_HIDE,
+    OPTION_SHOW_INTERPRETER,
     OPTION_DEPTH,
     OPTION_SAMPLE_INDEX,
     OPTION_FOCUS,
@@ -58,7 +59,8 @@ enum option {
 #define WITH(option) (UINT64_C(1) << OPTION_##option)
 #define WITH_SYMBOLS (WITH(DEBUG_DIR) | WITH(SYSROOT))
 #define WITH_CUTTING (WITH(BLAME) | WITH(WRAPPER) | WITH(HIDE))
-#define WITH_READING (WITH(FOCUS) | WITH(IGNORE) | WITH_SYMBOLS | WITH(NO_SYMBOLIZE))
+#define WITH_READING                                                                               \
+    (WITH(SHOW_INTERPRETER) | WITH(FOCUS) | WITH(IGNORE) | WITH_SYMBOLS | WITH(NO_SYMBOLIZE))
 
 typedef VECTOR(const char *) word_vector;
 

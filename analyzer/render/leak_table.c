@@ -115,6 +115,15 @@ struct cell leak_table_pace_cell(const struct judgement *judgement) {
                          pace, STYLE_PLAIN};
 }
 
+/* With the interpreter's frames hidden, its own mappings seem to come straight from a line. */
+static bool is_of_python_arenas(const struct leak *leak) {
+    enum { ARENA = 1 << 20, OLD_ARENA = 256 << 10 };
+    int64_t bytes = leak->live.value;
+    return leak->kind == SITE_MAPPING &&
+           (bytes == leak->pieces * ARENA || bytes == leak->pieces * OLD_ARENA) &&
+           strcmp(stack_store_frame(&leak->example.stack, 0)->library, VIEW_PYTHON) == 0;
+}
+
 static struct table_row row_of_leak(const struct leak *leak) {
     const struct judgement *judgement = &leak->judgement;
     enum verdict verdict = judgement->verdict;
@@ -124,6 +133,11 @@ static struct table_row row_of_leak(const struct leak *leak) {
     }
     if (leak->kind == SITE_THREAD_STACK && verdict == VERDICT_GROWING) {
         remark = temp_format("threads that still run or were never joined; %s", remark);
+    }
+    if (is_of_python_arenas(leak)) {
+        remark = temp_format("Python's arenas, by the line that found them full "
+                             "(HEAPPROF_PYTHON=objects tells what fills them); %s",
+                             remark);
     }
     struct cell curve = draw_curve(leak, &remark);
     const char *holders = reach_table_describe(leak);

@@ -2,6 +2,7 @@
 
 #include "analysis/callable.h"
 #include "analysis/origin.h"
+#include "analysis/script.h"
 #include "base/text.h"
 #include "symbols/symbolizer.h"
 
@@ -74,17 +75,50 @@ static void write_remainder(FILE *out, uint32_t count) {
     }
 }
 
+static const char *title_with_library(const struct frame *frame) {
+    return *frame->file || script_has(frame) || origin_lacks_name(frame)
+               ? grouping_title(frame)
+               : temp_format("%s  in %s", frame->function, text_base_name(frame->library));
+}
+
+/* Beneath a script's line, two frames tell most: the one that allocated, and what the line called.
+ */
+static void write_beneath_script(FILE *out, const struct example *example) {
+    uint32_t end = example->depth;
+    uint32_t first = 0;
+    while (first + 1 < end && (symbolizer_is_runtime(frame_at(example, first)->library) ||
+                               origin_lacks_name(frame_at(example, first)))) {
+        first++;
+    }
+    for (uint32_t depth = first; depth < end; depth++) {
+        if (depth == first + 1 && end - first > 3) {
+            fprintf(out, "%s\n", frames_in_words(end - first - 2, "more "));
+            depth = end - 1;
+        }
+        fprintf(out, "%s\n", title_with_library(frame_at(example, depth)));
+    }
+}
+
 static void write_usual(FILE *out, const struct example *example) {
+    bool is_script = script_has(frame_at(example, example->depth));
     uint32_t first = callee_depth(example);
     if (*example->library && first > 0) {
         fprintf(out, "%s\n", describe_inside(example, first));
     }
-    write_frames(out, example, first, first + (first < example->depth));
+    if (is_script) {
+        write_beneath_script(out, example);
+    } else {
+        write_frames(out, example, first, first + (first < example->depth));
+    }
     /* What calls main is the same in every program. */
     uint32_t end = example->depth + 1;
     while (end < example->stack.depth &&
            strcmp(frame_at(example, end - 1)->function, "main") != 0) {
         end++;
+    }
+    /* So is what starts a script. */
+    while (is_script && end > example->depth + 1 && !script_has(frame_at(example, end - 1))) {
+        end--;
     }
     uint32_t limit = example->depth + USUAL_FRAMES - (first < example->depth);
     write_frames(out, example, example->depth, end < limit ? end : limit);
@@ -132,7 +166,49 @@ static void fill(struct table_row *row, const struct allowance *allowance) {
     free(text);
 }
 
+#define HOW_TO_NAME "Some generated code has no name. "
+
+/* Returns how to get names for the generated code that may be to blame, or NULL if there is none.
+ */
+static const char *describe_generated(const struct example *example) {
+    static const struct {
+        const char *file, *interpreter, *unnamed, *interpreted;
+    } runtimes[] = {
+        {"node", "Builtins_InterpreterEntryTrampoline",
+         HOW_TO_NAME "Start node with --perf-basic-prof --interpreted-frames-native-stack.",
+         "Interpreted functions have no names. Start node with --perf-basic-prof "
+         "--interpreted-frames-native-stack."},
+        {"jvm.so", "Interpreter",
+         HOW_TO_NAME "Start java with -XX:+PreserveFramePointer, and run jcmd PID Compiler.perfmap "
+                     "before each dump.",
+         "Java's methods have names only once they are compiled, so a callee of the site may be "
+         "to blame."},
+        {"coreclr.so", "", HOW_TO_NAME "Start .NET with DOTNET_PerfMapEnabled=1."}};
+    bool is_script = script_has(frame_at(example, example->depth));
+    uint32_t end = is_script ? example->depth : example->stack.depth;
+    bool has_unnamed = false;
+    const char *advice = HOW_TO_NAME "heapprof reads /tmp/perf-PID.map, if the runtime writes one.";
+    const char *otherwise = NULL;
+    for (uint32_t depth = 0; depth < example->stack.depth; depth++) {
+        const struct frame *frame = frame_at(example, depth);
+        const char *file = text_base_name(frame->library);
+        file += text_after_prefix(file, "lib") ? strlen("lib") : 0;
+        has_unnamed |= depth < end && strcmp(frame->function, GENERATED_CODE) == 0;
+        for (size_t i = 0; i < COUNT_OF(runtimes); i++) {
+            advice = text_after_prefix(file, runtimes[i].file) ? runtimes[i].unnamed : advice;
+            if (depth < end && strcmp(frame->function, runtimes[i].interpreter) == 0) {
+                otherwise = runtimes[i].interpreted;
+            }
+        }
+    }
+    return has_unnamed ? advice : otherwise;
+}
+
 const char *stack_missing_names(const struct example *example) {
+    const char *generated = describe_generated(example);
+    if (generated) {
+        return generated;
+    }
     if (callable_inlined_into(frame_at(example, example->depth))) {
         return "Build with -g to see the source lines of lambdas and closures.";
     }

@@ -40,11 +40,16 @@ bool supervisor_open(struct supervisor *supervisor, const struct supervisor_opti
 bool supervisor_start(struct supervisor *supervisor) {
     struct collector *collector = &supervisor->collector;
     const char *rate = supervisor->options->rate;
+    /* A scan sees only malloc's blocks, so for the gate Python's objects would be cost alone. */
+    const char *python = getenv("HEAPPROF_PYTHON");
+    python = python && *python ? python : supervisor->options->gate ? "frames" : "objects";
     const char *settings[] = {
         temp_format("LD_PRELOAD=%s", supervisor->preload),
         temp_format("HEAPPROF_RUN=%s", collector->roster.reception.invitation),
         temp_format("HEAPPROF_OUT=%s", collector->archive.latest),
-        rate ? temp_format("HEAPPROF_RATE=%s", rate) : NULL, NULL};
+        temp_format("HEAPPROF_PYTHON=%s", python),
+        rate ? temp_format("HEAPPROF_RATE=%s", rate) : NULL,
+        NULL};
     if (!child_start(&supervisor->child, supervisor->options->command, settings)) {
         return false;
     }

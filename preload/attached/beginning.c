@@ -11,6 +11,7 @@
 #include "runtime/allocator_watch.h"
 #include "runtime/gauge_watch.h"
 #include "runtime/mapping_callers.h"
+#include "runtime/python_objects.h"
 #include "runtime/startup.h"
 #include "sample/attribution.h"
 #include "sample/busy.h"
@@ -83,6 +84,7 @@ static int start_library(const struct attach_request *request) {
     allocator_watch_start_late();
     next_isolate(&next);
     unwind_start(request->main_thread);
+    python_start();
     /* The map of exact mode would slow every free for good, if the command were killed. */
     attribution_start(request->depth, false);
     /* Nobody has had the chance to try this program's fibers with us. */
@@ -146,6 +148,7 @@ static long begin_alone(const struct attach_request *request) {
     if (!(last_ledger = make_ledger(request))) {
         return -ENOMEM;
     }
+    python_objects_set_mode(request->python);
     process_set_rate(request->rate);
     process_adopt_ledger(last_ledger);
     gauge_watch_begin_late();

@@ -23,22 +23,6 @@ typedef void *original_function(WORDS);
 /* An allocation of this many times the rate is sampled for certain. */
 #define CERTAIN_FACTOR 64
 
-/* Of the ledger that this thread's countdown was drawn for. */
-static THREAD_LOCAL uint32_t ledger_serial;
-
-static struct sampler_ticket take_ticket(size_t size) {
-    uint32_t serial = (uint32_t)lease_check();
-    if (serial == 0) {
-        countdown_pause();
-        return (struct sampler_ticket){0};
-    }
-    if (serial != ledger_serial) {
-        ledger_serial = serial;
-        countdown_reset();
-    }
-    return sampler_take_ticket(size);
-}
-
 static ALWAYS_INLINE void *call_with_hold(PARAMETERS) {
     uint64_t left = countdown_hold();
     void *result = original(PASS_ON);
@@ -48,7 +32,7 @@ static ALWAYS_INLINE void *call_with_hold(PARAMETERS) {
 
 #define DEFINE_ALLOCATION(name, size)                                                              \
     static NOINLINE void *due_##name(PARAMETERS) {                                                 \
-        struct sampler_ticket ticket = take_ticket(size);                                          \
+        struct sampler_ticket ticket = lease_take_ticket(size);                                    \
         return allocation_end(ticket, call_with_hold(PASS_ON, original), size, UNWIND_CALLER());   \
     }                                                                                              \
     static void *wrap_##name(PARAMETERS) {                                                         \
@@ -71,7 +55,7 @@ static ALWAYS_INLINE void *call_new(PARAMETERS) {
 }
 
 static NOINLINE void *due_new(PARAMETERS) {
-    struct sampler_ticket ticket = take_ticket(first);
+    struct sampler_ticket ticket = lease_take_ticket(first);
     return allocation_end(ticket, call_new(PASS_ON, original), first, UNWIND_CALLER());
 }
 
@@ -82,7 +66,7 @@ static void *wrap_new(PARAMETERS) {
 
 static int wrap_posix_memalign(PARAMETERS) {
     struct sampler_ticket ticket =
-        countdown_take(third) ? take_ticket(third) : (struct sampler_ticket){0};
+        countdown_take(third) ? lease_take_ticket(third) : (struct sampler_ticket){0};
     int error = (int)(intptr_t)call_with_hold(PASS_ON, original);
     if (UNLIKELY(ticket.rate != 0) && error == 0) {
         allocation_end(ticket, *(void **)first, third, UNWIND_CALLER());
@@ -91,7 +75,7 @@ static int wrap_posix_memalign(PARAMETERS) {
 }
 
 static ALWAYS_INLINE void *resize(PARAMETERS, size_t size, bool is_due) {
-    struct sampler_ticket ticket = is_due ? take_ticket(size) : (struct sampler_ticket){0};
+    struct sampler_ticket ticket = is_due ? lease_take_ticket(size) : (struct sampler_ticket){0};
     struct sampler_removal removal;
     sampler_begin_resize(sampler_heap_block((void *)first), &removal);
     void *block = call_with_hold(PASS_ON, original);

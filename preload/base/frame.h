@@ -5,6 +5,7 @@
 #ifndef HEAPPROF_BASE_FRAME_H
 #define HEAPPROF_BASE_FRAME_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define FRAME_ADDRESS_BITS 48
@@ -12,7 +13,7 @@
 enum {
     FRAME_NO_MODULE = 0, /* generated code: the address is the one in memory */
     FRAME_MAIN_MODULE = 1,
-    FRAME_RECORD_MODULE = 0xfffe, /* reserved: the address is a record in the ledger */
+    FRAME_RECORD_MODULE = 0xfffe, /* the address is a record in the ledger */
     FRAME_MARKER_MODULE = 0xffff, /* no code: the address tells which marker */
 };
 
@@ -29,6 +30,10 @@ enum {
 
 static inline uint32_t frame_module(uint64_t frame) {
     return (uint32_t)(frame >> FRAME_ADDRESS_BITS);
+}
+
+static inline bool frame_has_module(uint64_t frame) {
+    return frame_module(frame) != FRAME_NO_MODULE && frame_module(frame) < FRAME_RECORD_MODULE;
 }
 
 static inline uint64_t frame_address(uint64_t frame) {

@@ -2,13 +2,15 @@
 
 #include <string.h>
 
-static bool defines(const struct dynamic_tables *tables, uint32_t index, const char *name) {
+static bool defines(const struct dynamic_tables *tables, uint32_t index, const char *name,
+                    unsigned type) {
     const Elf64_Sym *symbol = &tables->symbols[index];
-    return symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC &&
+    return symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == type &&
            strcmp(tables->names + symbol->st_name, name) == 0;
 }
 
-static uint32_t search_gnu_hash(const struct dynamic_tables *tables, const char *name) {
+static uint32_t search_gnu_hash(const struct dynamic_tables *tables, const char *name,
+                                unsigned type) {
     uint32_t hash = 5381;
     for (const char *letter = name; *letter; letter++) {
         hash = hash * 33 + (uint8_t)*letter;
@@ -20,7 +22,7 @@ static uint32_t search_gnu_hash(const struct dynamic_tables *tables, const char 
     for (; index != 0; index++) {
         /* The low bit of a chain's word marks its end. */
         uint32_t word = buckets[bucket_count + index - first_symbol];
-        if ((word | 1) == (hash | 1) && defines(tables, index, name)) {
+        if ((word | 1) == (hash | 1) && defines(tables, index, name, type)) {
             return index;
         }
         if (word & 1) {
@@ -31,23 +33,31 @@ static uint32_t search_gnu_hash(const struct dynamic_tables *tables, const char 
 }
 
 /* The old table is rare enough that only its count of symbols is worth using. */
-static uint32_t search_all(const struct dynamic_tables *tables, const char *name) {
+static uint32_t search_all(const struct dynamic_tables *tables, const char *name, unsigned type) {
     for (uint32_t index = 1; index < tables->old_hash[1]; index++) {
-        if (defines(tables, index, name)) {
+        if (defines(tables, index, name, type)) {
             return index;
         }
     }
     return 0;
 }
 
-const Elf64_Sym *exports_find_symbol(const struct dynamic_tables *tables, const char *name) {
+static const Elf64_Sym *find(const struct dynamic_tables *tables, const char *name, unsigned type) {
     if (!tables->symbols || !tables->names) {
         return NULL;
     }
-    uint32_t index = tables->gnu_hash   ? search_gnu_hash(tables, name)
-                     : tables->old_hash ? search_all(tables, name)
+    uint32_t index = tables->gnu_hash   ? search_gnu_hash(tables, name, type)
+                     : tables->old_hash ? search_all(tables, name, type)
                                         : 0;
     return index != 0 ? &tables->symbols[index] : NULL;
+}
+
+const Elf64_Sym *exports_find_symbol(const struct dynamic_tables *tables, const char *name) {
+    return find(tables, name, STT_FUNC);
+}
+
+const Elf64_Sym *exports_find_variable(const struct dynamic_tables *tables, const char *name) {
+    return find(tables, name, STT_OBJECT);
 }
 
 void *exports_find_in(const struct image *image, const char *name) {

@@ -11,6 +11,7 @@ struct export {
 };
 
 const Elf64_Sym *exports_find_symbol(const struct dynamic_tables *tables, const char *name);
+const Elf64_Sym *exports_find_variable(const struct dynamic_tables *tables, const char *name);
 void *exports_find_in(const struct image *image, const char *name);
 
 /* These two find the first definition among the images that came with the program. One looks in

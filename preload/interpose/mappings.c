@@ -2,6 +2,7 @@
  * never start the library, and until it has started they go to the kernel. */
 #include "runtime/allocator_watch.h"
 #include "runtime/mapping_callers.h"
+#include "runtime/python_objects.h"
 #include "runtime/startup.h"
 #include "runtime/triggers.h"
 #include "sample/process.h"
@@ -71,9 +72,12 @@ static ALWAYS_INLINE void *map(mmap_function *real, void *hint, size_t size, int
                                           (long)descriptor, offset);
     if (memory != MAP_FAILED) {
         chart(CALLER, MEMORY_MAPPED, memory, size);
+        bool is_arena =
+            maker.origin.stack != 0 && python_objects_lie_in((uintptr_t)CALLER, size, flags);
         record(&(struct space_change){.kind = CHANGE_MAP,
                                       .traits = access_trait(protection) |
-                                                (flags & MAP_NORESERVE ? TRAIT_NO_RESERVE : 0),
+                                                (flags & MAP_NORESERVE ? TRAIT_NO_RESERVE : 0) |
+                                                (is_arena ? TRAIT_ARENA : 0),
                                       .start = (uintptr_t)memory,
                                       .size = whole_pages(size)},
                maker);

@@ -5,6 +5,7 @@
 #ifndef HEAPPROF_LEDGER_ATTACH_FORMAT_H
 #define HEAPPROF_LEDGER_ATTACH_FORMAT_H
 
+#include "base/python_mode.h"
 #include "base/version.h"
 
 #include <stdint.h>
@@ -13,7 +14,7 @@
 #define ATTACH_NOTE_SYMBOL "heapprof_attach_note"
 /* The library stays in the process, and a later command may be another. A new layout of the note,
  * the request or the stubs needs a new number here. */
-#define ATTACH_EDITION HEAPPROF_VERSION " 1"
+#define ATTACH_EDITION HEAPPROF_VERSION " 2"
 /* The loader finds the library, and those that it needs, as descriptors in this directory. */
 #define ATTACH_DIRECTORY "/proc/thread-self/fd"
 
@@ -47,6 +48,7 @@ struct attach_request {
     uint32_t rate, depth;
     uint32_t commits; /* as in struct ledger_home */
     uint64_t memory_cap, shared_size;
+    enum python_mode python;
     /* The rest counts only the first time. */
     uint64_t room;        /* where to map the memory for the stubs */
     uint64_t main_thread; /* the pthread_t of the thread on the kernel's stack, or 0 */

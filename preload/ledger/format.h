@@ -103,18 +103,25 @@ struct ledger_stack {
 };
 
 /* The first two are the heap, and only they count in its totals and its peak. The others have
- * rate 1. A reservation is a mapping that cannot be used yet. */
+ * rate 1. A reservation is a mapping that cannot be used yet. An arena is one that holds Python's
+ * objects, if those are sampled. */
 enum site_kind {
     SITE_HEAP,
     SITE_POOL,
     SITE_MAPPING,
     SITE_THREAD_STACK,
     SITE_RESERVATION,
+    SITE_ARENA,
     SITE_KINDS
 };
 
 static inline bool site_kind_is_heap(unsigned kind) {
     return kind <= SITE_POOL;
+}
+
+/* Their bytes count in no total, and they have no history. */
+static inline bool site_kind_is_uncounted(unsigned kind) {
+    return kind >= SITE_RESERVATION;
 }
 
 /* The table of blocks also has each unbroken piece of a mapping or a reservation, by its start, and
@@ -132,11 +139,13 @@ struct ledger_string {
 };
 
 /* A frame that is no address in an ELF file, such as an interpreter's. A stack refers to it by
- * FRAME_MAKE(FRAME_RECORD_MODULE, its ref). The layout has room for it, but nothing writes one. */
+ * FRAME_MAKE(FRAME_RECORD_MODULE, its ref). */
 struct ledger_source_frame {
     record_tag tag;
     ledger_ref function, file; /* strings */
     uint32_t line;
+    uint32_t first_line;            /* of the function */
+    _Atomic ledger_ref siblings[2]; /* for writers */
 };
 
 /* What sets one site of a stack apart from the others. */
@@ -287,7 +296,8 @@ struct ledger_header {
     _Atomic uint64_t mapped_bytes;       /* live, in mappings and threads */
     _Atomic uint32_t lease;              /* an attached process samples only while this holds */
     ledger_ref attachment;               /* a record, or 0 */
-    uint64_t spare[2];                   /* zeros */
+    _Atomic uint32_t python;             /* see python_state.h: the state << 16 | the version */
+    uint32_t spare[3];                   /* zeros */
     /* These are on a cache line of their own, since samples write them. Times are monotonic. */
     alignas(64) _Atomic uint64_t charged_bytes; /* see peak.h */
     _Atomic uint64_t peak_bytes;

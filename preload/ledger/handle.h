@@ -73,6 +73,7 @@ struct ledger {
     _Atomic uint64_t quiet_time; /* see history.h */
     struct ledger_lane lanes[LEDGER_LANES];
     _Atomic ledger_ref thread_names[LEDGER_THREAD_NAMES]; /* strings, by the writers' numbers */
+    _Atomic ledger_ref source_frames;                     /* the root of their trie */
     struct space space;
     char first_name[PATH_MAX]; /* of its state file */
 };

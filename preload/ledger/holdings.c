@@ -17,7 +17,7 @@ static uint64_t key_of(const struct space_holding *holding) {
 static void count_held(struct ledger *ledger, enum site_kind kind, uint64_t change) {
     /* There is one writer at a time, and the figure orders nothing. */
     _Atomic uint64_t *held = &ledger_header(ledger)->mapped_bytes;
-    if (kind != SITE_RESERVATION) {
+    if (!site_kind_is_uncounted(kind)) {
         atomic_store_explicit(held, atomic_load_explicit(held, memory_order_relaxed) + change,
                               memory_order_relaxed);
     }
@@ -67,7 +67,7 @@ static void count_freed(struct ledger *ledger, enum site_kind kind,
     struct ledger_site *site = ledger_record(ledger, block->site);
     uint64_t born = bin_time_in(ledger, block->born);
     uint64_t freed = bin_time_in(ledger, now);
-    if (born < freed && kind != SITE_RESERVATION) {
+    if (born < freed && !site_kind_is_uncounted(kind)) {
         history_record(ledger, site, block->bytes, born, freed);
     }
     tally_add(&site->freed_late, block->objects, block->bytes);

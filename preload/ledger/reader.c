@@ -57,6 +57,21 @@ const char *reader_string(const struct ledger *ledger, ledger_ref ref) {
                : "";
 }
 
+bool reader_source_frame(const struct ledger *ledger, uint64_t frame, struct source_frame *source) {
+    uint64_t ref = frame_address(frame);
+    const struct ledger_source_frame *record =
+        ref != 0 && ref <= UINT32_MAX ? record_at(ledger, (ledger_ref)ref, sizeof *record) : NULL;
+    /* The load is relaxed, since the link to the stack has published the record. */
+    if (!record || atomic_load_explicit(&record->tag, memory_order_relaxed) >> RECORD_KIND_SHIFT !=
+                       RECORD_SOURCE_FRAME) {
+        return false;
+    }
+    *source = (struct source_frame){reader_string(ledger, record->function),
+                                    reader_string(ledger, record->file), record->line,
+                                    record->first_line};
+    return true;
+}
+
 /* Whether the state file never got this record. What hangs from it is lost, but that is no damage.
  */
 static bool is_unfiled(const struct ledger *ledger, ledger_ref ref) {
@@ -318,6 +333,9 @@ void reader_summarise(const struct ledger *ledger, struct reader_summary *summar
     uint64_t exited = atomic_load_explicit(&header->exited, memory_order_relaxed);
     summary->latest_event = later_of(summary->latest_sample, later_of(freed, exited));
     summary->has_exited = exited != 0;
+    uint32_t python = atomic_load_explicit(&header->python, memory_order_relaxed);
+    summary->python_state = (uint16_t)(python >> 16);
+    summary->python_version = (uint16_t)python;
     summary->is_leased =
         ledger_lease_holds(atomic_load_explicit(&header->lease, memory_order_relaxed));
     const struct ledger_attachment *attachment =

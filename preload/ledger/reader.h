@@ -8,6 +8,7 @@
 #include "base/frame.h"
 #include "ledger/ledger.h"
 #include "ledger/resident_log.h"
+#include "ledger/source_frames.h"
 
 struct site_values {
     uint64_t allocated_objects, allocated_bytes;
@@ -53,6 +54,7 @@ struct reader_summary {
     bool has_unfiled_part, has_unfiled_blocks; /* the state file could not take them */
     bool is_attached, is_leased;
     struct attachment_figures attachment;
+    uint16_t python_state, python_version;
     uint64_t losses[LEDGER_LOSS_KINDS];
 };
 
@@ -84,6 +86,9 @@ const void *reader_record(const struct ledger *ledger, ledger_ref ref, size_t si
 
 /* Returns an empty text unless there is a whole string there. */
 const char *reader_string(const struct ledger *ledger, ledger_ref ref);
+
+/* Returns false unless there is a whole record of a frame there. */
+bool reader_source_frame(const struct ledger *ledger, uint64_t frame, struct source_frame *source);
 
 void reader_summarise(const struct ledger *ledger, struct reader_summary *summary);
 void reader_add_values(struct site_values *totals, const struct site_values *values);

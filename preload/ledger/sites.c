@@ -83,7 +83,7 @@ static NOINLINE ledger_ref copy_stack(struct ledger *ledger, ledger_ref parent,
     uint32_t previous = outer ? frame_module(outer->frames[0]) : FRAME_NO_MODULE;
     for (uint32_t i = count; i-- > 0;) {
         uint32_t id = frame_module(frames[i]);
-        if (id != previous && id != FRAME_NO_MODULE && id != FRAME_MARKER_MODULE &&
+        if (id != previous && frame_has_module(frames[i]) &&
             !sites_add_module(ledger, id, describe)) {
             return 0;
         }
@@ -140,6 +140,13 @@ ledger_ref sites_intern_stack(struct ledger *ledger, ledger_ref parent, const ui
                               uint32_t count, sites_describe_module *describe) {
     ASSERT(count >= 1 && count <= FRAME_MAX_DEPTH + 1);
     return intern_stack(ledger, parent, frames, count, describe);
+}
+
+/* Stacks that are cut at different places share no outer frames, so each is one record. */
+NOINLINE ledger_ref sites_intern_cut_stack(struct ledger *ledger, const uint64_t *frames,
+                                           uint32_t count, sites_describe_module *describe) {
+    ledger_ref end = sites_intern_stack(ledger, 0, &(uint64_t){FRAME_TRUNCATED}, 1, describe);
+    return end != 0 ? sites_intern_stack(ledger, end, frames, count, describe) : 0;
 }
 
 /* Outside the first lane, a site shares no cache line with another. */

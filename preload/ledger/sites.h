@@ -25,6 +25,9 @@ ledger_ref sites_intern_frame(struct ledger *ledger, ledger_ref parent, const ui
                               sites_describe_module *describe);
 ledger_ref sites_intern_stack(struct ledger *ledger, ledger_ref parent, const uint64_t *frames,
                               uint32_t count, sites_describe_module *describe);
+/* The same, for the inner frames of a stack that is too deep. */
+ledger_ref sites_intern_cut_stack(struct ledger *ledger, const uint64_t *frames, uint32_t count,
+                                  sites_describe_module *describe);
 
 /* Returns 0 if `stack` is 0 or the ledger is full. */
 ledger_ref sites_try_to_intern(struct ledger *ledger, ledger_ref stack, struct site_key key);

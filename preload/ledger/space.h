@@ -27,6 +27,7 @@ enum space_trait {
     TRAIT_NO_RESERVE = 2, /* MAP_NORESERVE */
     TRAIT_DETACHED = 4,
     TRAIT_ENDED = 8,
+    TRAIT_ARENA = 16,
 };
 
 /* munmap, mremap and pthread_join are recorded once they have succeeded, and by then another thread

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/version.h"
 #include "ledger/bins.h"
+#include "ledger/python_state.h"
 
 #define LONGEST_COMMENT 512
 
@@ -24,6 +25,18 @@ static void add_attachment(struct profile_sink *sink, const struct attachment_fi
     add(sink, "#" FACT_MAPPED_GROWTH "=%lu", figures->mapped_growth);
 }
 
+static void add_python(struct profile_sink *sink, const struct reader_summary *summary) {
+    char trouble[PYTHON_TROUBLE_CAPACITY];
+    unsigned version = summary->python_version;
+    if (python_describe_trouble(summary->python_state, version, trouble)) {
+        add(sink, WARNING_PREFIX "%s", trouble);
+    } else if (summary->python_state != PYTHON_ABSENT) {
+        add(sink, "#" FACT_PYTHON "=%u.%u", version >> 8, version & 0xff);
+        add(sink, "#" FACT_PYTHON_MODE "=%s",
+            summary->python_state == PYTHON_WITH_OBJECTS ? "objects" : "frames");
+    }
+}
+
 void comments_add(struct profile_sink *sink, const struct reader_summary *summary,
                   const struct profile_facts *facts, uint32_t unnamed_modules) {
     add(sink, "#" FACT_VERSION "=%s", HEAPPROF_VERSION);
@@ -39,6 +52,7 @@ void comments_add(struct profile_sink *sink, const struct reader_summary *summar
     if (summary->is_attached) {
         add_attachment(sink, &summary->attachment);
     }
+    add_python(sink, summary);
     for (size_t kind = 0; kind < LEDGER_LOSS_KINDS; kind++) {
         add(sink, "#" FACT_LOSS_PREFIX "%s=%lu", LOSS_KINDS[kind].name, summary->losses[kind]);
         if (summary->losses[kind] > 0) {

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "profile/aliases.h"
 #include "profile/names.h"
+#include "profile/schema.h"
 
 #include <limits.h>
 
@@ -63,7 +64,7 @@ static const char *name_without_module(uint64_t frame) {
     case FRAME_CGO:
         return "[cgo]";
     default:
-        return "[generated code]";
+        return frame_module(frame) == FRAME_NO_MODULE ? GENERATED_CODE : "[unknown]";
     }
 }
 
@@ -86,7 +87,26 @@ static void add_folded_comment(const struct locations *locations, const char *na
     }
 }
 
-static void add_location(struct locations *locations, struct snapshot_frame *known) {
+/* The system name says what kind of frame it is. Being another than the name, it also keeps pprof
+ * from taking <module> for a C++ template and cutting it away. */
+static void add_script_location(struct locations *locations, struct snapshot_frame *known,
+                                const char *prefix, struct source_frame source) {
+    struct arena *arena = locations->snapshot->arena;
+    struct line line = {printable(arena, *source.function ? source.function : "(anonymous)"), "",
+                        printable(arena, source.file ? source.file : ""), source.line,
+                        .function_start = source.first_line};
+    size_t capacity = strlen(prefix) + strlen(line.function) + 1;
+    char *system_name = ARENA_NEW(arena, char, capacity);
+    if (system_name) {
+        text_format(system_name, capacity, "%s%s", prefix, line.function);
+        line.system_name = system_name;
+    }
+    struct sink_location location = {known->name ? known->frame : 0, PROFILE_NONE, 1, &line};
+    locations->sink->add_location(locations->sink, &location);
+    known->location = locations->count++;
+}
+
+static void add_native_location(struct locations *locations, struct snapshot_frame *known) {
     struct line line = {.function = known->name, .file = ""};
     struct sink_location location = {frame_address(known->frame), PROFILE_NONE, 1, &line,
                                      known->folded_with > 0};
@@ -109,6 +129,18 @@ static void add_location(struct locations *locations, struct snapshot_frame *kno
         add_folded_comment(locations, line.function, known->folded_with);
     }
     known->location = locations->count++;
+}
+
+static void add_location(struct locations *locations, struct snapshot_frame *known) {
+    struct source_frame source = {known->name, known->file, known->line, known->line};
+    if (frame_module(known->frame) == FRAME_RECORD_MODULE &&
+        reader_source_frame(locations->snapshot->ledger, known->frame, &source)) {
+        add_script_location(locations, known, PYTHON_NAME_PREFIX, source);
+    } else if (!known->module && known->name) {
+        add_script_location(locations, known, GENERATED_NAME_PREFIX, source);
+    } else {
+        add_native_location(locations, known);
+    }
 }
 
 /* The C++ library's operators call malloc, so they are on the stack. */

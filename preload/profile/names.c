@@ -3,6 +3,7 @@
 #include "base/frame.h"
 #include "base/system.h"
 #include "base/text.h"
+#include "profile/perf_map.h"
 #include "profile/symbols.h"
 
 #include <errno.h>
@@ -173,5 +174,6 @@ uint32_t names_resolve(struct snapshot *snapshot, const struct names_view *view)
             unnamed++;
         }
     }
+    perf_map_name_frames(snapshot, view->root);
     return unnamed;
 }

@@ -35,7 +35,7 @@ static struct note *take_changes(struct changes *changes, enum note_kind kind,
 
 uint32_t notes_of_site(const struct listed_site *site, const struct moments *moments,
                        struct note *notes) {
-    if (site->reading.kind == SITE_RESERVATION) {
+    if (site_kind_is_uncounted(site->reading.kind)) {
         return 0;
     }
     struct changes changes;

@@ -17,8 +17,10 @@ const struct value_type LABELS[LABEL_COUNT] = {
     [LABEL_BORN] = {"born", "milliseconds"},
 };
 
-const char *const SITE_KIND_NAMES[SITE_KINDS] = {
-    [SITE_MAPPING] = "mapping", [SITE_THREAD_STACK] = "thread", [SITE_RESERVATION] = "reservation"};
+const char *const SITE_KIND_NAMES[SITE_KINDS] = {[SITE_MAPPING] = "mapping",
+                                                 [SITE_THREAD_STACK] = "thread",
+                                                 [SITE_RESERVATION] = "reservation",
+                                                 [SITE_ARENA] = "arena"};
 
 const char *const RESIDENT_FACTS[RESIDENT_FIGURES] = {
     [RESIDENT_TOTAL] = "resident_bytes",     [RESIDENT_ANONYMOUS] = "resident_anonymous_bytes",

@@ -72,6 +72,13 @@ static inline bool sample_type_is(const char *name, enum sample_type type) {
     return strcmp(name, sample_type_name(type)) == 0;
 }
 
+/* The system name of a Python function is its name after the first of these. That of generated code
+ * which a perf map has named begins with the second. Neither has a mapping. */
+#define PYTHON_NAME_PREFIX "py::"
+#define GENERATED_NAME_PREFIX "jit::"
+/* Other generated code has this name. */
+#define GENERATED_CODE "[generated code]"
+
 /* A fact is a comment of the form "#key=value". pprof does not print those. */
 #define FACT_VERSION "heapprof_version"
 #define FACT_PID "pid"
@@ -85,6 +92,9 @@ extern const char *const RESIDENT_FACTS[RESIDENT_FIGURES];
 #define FACT_RESIDENT_HISTORY "resident_history"
 #define FACT_PROFILER_BYTES "profiler_bytes"
 #define FACT_UNNAMED_MODULES "unnamed_modules"
+/* A process whose Python could be read has these: its version, and "frames" or "objects". */
+#define FACT_PYTHON "python"
+#define FACT_PYTHON_MODE "python_mode"
 /* A process that was attached to has these. They are those of struct attachment_figures. */
 #define FACT_EARLIER_HEAP "earlier_heap_bytes"
 #define FACT_EARLIER_ANONYMOUS "earlier_anonymous_bytes"

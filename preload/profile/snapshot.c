@@ -59,9 +59,7 @@ static NOINLINE struct snapshot_frame *intern_frame(struct snapshot *snapshot, u
     known->number = HASH_COUNT(snapshot->frames);
     known->location = PROFILE_NONE;
     HASH_ADD(hh, snapshot->frames, frame, sizeof frame, known);
-    uint32_t id = frame_module(frame);
-    if (id != FRAME_NO_MODULE && id != FRAME_MARKER_MODULE &&
-        (known->module = intern_module(snapshot, id))) {
+    if (frame_has_module(frame) && (known->module = intern_module(snapshot, frame_module(frame)))) {
         known->next_in_module = known->module->frames;
         known->module->frames = known;
         known->module->frame_count++;

@@ -12,12 +12,14 @@
 struct snapshot_frame {
     uint64_t frame;
     uint32_t number;                /* in the stacks of the sites */
-    struct snapshot_module *module; /* NULL for markers and generated code */
+    struct snapshot_module *module; /* NULL for markers, Python and generated code */
     struct snapshot_frame *next_in_module;
     const char *name;  /* set by names_resolve, if it finds one */
     uint32_t location; /* its index in the profile, or PROFILE_NONE until a stack has used it */
     /* How many other functions have the same code. It is set with the name. */
     uint32_t folded_with;
+    uint32_t line;    /* with the file, for generated code whose name has them */
+    const char *file; /* or NULL */
     UT_hash_handle hh;
 };
 

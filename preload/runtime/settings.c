@@ -128,6 +128,10 @@ static bool parse_depth(const char *text) {
     return parse_bounded(text, 1, FRAME_MAX_DEPTH, &settings.depth);
 }
 
+static bool parse_python(const char *text) {
+    return python_mode_parse(text, &settings.python);
+}
+
 static bool parse_max_memory(const char *text) {
     return quantity_parse_size(text, &settings.max_memory) &&
            settings.max_memory >= LEDGER_SMALLEST_CAP;
@@ -188,6 +192,7 @@ static const struct variable {
     {"INTERVAL", parse_interval, "off", "a time such as 30s, 5m or 1h"},
     {"KEEP", parse_keep, "all", "all, or a number up to 10000"},
     {"DEPTH", parse_depth, "128", "a number from 1 to 1024"},
+    {"PYTHON", parse_python, "frames", PYTHON_MODES},
     {"MAX_MEMORY", parse_max_memory, "1G", "a size of 128K or more"},
     {"GAUGES", parse_gauges, "1", "1 or 0"},
     {"STATE_DIR", parse_state_directory, "off", "a directory with a name of usual length"},

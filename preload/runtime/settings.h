@@ -4,6 +4,7 @@
 
 #include "base/compiler.h"
 #include "base/log.h"
+#include "base/python_mode.h"
 
 #include <limits.h>
 #include <stdbool.h>
@@ -19,6 +20,7 @@ struct settings {
     uint64_t interval;     /* nanoseconds; 0 for off */
     uint32_t keep;         /* up to OUTPUT_MOST_KEPT, or DUMP_FILES_KEEP_ALL */
     uint32_t depth;
+    enum python_mode python;
     uint64_t max_memory;
     bool seeded;
     uint64_t seed;

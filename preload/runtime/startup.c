@@ -13,6 +13,7 @@
 #include "runtime/handover.h"
 #include "runtime/layering.h"
 #include "runtime/mapping_callers.h"
+#include "runtime/python_objects.h"
 #include "runtime/state_file.h"
 #include "runtime/thread_watch.h"
 #include "runtime/triggers.h"
@@ -111,6 +112,10 @@ static void start_profiling(void) {
     }
     bypass_start();
     start_unwinder();
+    if (settings.python != PYTHON_OFF) {
+        python_objects_set_mode(settings.python);
+        python_start();
+    }
     attribution_start(settings.depth, settings.rate == 1);
     output_start(settings.out, settings.keep);
     countdown_set_rate(settings.rate);

@@ -3,6 +3,7 @@
 #include "base/frame.h"
 #include "base/hash.h"
 #include "ledger/sites.h"
+#include "python/interpreter.h"
 #include "sample/thread_name.h"
 #include "sample/workspace.h"
 #include "unwind/registry.h"
@@ -34,18 +35,11 @@ static COLD void change_ledger(struct workspace *workspace, struct ledger *ledge
     }
 }
 
-/* Stacks that are cut at different places share no outer frames, so each is one record. */
-static NOINLINE ledger_ref intern_cut_stack(struct ledger *ledger, const struct last_stack *last) {
-    ledger_ref end = sites_intern_frame(ledger, 0, &(uint64_t){FRAME_TRUNCATED}, registry_describe);
-    return end != 0 ? sites_intern_stack(ledger, end, last_stack_frames(last), last->depth,
-                                         registry_describe)
-                    : 0;
-}
-
 static NOINLINE ledger_ref intern_new_frames(struct ledger *ledger, struct workspace *workspace) {
     struct last_stack *last = &workspace->last;
     if (UNLIKELY(last_stack_is_too_deep(last))) {
-        return intern_cut_stack(ledger, last);
+        return sites_intern_cut_stack(ledger, last_stack_frames(last), last->depth,
+                                      registry_describe);
     }
     uint32_t count = last->kept_count < last->frame_count ? last->kept_count : last->frame_count;
     ledger_ref stack = workspace->stacks[count];
@@ -89,6 +83,11 @@ static ALWAYS_INLINE ledger_ref find_stack(struct ledger *ledger, struct workspa
     struct last_stack *last = &workspace->last;
     unwind_stack(last, caller, manner);
     ASSERT(last->has_marker || is_met_rightly(last, caller, manner));
+    ledger_ref woven;
+    if (UNLIKELY(python_state() != PYTHON_ABSENT) &&
+        python_find_stack(ledger, last, &workspace->python, &woven)) {
+        return woven;
+    }
     return last->frame_count <= last->kept_count && LIKELY(last->frame_count <= last->depth)
                ? workspace->stacks[last->frame_count]
                : intern_new_frames(ledger, workspace);

@@ -1,6 +1,7 @@
 #include "sample/lease.h"
 
 #include "sample/busy.h"
+#include "sample/countdown.h"
 #include "sample/process.h"
 
 bool lease_is_needed;
@@ -17,4 +18,19 @@ uint64_t lease_check(void) {
     }
     busy_end();
     return serial;
+}
+
+struct sampler_ticket lease_take_ticket(size_t size) {
+    /* Of the ledger that this thread's countdown was drawn for. */
+    static THREAD_LOCAL uint32_t ledger_serial;
+    uint32_t serial = (uint32_t)lease_check();
+    if (serial == 0) {
+        countdown_pause();
+        return (struct sampler_ticket){0};
+    }
+    if (serial != ledger_serial) {
+        ledger_serial = serial;
+        countdown_reset();
+    }
+    return sampler_take_ticket(size);
 }

@@ -5,6 +5,7 @@
 #define HEAPPROF_SAMPLE_WORKSPACE_H
 
 #include "ledger/format.h"
+#include "python/stacks.h"
 #include "unwind/last_stack.h"
 
 #define WORKSPACE_RECENT_BITS 7
@@ -21,6 +22,7 @@ struct workspace {
     uint32_t number;        /* its index in the pool, from 0 */
     uint64_t ledger_serial; /* of the ledger that the references are into */
     struct last_stack last;
+    struct python_room *python;
     struct recent_site recent_sites[1 << WORKSPACE_RECENT_BITS];
     /* The stack of each number of outer frames, from 0 up to the last stack's `kept_count`. */
     ledger_ref stacks[];

@@ -30,6 +30,24 @@ void last_stack_start(struct last_stack *last, uint32_t depth, void *room) {
     last->words[0] = (struct stack_word){&zero, 1};
 }
 
+/* The frames that have no level are the innermost, and are always from the latest walk. */
+void last_stack_positions(const struct last_stack *last, uintptr_t *positions, uint32_t count) {
+    const struct stack_level *level = last->innermost;
+    uint32_t index = 0;
+    for (const struct walked *step = last->walked;
+         index < count && index < last->frame_count - level->frame_count; step++) {
+        if (step->frame != 0) {
+            positions[index++] = step->at.sp;
+        }
+    }
+    for (; index < count; level--) {
+        ASSERT(level > last->levels);
+        if (level->frame_count != level[-1].frame_count) {
+            positions[index++] = level->at.sp;
+        }
+    }
+}
+
 /* A library may be looked at only while its code is on the stack. So the inner ones come first. */
 bool last_stack_has_plugins(const struct last_stack *last, uint32_t count) {
     for (uint32_t checked = 0; count-- > 0; checked |= last->plugins[count].bit) {

@@ -85,6 +85,9 @@ static inline bool last_stack_is_too_deep(const struct last_stack *last) {
     return last->frame_count - last->has_marker > last->depth;
 }
 
+/* Gives the stack pointer of each of the innermost `count` frames, as it made its call. */
+void last_stack_positions(const struct last_stack *last, uintptr_t *positions, uint32_t count);
+
 bool last_stack_has_plugins(const struct last_stack *last, uint32_t count);
 
 /* Returns the innermost word that has changed. The words are read in the order of a walk, so none

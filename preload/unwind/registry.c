@@ -24,6 +24,7 @@ static struct record main_program;
 /* A record is complete before it is linked in: the release in `add` pairs with the acquires. */
 static const struct record *_Atomic chains[CHAINS];
 static _Atomic uint32_t last_id = FRAME_MAIN_MODULE;
+static void (*watcher)(const struct image *image, const struct module *module);
 
 /* Returns the segment's contents, or NULL if they are not all in memory. */
 static const void *contents(const struct image *image, const Elf64_Phdr *header) {
@@ -77,6 +78,10 @@ void registry_start(void) {
     }
 }
 
+void registry_watch(void (*on_new)(const struct image *image, const struct module *module)) {
+    watcher = on_new;
+}
+
 static const struct record *find(const struct record *record, uint64_t hash,
                                  const struct module_build *build) {
     while (record && (record->hash != hash || !module_same_build(&record->module.build, build))) {
@@ -118,6 +123,9 @@ static COLD const struct record *add(const struct image *image, uint64_t hash) {
            !(rival = find(record->next, hash, &record->module.build))) {
         if (atomic_compare_exchange_weak_explicit(chain, &record->next, record,
                                                   memory_order_acq_rel, memory_order_acquire)) {
+            if (watcher) {
+                watcher(image, &record->module);
+            }
             return record;
         }
     }

@@ -9,6 +9,9 @@
 /* Registers the main program as FRAME_MAIN_MODULE. Call it once, after image_start. */
 void registry_start(void);
 
+/* Has this called for each library as it gets its id. Call it before the first walk. */
+void registry_watch(void (*on_new)(const struct image *image, const struct module *module));
+
 /* Returns the image's module, or NULL if there is no memory or no id left. */
 const struct module *registry_identify(struct image *image);
 

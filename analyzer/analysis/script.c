@@ -1,0 +1,99 @@
+#include "analysis/script.h"
+
+#include "base/text.h"
+
+#define PACKAGE_FILES "/(site|dist)-packages/|[.](egg|whl)/|/node_modules/"
+#define STANDARD_FILES "/lib(64)?/python3[.]?[0-9]+t?([.]zip)?/"
+/* V8's and HotSpot's own pieces of code have no file, and are not named like a method. */
+#define RUNTIME_FUNCTIONS                                                                          \
+    "^[^ ]+ (java|javax|jdk|sun|com[.]sun)[.]|\\[(System|Microsoft)[.][^]]*\\] [^ ]*::"
+#define METHODS "^[^ :]+ .*[(].*[)]"
+#define INTERPRETER_FILES "(^|/)(lib)?python[0-9.]*[dt]?([.]so[0-9.]*)?$"
+#define INTERPRETER_FUNCTIONS "^_?Py[A-Za-z]*_"
+
+static bool is_of(const struct frame *frame, const char *library) {
+    return strcmp(frame->library, library) == 0;
+}
+
+static enum script_rank rank_python(const struct view *view, const struct frame *frame) {
+    static struct pattern packages;
+    static struct pattern standard;
+    const char *directory_end = strrchr(frame->file, '/');
+    if (frame->file[0] == '<') {
+        return text_after_prefix(frame->file, "<frozen ") ? SCRIPT_RUNTIME : SCRIPT_FILELESS;
+    }
+    if (pattern_recall(view->memo, &packages, PACKAGE_FILES, frame->file)) {
+        return SCRIPT_PACKAGE;
+    }
+    if (pattern_recall(view->memo, &standard, STANDARD_FILES, frame->file)) {
+        return SCRIPT_STANDARD;
+    }
+    return directory_end && directory_end - frame->file >= 3 &&
+                   text_after_prefix(directory_end - 3, "bin/") &&
+                   strcmp(frame->function, "<module>") == 0 && !strchr(directory_end, '.')
+               ? SCRIPT_LAUNCHER
+               : SCRIPT_USER;
+}
+
+static enum script_rank rank_generated(const struct view *view, const struct frame *frame) {
+    static struct pattern packages;
+    static struct pattern runtime;
+    static struct pattern methods;
+    if (*frame->file) {
+        return text_after_prefix(frame->file, "node:")                             ? SCRIPT_RUNTIME
+               : pattern_recall(view->memo, &packages, PACKAGE_FILES, frame->file) ? SCRIPT_PACKAGE
+                                                                                   : SCRIPT_USER;
+    }
+    return pattern_recall(view->memo, &methods, METHODS, frame->function) &&
+                   !pattern_recall(view->memo, &runtime, RUNTIME_FUNCTIONS, frame->function)
+               ? SCRIPT_USER
+               : SCRIPT_RUNTIME;
+}
+
+bool script_has(const struct frame *frame) {
+    return is_of(frame, VIEW_PYTHON) || is_of(frame, GENERATED_CODE);
+}
+
+enum script_rank script_rank(const struct view *view, const struct frame *frame) {
+    return is_of(frame, VIEW_PYTHON)      ? rank_python(view, frame)
+           : is_of(frame, GENERATED_CODE) ? rank_generated(view, frame)
+                                          : SCRIPT_NOT;
+}
+
+/* A program that has the interpreter linked into it keeps its own frames. */
+static bool is_interpreter(const struct view *view, const struct frame *frame,
+                           const char *program) {
+    static struct pattern files;
+    static struct pattern functions;
+    return pattern_recall(view->memo, &files, INTERPRETER_FILES, frame->library) ||
+           (frame->library == program &&
+            pattern_recall(view->memo, &functions, INTERPRETER_FUNCTIONS, frame->function));
+}
+
+void script_hide_interpreter(struct view *view) {
+    const char *python = string_pool_find(view->strings, VIEW_PYTHON);
+    if (!python || view->profile->mappings.count == 0) {
+        return;
+    }
+    const char *program =
+        string_pool_find(view->strings, temp_printable(view->profile->mappings.items[0].path));
+    bool *is_hidden = NEW(bool, view->frames.count);
+    for (size_t i = 0; i < view->frames.count; i++) {
+        is_hidden[i] = is_interpreter(view, &view->frames.items[i], program);
+    }
+    FOR_EACH (row, view->rows) {
+        uint32_t *frames = view->stacks.items + (row->frames - view->stacks.items);
+        uint32_t depth = row->depth;
+        bool has_python = false;
+        for (uint32_t i = 0; i < depth && !has_python; i++) {
+            has_python = view->frames.items[frames[i]].library == python;
+        }
+        row->depth = has_python ? 0 : depth;
+        for (uint32_t i = 0; has_python && i < depth; i++) {
+            if (!is_hidden[frames[i]]) {
+                frames[row->depth++] = frames[i];
+            }
+        }
+    }
+    free(is_hidden);
+}

@@ -1,0 +1,48 @@
+#include "python/layout.h"
+
+#include "base/compiler.h"
+
+const struct python_layout PYTHON_LAYOUTS[] = {
+    {9, PAIRING_ONE_TO_ONE, LINES_STEPS, .header_size = 16, .arena_bits = 18,
+     .thread = {.id = 176, .frame = 24},
+     .frame = {.previous = 24, .code = 32, .instruction = 104, .index_unit = 1},
+     .code = {.size = 176, .name = 112, .file = 104, .first_line = 40, .lines = 120},
+     .string = {48, 72, 2}},
+    {10, PAIRING_ONE_TO_ONE, LINES_RANGES, .header_size = 16, .arena_bits = 20,
+     .thread = {.id = 176, .frame = 24},
+     .frame = {.previous = 24, .code = 32, .instruction = 96, .index_unit = 2},
+     .code = {.size = 176, .name = 112, .file = 104, .first_line = 40, .lines = 120},
+     .string = {48, 72, 2}},
+    {11, PAIRING_C_FRAME, LINES_LOCATIONS, .header_size = 16, .arena_bits = 20,
+     .thread = {.id = 152, .c_frame = 56, .frame = 8}, .previous_c_frame = 16,
+     .frame = {.previous = 48, .code = 32, .instruction = 56, .is_entry = 68, .owner = 69},
+     .code = {184, 120, 112, .first_line = 72, .lines = 136, .first_traceable = 168},
+     .string = {48, 72, 2}},
+    {12, PAIRING_ENTRY, LINES_LOCATIONS, .header_size = 16, .arena_bits = 20,
+     .thread = {.id = 136, .c_frame = 56, .frame = 0},
+     .frame = {.previous = 8, .code = 0, .instruction = 56, .owner = 70},
+     .code = {192, 120, 112, .first_line = 68, .lines = 136, .first_traceable = 176},
+     .string = {40, 56, 2}},
+    {13, PAIRING_ENTRY, LINES_LOCATIONS, .header_size = 16, .arena_bits = 20,
+     .thread = {.id = 152, .frame = 72},
+     .frame = {.previous = 8, .code = 0, .instruction = 56, .owner = 70},
+     .code = {200, 120, 112, .first_line = 68, .lines = 136, .first_traceable = 184},
+     .string = {40, 56, 2}},
+    {13, PAIRING_ENTRY, LINES_LOCATIONS, .header_size = 32, .arena_bits = 20,
+     .thread = {.id = 152, .frame = 72},
+     .frame = {.previous = 8, .code = 0, .instruction = 56, .owner = 70},
+     .code = {216, 136, 128, .first_line = 84, .lines = 152, .first_traceable = 200},
+     .string = {56, 72, 2}},
+    {14, PAIRING_ENTRY, LINES_LOCATIONS, .header_size = 16, .arena_bits = 20,
+     .thread = {.id = 152, .frame = 72},
+     .frame = {.previous = 8, .code = 0, .instruction = 56, .owner = 74},
+     .code = {208, 120, 112, .first_line = 68, .lines = 136, .first_traceable = 192},
+     .string = {40, 56, 2}},
+    {14, PAIRING_ENTRY, LINES_LOCATIONS, .header_size = 32, .arena_bits = 20,
+     .thread = {.id = 152, .frame = 72},
+     .frame = {.previous = 8, .code = 0, .instruction = 56, .owner = 78, .copy_index = 72},
+     .code = {232, 136, 128, .first_line = 84, .lines = 152, .first_traceable = 208, .copies = 224},
+     .string = {56, 72, 8}},
+};
+
+const size_t PYTHON_LAYOUT_COUNT = COUNT_OF(PYTHON_LAYOUTS);
