@@ -20,7 +20,8 @@ lint-format:
 	@clang-format --dry-run --Werror $(CODE)
 
 lint-tidy: $(PROTO_H)
-	@printf '%s\n' $(filter %.c,$(CODE)) | $(TIDY) $(LANGUAGE) -fno-caret-diagnostics
+	@printf '%s\n' $(filter %.c,$(CODE)) | $(TIDY) $(LANGUAGE) -fno-caret-diagnostics \
+		-isystem "$$($(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')"
 	@printf '%s\n' $(filter %.cc,$(CODE)) | $(TIDY) -std=c++17 -fsized-deallocation -Iinclude \
 		-fno-caret-diagnostics
 

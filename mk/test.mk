@@ -44,6 +44,7 @@ test: all checked fuzzers units $(BUILD)/demo/leaky
 # This also runs the tests marked `full`, whose programs are slow to install.
 compat: all checked
 	@scripts/install-packages compat
+	@scripts/fetch-pythons $(BUILD)/pythons
 	$(PYTEST) -n auto -k 'compat or full' -m ''
 
 soak: all checked

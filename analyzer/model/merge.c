@@ -1,6 +1,7 @@
 #include "model/merge.h"
 
 #include "base/hash.h"
+#include "base/system.h"
 #include "model/parts.h"
 
 #include <string.h>
@@ -16,6 +17,7 @@ struct addition {
     struct merge *merge;
     const struct profile *profile;
     uint32_t *mappings, *locations; /* for each of the profile's, its index in the sum plus 1 */
+    const char *command;            /* or NULL */
     VECTOR(uint32_t) stack;
     VECTOR(struct label) labels;
     byte_vector key;
@@ -122,6 +124,13 @@ static void translate_stack(struct addition *addition, const struct sample *samp
     }
 }
 
+/* A thread that was never named has its program's name. That would keep the rows of copies of a
+ * program apart. */
+static bool is_programs_name(const struct addition *addition, const struct label *label) {
+    return addition->command && strcmp(label->key, LABEL_THREAD) == 0 &&
+           strncmp(label->text, addition->command, SYSTEM_THREAD_NAME_SIZE - 1) == 0;
+}
+
 /* A profile gives a row's rate only if that is not the process's latest. In a sum each row has it,
  * since processes can differ, and a row must keep its labels when a process changes its rate. */
 static void translate_labels(struct addition *addition, const struct sample *sample) {
@@ -134,7 +143,9 @@ static void translate_labels(struct addition *addition, const struct sample *sam
         struct label label = profile->labels.items[sample->first_label + i];
         has_size |= strcmp(label.key, LABELS[LABEL_SIZE_CLASS].type) == 0 && label.number != 0;
         has_rate |= strcmp(label.key, LABELS[LABEL_RATE].type) == 0;
-        VECTOR_PUSH(addition->labels, profile_own_label(sum, label));
+        if (!is_programs_name(addition, &label)) {
+            VECTOR_PUSH(addition->labels, profile_own_label(sum, label));
+        }
     }
     if (has_size && !has_rate && profile_rate(profile) > 0) {
         struct label rate = {LABELS[LABEL_RATE].type, "", LABELS[LABEL_RATE].unit,
@@ -180,7 +191,8 @@ void merge_add(struct merge *merge, const struct profile *profile, const int *fa
                size_t count) {
     merge->sum = merge->sum ? merge->sum : empty_like(profile, count);
     struct addition addition = {merge, profile, NEW(uint32_t, profile->mappings.count),
-                                NEW(uint32_t, profile->locations.count)};
+                                NEW(uint32_t, profile->locations.count),
+                                profile_fact(profile, FACT_COMMAND)};
     if (merge->sum->mappings.count == 0 && profile->mappings.count > 0) {
         add_mapping(&addition, 0);
     }

@@ -1,5 +1,6 @@
 #include "render/listing.h"
 
+#include "base/text.h"
 #include "render/cells.h"
 #include "support/format.h"
 
@@ -76,7 +77,10 @@ void listing_print(const struct top_entry *function, const struct top *lines,
                        format_share((double)function->cum.value, (double)lines->total.value));
     VECTOR(struct top_entry) own = {0};
     FOR_EACH (entry, lines->entries) {
-        if (entry->where.function == function->where.function) {
+        /* A Python function is also told by its file. */
+        if (entry->where.function == function->where.function &&
+            (!*function->where.file || strcmp(text_base_name(entry->where.file),
+                                              text_base_name(function->where.file)) == 0)) {
             VECTOR_PUSH(own, *entry);
         }
     }

@@ -81,13 +81,17 @@ static const char *title_with_library(const struct frame *frame) {
                : temp_format("%s  in %s", frame->function, text_base_name(frame->library));
 }
 
+static bool tells_little(const struct frame *frame) {
+    return symbolizer_is_runtime(frame->library) || origin_lacks_name(frame) ||
+           text_after_prefix(frame->file, "<frozen importlib");
+}
+
 /* Beneath a script's line, two frames tell most: the one that allocated, and what the line called.
  */
 static void write_beneath_script(FILE *out, const struct example *example) {
     uint32_t end = example->depth;
     uint32_t first = 0;
-    while (first + 1 < end && (symbolizer_is_runtime(frame_at(example, first)->library) ||
-                               origin_lacks_name(frame_at(example, first)))) {
+    while (first + 1 < end && tells_little(frame_at(example, first))) {
         first++;
     }
     for (uint32_t depth = first; depth < end; depth++) {

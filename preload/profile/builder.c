@@ -60,7 +60,7 @@ static void add_site(struct profile_sink *sink, struct row *row, const struct li
         row->labels[row->sample.label_count++] =
             (struct label){LABEL_KIND, SITE_KIND_NAMES[kind], ""};
         row->values[SAMPLE_TYPE_COUNT] =
-            kind == SITE_RESERVATION ? 0 : signed_value(site->reading.values.live_bytes);
+            site_kind_is_uncounted(kind) ? 0 : signed_value(site->reading.values.live_bytes);
     } else {
         add_thread(row, snapshot, site->reading.thread_name);
     }

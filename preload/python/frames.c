@@ -1,5 +1,6 @@
 #include "python/frames.h"
 
+#include "base/frame.h"
 #include "base/system.h"
 #include "python/interpreter.h"
 
@@ -9,12 +10,10 @@
 /* Until this many frames have proved sound, the kernel is asked about each page before it is read.
  */
 #define FRAMES_ON_TRIAL 24
-/* A real chain has far fewer entries and half-made frames for each frame that counts. */
-#define MOST_STEPS_A_FRAME 4
+/* A chain that takes more is a loop: a frame that counts comes with two others at most. */
+#define MOST_STEPS (4 * FRAME_MAX_DEPTH)
 /* From 3.14 on, the low bits of a reference say how it is counted. */
 #define REFERENCE_TAG ((uintptr_t)3)
-/* A thread's copies of the instructions follow their number. */
-#define FIRST_COPY 8
 
 /* It is relaxed, since a late count only makes the trial longer. */
 static _Atomic uint32_t proven_frames;
@@ -96,7 +95,7 @@ static ALWAYS_INLINE int64_t read_offset(struct reader *reader, uintptr_t frame,
     uintptr_t first = code + layout->code.size;
     int32_t copy = layout->code.copies != 0 ? int_at(reader, frame + layout->frame.copy_index) : 0;
     if (copy > 0) {
-        first = word_at(reader, word_at(reader, code + layout->code.copies) + FIRST_COPY +
+        first = word_at(reader, word_at(reader, code + layout->code.copies) + PYTHON_FIRST_COPY +
                                     (size_t)copy * sizeof(void *));
     }
     return (int64_t)(word_at(reader, frame + layout->frame.instruction) - first);
@@ -153,8 +152,9 @@ uint32_t frames_read(struct python_frame *frames, uint32_t capacity) {
     uintptr_t frame = innermost_frame(&reader, &c_frame);
     uint32_t count = 0;
     uint32_t anchored = 0;
-    for (uint32_t steps = MOST_STEPS_A_FRAME * capacity; frame && count < capacity && steps-- > 0;
+    for (uint32_t steps = 0; frame && count < capacity;
          frame = word_at(&reader, frame + layout->frame.previous)) {
+        reader.has_failed |= ++steps > MOST_STEPS;
         uint64_t owner = layout->frame.owner ? load(&reader, frame + layout->frame.owner, 1) : 0;
         uintptr_t anchor = owner > PYTHON_LAST_REAL_OWNER ? frame : 0;
         count += anchor == 0 && read_frame(&reader, frame, owner, &frames[count]);

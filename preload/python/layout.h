@@ -28,6 +28,9 @@ enum python_lines { LINES_STEPS, LINES_RANGES, LINES_LOCATIONS };
 #define PYTHON_BYTES_AFTER 16
 #define PYTHON_STRING_STATE_AFTER 16
 
+/* The threads' copies of a code object's instructions follow their number. */
+#define PYTHON_FIRST_COPY 8
+
 /* The numbers are offsets unless they say otherwise. One that a version lacks is 0. */
 struct python_layout {
     uint16_t minor; /* of Python 3 */

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from support.by_name import ByName, unknown_name
 
-Frame = namedtuple("Frame", "function address module")
+Frame = namedtuple("Frame", "function address module file line", defaults=["", 0])
 Mapping = namedtuple("Mapping", "start limit offset path build_id has_functions")
 Row = namedtuple("Row", "frames values labels thread")
 LOSSES = ["lost_samples", "lost_stacks", "lost_blocks", "lost_frees", "lost_dumps",
@@ -91,10 +91,10 @@ def by_id(pairs):
 
 @functools.lru_cache(1 << 14)
 def read_location(data):
-    """Returns its id, and then its mapping's id, its address and the ids of its functions."""
+    """Returns its id, and then its mapping's id, its address, and each function's id and line."""
     location = fields(data)
-    functions = [one(fields(line), 1) for line in location[4]]
-    return one(location, 1), (one(location, 2), one(location, 3), functions)
+    lines = [(one(line, 1), one(line, 2)) for line in map(fields, location[4])]
+    return one(location, 1), (one(location, 2), one(location, 3), lines)
 
 
 @functools.lru_cache(1 << 14)
@@ -124,13 +124,14 @@ class Profile:
                      for key, location in by_id(list(map(read_location, raw[4]))).items()}
         self.rows = [self.row(*read_sample(sample), locations) for sample in raw[2]]
 
-    def frames_at(self, mapping_id, address, function_ids):
+    def frames_at(self, mapping_id, address, lines):
         module = ""
         if mapping_id:
             mapping = self.mappings[mapping_id - 1]
             assert mapping.start <= address < mapping.limit
             module = mapping.path.rpartition("/")[2]
-        return [Frame(self.names[key], address, module) for key in function_ids]
+        return [Frame(self.names[key], address, module, self.strings[one(self.functions[key], 4)],
+                      line) for key, line in lines]
 
     def row(self, location_ids, values, labels, locations):
         assert len(values) == len(self.units)
