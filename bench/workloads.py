@@ -29,8 +29,9 @@ def load_redis(directory: Path) -> None:
         subprocess.run(["redis-cli", "-s", socket, "shutdown", "nosave"], check=True)
 
 
+# The other profilers take native stacks only. python_cost.py measures Python's frames.
 PYTHON = Workload("python3", ("/usr/bin/python3", str(PROGRAMS / "parse.py")),
-                  ("PYTHONMALLOC=malloc", "PYTHONHASHSEED=0"))
+                  ("PYTHONMALLOC=malloc", "PYTHONHASHSEED=0", "HEAPPROF_PYTHON=off"))
 SHORT_PYTHON = Workload("python3, a short run", (*PYTHON.command, "short"), PYTHON.variables)
 LUA = Workload("Lua", ("lua5.4", str(PROGRAMS / "trees.lua")))
 SQLITE = Workload("sqlite3", ("sqlite3", ":memory:", f".read '{PROGRAMS / 'queries.sql'}'"))

@@ -1,5 +1,6 @@
 #include "analysis/churn.h"
 
+#include "analysis/script.h"
 #include "analysis/thread_vote.h"
 #include "support/format.h"
 
@@ -138,8 +139,9 @@ static void advise(struct churn_site *site, const struct size_counts *size_count
         return;
     }
     bool frees = size_counts->freed_bytes > site->bytes / 3;
-    /* A call into a library allocates many sizes for many reasons. */
-    bool is_one_purpose = !*site->example.library;
+    /* A call into a library allocates many sizes for many reasons, and so does a script's line. */
+    bool is_script = script_has(stack_store_frame(&site->example.stack, site->example.depth));
+    bool is_one_purpose = !*site->example.library && !is_script;
     if (frees && size_counts->rising_bytes > site->bytes / 2 &&
         steps_of(&size_counts->rising) >= FEWEST_FIXED_STEPS) {
         site->kind = CHURN_FIXED_STEP;
@@ -157,8 +159,10 @@ static void advise(struct churn_site *site, const struct size_counts *size_count
     } else if (site->bytes <= TINY_BYTES * site->objects &&
                site->short_lived >= site->objects / 2) {
         site->kind = CHURN_TINY;
-        site->advice =
-            temp_copy("many tiny short-lived blocks: use the stack, reuse one, or pool them");
+        site->advice = temp_copy(
+            is_script
+                ? "many small objects that are soon dropped: make fewer, or keep and reuse them"
+                : "many tiny short-lived blocks: use the stack, reuse one, or pool them");
     }
 }
 

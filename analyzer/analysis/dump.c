@@ -135,7 +135,6 @@ static void build_view(struct dump_loader *loader, struct dump *dump) {
     if (loader->suppressor.suppressions) {
         suppressor_drop_rows(&loader->suppressor, dump->view);
     }
-    /* Suppressions that were written for other tools name the interpreter's functions. */
     if (!options.shows_interpreter) {
         script_hide_interpreter(dump->view);
     }

@@ -60,12 +60,14 @@ enum script_rank script_rank(const struct view *view, const struct frame *frame)
                                           : SCRIPT_NOT;
 }
 
-/* A program that has the interpreter linked into it keeps its own frames. */
+/* Python's tracebacks leave out the machinery of imports too. A program that has the interpreter
+ * linked into it keeps its own frames. */
 static bool is_interpreter(const struct view *view, const struct frame *frame,
                            const char *program) {
     static struct pattern files;
     static struct pattern functions;
-    return pattern_recall(view->memo, &files, INTERPRETER_FILES, frame->library) ||
+    return text_after_prefix(frame->file, "<frozen importlib._bootstrap") ||
+           pattern_recall(view->memo, &files, INTERPRETER_FILES, frame->library) ||
            (frame->library == program &&
             pattern_recall(view->memo, &functions, INTERPRETER_FUNCTIONS, frame->function));
 }
@@ -86,14 +88,17 @@ void script_hide_interpreter(struct view *view) {
         uint32_t depth = row->depth;
         bool has_python = false;
         for (uint32_t i = 0; i < depth && !has_python; i++) {
-            has_python = view->frames.items[frames[i]].library == python;
+            has_python = view->frames.items[frames[i]].library == python && !is_hidden[frames[i]];
         }
         row->depth = has_python ? 0 : depth;
         for (uint32_t i = 0; has_python && i < depth; i++) {
             if (!is_hidden[frames[i]]) {
-                frames[row->depth++] = frames[i];
+                uint32_t shown = frames[i];
+                frames[i] = frames[row->depth];
+                frames[row->depth++] = shown;
             }
         }
+        row->hidden_depth = depth - row->depth;
     }
     free(is_hidden);
 }

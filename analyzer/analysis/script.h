@@ -19,7 +19,8 @@ enum script_rank {
 bool script_has(const struct frame *frame);
 enum script_rank script_rank(const struct view *view, const struct frame *frame);
 
-/* Takes the interpreter's own frames out of the stacks that have Python's. */
+/* Takes the interpreter's own frames out of the stacks that have Python's. Suppressions still
+ * see them, since those that were written for other tools name them. */
 void script_hide_interpreter(struct view *view);
 
 #endif

@@ -27,7 +27,7 @@ bool *suppressor_rows(struct suppressor *suppressor, const struct view *view) {
         }
         for (size_t i = 0; i < view->rows.count; i++) {
             const struct row *row = &view->rows.items[i];
-            for (uint32_t depth = 0; depth < row->depth; depth++) {
+            for (uint32_t depth = 0; depth < row->depth + row->hidden_depth; depth++) {
                 rows[i] |= frames[row->frames[depth]];
             }
         }

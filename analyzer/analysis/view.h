@@ -32,6 +32,7 @@ struct thread_name {
 struct row {
     const uint32_t *frames; /* indexes into the view's, innermost first */
     uint32_t depth;         /* at least 1 */
+    uint32_t hidden_depth; /* of further frames after those, in no order, for suppressions to see */
     const int64_t *values;
     int64_t size_class; /* 0 if it is not known */
     int64_t born;       /* milliseconds, or -1 */

@@ -82,8 +82,7 @@ static const char *title_with_library(const struct frame *frame) {
 }
 
 static bool tells_little(const struct frame *frame) {
-    return symbolizer_is_runtime(frame->library) || origin_lacks_name(frame) ||
-           text_after_prefix(frame->file, "<frozen importlib");
+    return symbolizer_is_runtime(frame->library) || origin_lacks_name(frame);
 }
 
 /* Beneath a script's line, two frames tell most: the one that allocated, and what the line called.
@@ -197,6 +196,8 @@ static const char *describe_generated(const struct example *example) {
         const struct frame *frame = frame_at(example, depth);
         const char *file = text_base_name(frame->library);
         file += text_after_prefix(file, "lib") ? strlen("lib") : 0;
+        /* A walk through Java's frames seldom gets as far as the JVM's own. */
+        file = text_after_prefix(frame->function, "Java_") ? "jvm.so" : file;
         has_unnamed |= depth < end && strcmp(frame->function, GENERATED_CODE) == 0;
         for (size_t i = 0; i < COUNT_OF(runtimes); i++) {
             advice = text_after_prefix(file, runtimes[i].file) ? runtimes[i].unnamed : advice;

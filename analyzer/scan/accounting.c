@@ -1,6 +1,7 @@
 #include "scan/accounting.h"
 
 #include "base/clock.h"
+#include "scan/arena_account.h"
 #include "scan/glibc_account.h"
 #include "scan/mapped_account.h"
 #include "scan/mimalloc_gauges.h"
@@ -224,6 +225,7 @@ struct account accounting_make(struct profile *profile, const struct still *stil
         mapped_account_allocator(books, modules, accounting.allocator.name);
     }
     mapped_account_stacks(books, modules);
+    arena_account_enter(books);
     mapped_account_known(books, modules);
     enter_rest(&accounting, mapped_account_rest(books));
     struct account account = close_books(books);

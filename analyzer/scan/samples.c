@@ -9,6 +9,7 @@ struct reading {
     struct samples *samples;
     struct keyed sites, rows;
     VECTOR(uint32_t) row_of_site;
+    VECTOR(enum site_kind) kind_of_site;
 };
 
 static void add_site(void *context, const struct site_reading *site) {
@@ -16,6 +17,7 @@ static void add_site(void *context, const struct site_reading *site) {
     struct site_list_key key = site_list_key_of(site);
     if (keyed_add(&reading->sites, &site->ref, sizeof site->ref) == reading->row_of_site.count) {
         VECTOR_PUSH(reading->row_of_site, keyed_add(&reading->rows, &key, sizeof key));
+        VECTOR_PUSH(reading->kind_of_site, site->kind);
     }
 }
 
@@ -26,11 +28,15 @@ static void add_block(void *context, const struct ledger_block *block) {
         return;
     }
     uint32_t row = reading->row_of_site.items[site];
-    /* The key of a pool's block is odd. The pool's own pointers would make any verdict a guess. */
-    if ((block->key & LEDGER_MAPPING_MARK) == LEDGER_MAPPING_MARK) {
+    if (reading->kind_of_site.items[site] == SITE_ARENA) {
+        VECTOR_PUSH(reading->samples->arenas, {*block, .row = row});
+    } else if ((block->key & LEDGER_MAPPING_MARK) == LEDGER_MAPPING_MARK) {
         VECTOR_PUSH(reading->samples->ranges, {*block, .row = row});
     } else if (block->key % 2 == 0) {
         VECTOR_PUSH(reading->samples->blocks, {*block, .row = row, .by_way_of = PROFILE_NONE});
+    } else {
+        /* The pool's own pointers would make any verdict on it a guess. */
+        VECTOR_PUSH(reading->samples->objects, {*block, .row = row});
     }
 }
 
@@ -42,6 +48,7 @@ void samples_read(struct samples *samples, const struct ledger *ledger) {
     keyed_free(&reading.sites);
     keyed_free(&reading.rows);
     free(reading.row_of_site.items);
+    free(reading.kind_of_site.items);
 }
 
 static uint32_t *slot_of(const struct samples *samples, uint64_t address) {
@@ -142,5 +149,7 @@ void samples_match(struct samples *samples, struct ledger_copy *ledger, struct b
 void samples_free(struct samples *samples) {
     free(samples->blocks.items);
     free(samples->ranges.items);
+    free(samples->arenas.items);
+    free(samples->objects.items);
     free(samples->slots);
 }

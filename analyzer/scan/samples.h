@@ -24,6 +24,8 @@ struct sampled_block {
 struct samples {
     VECTOR(struct sampled_block) blocks;
     VECTOR(struct sampled_block) ranges; /* mappings and threads; only `entry` and `row` are set */
+    /* These are set in the same way: Python's arenas, and the blocks of pools. */
+    VECTOR(struct sampled_block) arenas, objects;
     uint32_t row_count;
     uint32_t *slots; /* a hash table of indexes plus 1, by address */
     unsigned slot_bits;

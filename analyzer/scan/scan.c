@@ -65,6 +65,12 @@ static void warn_of_runtimes(struct profile *profile, const module_vector *modul
                         runtimes[i][1]);
         }
     }
+    const char *python = profile_fact(profile, FACT_PYTHON_MODE);
+    if (python && strcmp(python, "objects") == 0) {
+        add_comment(profile,
+                    WARNING_PREFIX "Python's small objects are not malloc's blocks, and the "
+                                   "scan cannot tell whether they are lost.");
+    }
 }
 
 static void add_facts(struct profile *profile, const struct still *still,

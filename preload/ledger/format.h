@@ -133,6 +133,15 @@ static inline uint64_t ledger_marked_address(uint64_t key) {
     return key & ~LEDGER_THREAD_MARK;
 }
 
+/* A pool's first block often has the address of the pool. No malloc block has such a key. */
+static inline uint64_t ledger_pool_key(uint64_t address) {
+    return address << 5 | 31;
+}
+
+static inline uint64_t ledger_pool_address(uint64_t key) {
+    return key >> 5;
+}
+
 struct ledger_string {
     record_tag tag;
     char text[];

@@ -9,9 +9,10 @@
 /* `size` is that of the whole call. */
 static enum site_kind kind_of(uint32_t traits, uint64_t size) {
     bool is_sparse = (traits & TRAIT_NO_RESERVE) && size >= SMALLEST_SPARSE_MAPPING;
-    return is_sparse || (traits & TRAIT_NO_ACCESS) ? SITE_RESERVATION
-           : traits & TRAIT_ARENA                  ? SITE_ARENA
-                                                   : SITE_MAPPING;
+    if (traits & TRAIT_ARENA) {
+        return SITE_ARENA;
+    }
+    return is_sparse || (traits & TRAIT_NO_ACCESS) ? SITE_RESERVATION : SITE_MAPPING;
 }
 
 static void clear(struct ledger *ledger, uint64_t start, uint64_t size, uint64_t last_ticket,

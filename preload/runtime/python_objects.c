@@ -23,6 +23,7 @@ static struct python_allocator originals[DOMAINS];
 static size_t largest;
 static atomic_flag is_changing = ATOMIC_FLAG_INIT;
 
+static void wrap(void);
 static void unwrap(void);
 
 static ALWAYS_INLINE bool is_object(size_t size) {
@@ -83,6 +84,10 @@ static NOINLINE void *sampled_realloc(void *context, void *old, size_t size, int
 
 static NOINLINE void sampled_free(void *context, void *block, int domain) {
     sampler_free(sampler_pool_block(block));
+    /* From 3.12 on, an interpreter that ends and starts again has dropped the wrappers. */
+    if (UNLIKELY(python.is_finalizing()) && python.mode == PYTHON_OBJECTS) {
+        python.on_chance = wrap;
+    }
     originals[domain].free(context, block);
 }
 
@@ -187,12 +192,7 @@ bool python_objects_judge_mapping(uintptr_t caller, size_t size, int flags) {
                                              : size == (size_t)1 << python.layout->arena_bits &&
                                                    flags == (MAP_PRIVATE | MAP_ANONYMOUS);
     /* The module mmap lets go of the interpreter's lock for its call. */
-    if (!is_like_arena || python.mode != PYTHON_OBJECTS || caller - python.start >= python.size ||
-        (!python.is_permanent && !registry_is_loaded(python.module, caller, python.bias)) ||
-        !python_thread_is_running()) {
-        return false;
-    }
-    /* An interpreter that has ended and started again has dropped the wrappers. */
-    wrap();
-    return true;
+    return is_like_arena && python.mode == PYTHON_OBJECTS && caller - python.start < python.size &&
+           (python.is_permanent || registry_is_loaded(python.module, caller, python.bias)) &&
+           python_thread_is_running();
 }

@@ -22,9 +22,8 @@ static inline struct sampler_block sampler_heap_block(const void *address) {
     return (struct sampler_block){(uintptr_t)address, (uintptr_t)address};
 }
 
-/* A pool's first block often has the address of the pool. No malloc block has this key. */
 static inline struct sampler_block sampler_pool_block(const void *address) {
-    return (struct sampler_block){(uintptr_t)address << 5 | 31, (uintptr_t)address};
+    return (struct sampler_block){ledger_pool_key((uintptr_t)address), (uintptr_t)address};
 }
 
 /* A block that has left the ledger's table but is not yet counted as freed. */

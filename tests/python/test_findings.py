@@ -4,6 +4,8 @@ import re
 from pathlib import Path
 
 import pytest
+from support.attaching import waiting
+from support.build import LIBRARY
 from support.command import answer, heapprof
 from support.process import run
 from support.python import DEBIAN, SCRIPTS, each_python, extension_path, line_of
@@ -19,7 +21,9 @@ def check_blamed(python, kind, text):
     heapprof("run", "--rate", "128K", "--", python, LEAKY, kind, env=extension_path(python))
     site = growing()[0]
     assert (site["file"], site["line"], site["kind"]) == (str(LEAKY), line_of(LEAKY, text), "heap")
-    assert all(each["kind"] == "heap" and each["function"] != "tidy" for each in growing())
+    # Python's lists of free objects hand a few of those that `tidy` made on to the leak.
+    assert all(each["kind"] == "heap" and (each["function"] != "tidy" or each["live_bytes"] < 8 << 20)
+               for each in growing())
     return heapprof("leaks", "heap.pb.gz").stdout
 
 
@@ -87,3 +91,21 @@ def test_functions_of_one_name_in_two_files_stay_apart():
     assert [(each["function"], Path(each["file"]).name) for each in
             answer("top", "-n2", "heap.pb.gz")["sites"]] == [
         ("<module>", "two.py"), ("<module>", "one.py")]
+
+
+@each_python
+def test_memory_divides_the_arenas_by_what_is_in_them(python):
+    Path("filler.py").write_text("""if True:
+        import sys
+        def small(): return bytes(100)
+        def large(): return bytes(300)
+        kept = [(small(), large()) for _ in range(100_000)]
+        print("ready", flush=True)
+        sys.stdin.read()
+        """)
+    with waiting(python, "filler.py", preload=[LIBRARY], rate=16384, python="objects") as process:
+        printed = heapprof("memory", process.pid).stdout
+        assert "cannot tell whether they are lost" in heapprof("scan", process.pid).stderr
+    sizes = {name: float(size) for size, name in
+             re.findall(r"(?m)^([.\d]+) MiB +\S+%  (small|large)  filler.py", printed)}
+    assert sizes == {"small": pytest.approx(13.5, rel=0.2), "large": pytest.approx(32.5, rel=0.2)}
