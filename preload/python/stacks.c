@@ -44,9 +44,31 @@ struct weaving {
     uint64_t file_hash;
 };
 
+static ALWAYS_INLINE uint64_t mix(uint64_t hash, const unsigned char *first,
+                                  const unsigned char *second, size_t width) {
+    uint64_t words[2] = {0};
+    memcpy(&words[0], first, width);
+    memcpy(&words[1], second, width);
+    uint128 product = (uint128)(words[0] ^ HASH_MULTIPLIER) * (words[1] ^ hash);
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+/* Hashing is most of what a frame costs, so this takes 16 bytes a step, and overlaps the last. */
+static uint64_t hash_quickly(uint64_t hash, const void *bytes, size_t size) {
+    const unsigned char *next = bytes;
+    const unsigned char *end = next + size;
+    hash = hash_combine(hash, size);
+    for (; end - next > 16; next += 16) {
+        hash = mix(hash, next, next + 8, 8);
+    }
+    return size >= 16  ? mix(hash, end - 16, end - 8, 8)
+           : size >= 8 ? mix(hash, next, end - 8, 8)
+           : size >= 4 ? mix(hash, next, end - 4, 4)
+                       : hash_bytes(hash, next, size);
+}
+
 static uint64_t hash_text(uint64_t hash, struct python_text text) {
-    return hash_bytes(hash ^ ((uint64_t)text.width << 32 | text.length), text.characters,
-                      (size_t)text.length * text.width);
+    return hash_quickly(hash + text.width, text.characters, (size_t)text.length * text.width);
 }
 
 static NOINLINE struct recent_line look_up(struct weaving *weaving,
@@ -56,7 +78,7 @@ static NOINLINE struct recent_line look_up(struct weaving *weaving,
     frames_encode(frame->function, room->function);
     frames_encode(frame->file, room->file);
     struct source_frame source = {room->function, room->file, found.line, frame->table.first_line};
-    return (struct recent_line){hash_bytes(hash, frame->table.bytes, found.bytes_read),
+    return (struct recent_line){hash_quickly(hash, frame->table.bytes, found.bytes_read),
                                 found.bytes_read, source_frames_intern(weaving->ledger, &source)};
 }
 
@@ -69,7 +91,7 @@ static ledger_ref record_of(struct weaving *weaving, const struct python_frame *
     uint64_t hash = hash_text(hash_combine(weaving->file_hash, place), frame->function);
     struct recent_line *recent = &weaving->room->recent[hash >> (64 - RECENT_BITS)];
     if (UNLIKELY(recent->record == 0 || recent->table_bytes > frame->table.size ||
-                 recent->hash != hash_bytes(hash, frame->table.bytes, recent->table_bytes))) {
+                 recent->hash != hash_quickly(hash, frame->table.bytes, recent->table_bytes))) {
         *recent = look_up(weaving, frame, hash);
     }
     return recent->record;
