@@ -51,14 +51,14 @@ def on_debians_python() -> None:
 def beside_memray() -> None:
     python = str(WITH_MEMRAY / "bin" / "python3")
     if not WITH_MEMRAY.exists():
-        subprocess.run(["micromamba", "create", "-q", "-y", "-p", WITH_MEMRAY, "--override-channels",
-                        "-c", "conda-forge", "python=3.13", "memray"], check=True)
-    memray = ["-m", "memray", "run", "-q", "--aggregate"]
+        subprocess.run(["micromamba", "create", "-q", "-y", "-p", WITH_MEMRAY, "-c", "conda-forge",
+                        "--override-channels", "python=3.13", "memray"], check=True)
+    memray = ["-m", "memray", "run", "-q", "--aggregate", "-o", "out"]
     cases = {"unprofiled": (parsing(python), GLIBC), "the noise": (parsing(python), NOISE),
              **{setup.name: (parsing(python), setup) for setup in MODES[1:]},
-             "memray": (parsing(python, *memray, "-o", "out"), GLIBC),
+             "memray": (parsing(python, *memray), GLIBC),
              "memray, with objects and native frames": (
-                 parsing(python, *memray, "-o", "out", "--trace-python-allocators", "--native"), GLIBC)}
+                 parsing(python, *memray, "--trace-python-allocators", "--native"), GLIBC)}
     times = alternate(list(cases), lambda name: run(*cases[name]))
     print_table("Python 3.13 from conda-forge", [
         ["", "Times slower"], *([name, summary(ratios(times[name], times["unprofiled"], "wall"))]

@@ -19,5 +19,6 @@ names: dict[str, Any] = {"function_0": innermost}
 for number in range(1, FRAMES - 1):
     source = (f"def function_{number}():\n" + "    total = len(str(12)) + 1\n" * 20
               + f"    return function_{number - 1}()")
-    exec(compile(source, f"/srv/service/lib/site-packages/package/module_{number}.py", "exec"), names)
+    path = f"/srv/service/lib/site-packages/package/module_{number}.py"
+    exec(compile(source, path, "exec"), names)
 print(names[f"function_{FRAMES - 2}"]())

@@ -68,8 +68,9 @@ def test_what_cannot_be_trusted_gives_no_name(host):
     os.utime(host.map, (1, 1))
     assert host.frame().function == UNNAMED
     host.named_by(b"@ linked\n")
-    Path("elsewhere").write_bytes(host.map.read_bytes())
-    for make in lambda: host.map.symlink_to(Path("elsewhere").resolve()), lambda: os.mkfifo(host.map):
+    elsewhere = Path("elsewhere").resolve()
+    elsewhere.write_bytes(host.map.read_bytes())
+    for make in lambda: host.map.symlink_to(elsewhere), lambda: os.mkfifo(host.map):
         host.map.unlink()
         make()
         assert host.frame().function == UNNAMED

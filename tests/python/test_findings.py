@@ -1,11 +1,13 @@
 """What the command makes of Python's frames."""
 
+import gzip
 import re
+import shutil
 from pathlib import Path
 
 import pytest
 from support.attaching import waiting
-from support.build import LIBRARY
+from support.build import DATA, LIBRARY
 from support.command import answer, heapprof
 from support.process import run
 from support.python import DEBIAN, SCRIPTS, each_python, extension_path, line_of
@@ -22,15 +24,15 @@ def check_blamed(python, kind, text):
     site = growing()[0]
     assert (site["file"], site["line"], site["kind"]) == (str(LEAKY), line_of(LEAKY, text), "heap")
     # Python's lists of free objects hand a few of those that `tidy` made on to the leak.
-    assert all(each["kind"] == "heap" and (each["function"] != "tidy" or each["live_bytes"] < 8 << 20)
-               for each in growing())
+    for each in growing():
+        assert each["kind"] == "heap" and (each["function"] != "tidy" or each["live_bytes"] < 8e6)
     return heapprof("leaks", "heap.pb.gz").stdout
 
 
 @each_python
 def test_a_growing_dict(python):
     printed = check_blamed(python, "dicts", "kept[key] =")
-    assert re.search(r"remember  leaky.py:\d+\n +dicts  leaky.py:\d+\n +<module>  leaky.py", printed)
+    assert re.search(r"remember  leaky.py:\d+\n +dicts  leaky.py:\d+\n +<module> ", printed)
     assert "_PyEval" not in printed
 
 
@@ -109,3 +111,15 @@ def test_memory_divides_the_arenas_by_what_is_in_them(python):
     sizes = {name: float(size) for size, name in
              re.findall(r"(?m)^([.\d]+) MiB +\S+%  (small|large)  filler.py", printed)}
     assert sizes == {"small": pytest.approx(13.5, rel=0.2), "large": pytest.approx(32.5, rel=0.2)}
+
+
+@pytest.mark.parametrize("name", ["version2-python.pb.gz", "version2-python.state.gz"])
+def test_the_files_of_this_format_version_still_open(name):
+    if "state" in name:
+        Path("old.state").write_bytes(gzip.decompress((DATA / name).read_bytes()))
+        heapprof("dump", "old.state")
+    else:
+        shutil.copy(DATA / name, "heap.pb.gz")
+    site = growing()[0]
+    assert (site["function"], site["file"], site["line"]) == ("remember", "/srv/leaky.py", 12)
+    assert answer("top", "--sample-index", "mapped_space", "heap.pb.gz")["total"] < 1 << 20

@@ -100,7 +100,7 @@ def test_cpythons_own_tests_give_the_same_results(name):
     def results(runner, **settings):
         result = runner(DEBIAN, "-m", "test", "-v", f"test_{name}", status=None, time_limit=280,
                         **settings)
-        return result.returncode, re.findall(r"(?m)^(?:Ran \d+ test|OK.*|FAILED.*|(?:FAIL|ERROR): .*)",
-                                             result.stdout + result.stderr)
+        summary = r"(?m)^(?:Ran \d+ test|OK.*|FAILED.*|(?:FAIL|ERROR): .*)"
+        return result.returncode, re.findall(summary, result.stdout + result.stderr)
     plain = results(run_plain)
     assert plain[1] and results(run, rate=4096, python="objects", at_exit=0) == plain
