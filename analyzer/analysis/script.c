@@ -66,7 +66,9 @@ static bool is_interpreter(const struct view *view, const struct frame *frame,
                            const char *program) {
     static struct pattern files;
     static struct pattern functions;
-    return text_after_prefix(frame->file, "<frozen importlib._bootstrap") ||
+    /* Under -X perf, the interpreter puts generated code before each call, and names it so. */
+    bool is_trampoline = is_of(frame, GENERATED_CODE) && text_after_prefix(frame->function, "py::");
+    return is_trampoline || text_after_prefix(frame->file, "<frozen importlib._bootstrap") ||
            pattern_recall(view->memo, &files, INTERPRETER_FILES, frame->library) ||
            (frame->library == program &&
             pattern_recall(view->memo, &functions, INTERPRETER_FUNCTIONS, frame->function));

@@ -151,6 +151,7 @@ static long begin_alone(const struct attach_request *request) {
     python_objects_set_mode(request->python);
     process_set_rate(request->rate);
     process_adopt_ledger(last_ledger);
+    python_objects_wrap_now();
     gauge_watch_begin_late();
     return 0;
 }

@@ -14,6 +14,7 @@
 #define MOST_STEPS (4 * FRAME_MAX_DEPTH)
 /* From 3.14 on, the low bits of a reference say how it is counted. */
 #define REFERENCE_TAG ((uintptr_t)3)
+#define NO_PAGE 1
 
 /* It is relaxed, since a late count only makes the trial longer. */
 static _Atomic uint32_t proven_frames;
@@ -24,13 +25,19 @@ struct reader {
     uintptr_t readable_page;
 };
 
-static COLD void try_pages(struct reader *reader, uintptr_t address, size_t size) {
+static NOINLINE void try_pages(struct reader *reader, uintptr_t address, size_t size) {
     for (uintptr_t page = address & -SYSTEM_SMALLEST_PAGE;
          !reader->has_failed && page < address + size; page += SYSTEM_SMALLEST_PAGE) {
         reader->has_failed = page != reader->readable_page && !system_is_readable(page);
         reader->readable_page = page;
     }
     reader->has_failed |= address + size < address;
+}
+
+static bool can_read(uintptr_t address, size_t size) {
+    struct reader probe = {.readable_page = NO_PAGE};
+    try_pages(&probe, address, size);
+    return !probe.has_failed;
 }
 
 /* After a failure, everything reads as 0. */
@@ -127,10 +134,11 @@ static ALWAYS_INLINE bool read_frame(struct reader *reader, uintptr_t frame, uin
 static uintptr_t innermost_frame(struct reader *reader, uintptr_t *c_frame) {
     const struct python_layout *layout = reader->layout;
     uintptr_t thread = python.is_finalizing() ? 0 : (uintptr_t)python.own_thread();
-    if (thread == 0) {
+    /* An embedding program may have deleted this thread's state from another thread. */
+    if (thread == 0 || (thread != (uintptr_t)python.running_thread() &&
+                        !can_read(thread, layout->thread.id + sizeof(uintptr_t)))) {
         return 0;
     }
-    /* An embedding program may have deleted this thread's state from another thread. */
     bool is_own = word_at(reader, thread + layout->thread.id) == (uintptr_t)pthread_self();
     bool is_indirect = layout->thread.c_frame != 0;
     uintptr_t first =
@@ -147,7 +155,7 @@ uint32_t frames_read(struct python_frame *frames, uint32_t capacity) {
     const struct python_layout *layout = python.layout;
     struct reader reader = {
         layout, atomic_load_explicit(&proven_frames, memory_order_relaxed) < FRAMES_ON_TRIAL,
-        .readable_page = 1};
+        .readable_page = NO_PAGE};
     uintptr_t c_frame = 0;
     uintptr_t frame = innermost_frame(&reader, &c_frame);
     uint32_t count = 0;

@@ -9,6 +9,8 @@
 
 /* The layout may change until the first release candidate. */
 #define FIRST_STABLE_LEVEL 0xc0
+/* Every CPython exports this. */
+#define TELLING_FUNCTION "PyGILState_GetThisThreadState"
 
 struct python_interpreter python;
 
@@ -78,7 +80,7 @@ static enum python_state choose_layout(const struct candidate *candidate) {
 }
 
 static void find_functions(const struct candidate *candidate) {
-    python.own_thread = function(candidate, "PyGILState_GetThisThreadState", NULL);
+    python.own_thread = function(candidate, TELLING_FUNCTION, NULL);
     python.running_thread =
         function(candidate, "PyThreadState_GetUnchecked", "_PyThreadState_UncheckedGet");
     python.is_finalizing = function(candidate, "Py_IsFinalizing", "_Py_IsFinalizing");
@@ -101,8 +103,7 @@ static void report(enum python_state state) {
 static COLD void notice(const struct image *image, const struct module *module) {
     static atomic_flag is_found = ATOMIC_FLAG_INIT;
     struct candidate candidate = {image, dynamic_read(image)};
-    if (!function(&candidate, "PyGILState_GetThisThreadState", NULL) ||
-        atomic_flag_test_and_set(&is_found)) {
+    if (!function(&candidate, TELLING_FUNCTION, NULL) || atomic_flag_test_and_set(&is_found)) {
         return;
     }
     python.module = module;
@@ -121,6 +122,16 @@ void python_start(void) {
     const struct image *program = image_permanent_list(&(size_t){0});
     notice(program, program->module);
     registry_watch(notice);
+}
+
+void python_search_program(void) {
+    size_t count;
+    struct image *images = image_permanent_list(&count);
+    for (size_t i = 1; i < count && python_state() == PYTHON_ABSENT; i++) {
+        if (exports_find_in(&images[i], TELLING_FUNCTION)) {
+            registry_identify(&images[i]);
+        }
+    }
 }
 
 bool python_thread_is_running(void) {

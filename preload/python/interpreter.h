@@ -59,6 +59,10 @@ static inline bool python_is_readable(void) {
     return state == PYTHON_WITH_FRAMES || state == PYTHON_WITH_OBJECTS;
 }
 
+/* Looks in the libraries that came with the program too, without waiting for a stack to lead there.
+ */
+void python_search_program(void);
+
 /* Returns whether this thread holds the interpreter's lock, or in a free-threaded build is attached
  * to it. The interpreter must be readable, and on the thread's stack. */
 bool python_thread_is_running(void);

@@ -88,7 +88,9 @@ static ledger_ref record_of(struct weaving *weaving, const struct python_frame *
         weaving->file_hash = hash_text(0, frame->file);
     }
     uint64_t place = (uint64_t)frame->table.first_line << 32 ^ (uint64_t)frame->offset;
-    uint64_t hash = hash_text(hash_combine(weaving->file_hash, place), frame->function);
+    /* A search that ends at the end of a table would have gone on in a longer one. */
+    uint64_t hash =
+        hash_text(hash_combine(weaving->file_hash + frame->table.size, place), frame->function);
     struct recent_line *recent = &weaving->room->recent[hash >> (64 - RECENT_BITS)];
     if (UNLIKELY(recent->record == 0 || recent->table_bytes > frame->table.size ||
                  recent->hash != hash_quickly(hash, frame->table.bytes, recent->table_bytes))) {
@@ -215,7 +217,12 @@ static struct python_room *prepare(struct python_room **slot, const struct ledge
 static void note_state(struct ledger *ledger) {
     /* It is a statistic, so all access is relaxed. */
     _Atomic uint32_t *noted = &ledger_header(ledger)->python;
-    uint32_t now = (uint32_t)python_state() << 16 | python.version;
+    enum python_state state = python_state();
+    /* The wrappers of an earlier attachment may still be there, and sample nothing. */
+    if (state == PYTHON_WITH_OBJECTS && python.mode != PYTHON_OBJECTS) {
+        state = PYTHON_WITH_FRAMES;
+    }
+    uint32_t now = (uint32_t)state << 16 | python.version;
     if (atomic_load_explicit(noted, memory_order_relaxed) != now) {
         atomic_store_explicit(noted, now, memory_order_relaxed);
     }
@@ -231,7 +238,7 @@ NOINLINE bool python_find_stack(struct ledger *ledger, const struct last_stack *
     if (python_is_readable() && may_read(last, &is_inside) &&
         (weaving.room = prepare(room, ledger))) {
         void (*on_chance)(void) = python.on_chance;
-        if (UNLIKELY(on_chance) && is_inside && python_thread_is_running()) {
+        if (on_chance && is_inside && python_thread_is_running()) {
             on_chance();
         }
         weaving.end = frames_read(weaving.room->frames, last->depth + 1);

@@ -21,9 +21,9 @@ enum { DOMAIN_MEMORY = 1, DOMAIN_OBJECTS, DOMAINS };
 
 static struct python_allocator originals[DOMAINS];
 static size_t largest;
+static THREAD_LOCAL bool is_in_wrapper;
 static atomic_flag is_changing = ATOMIC_FLAG_INIT;
 
-static void wrap(void);
 static void unwrap(void);
 
 static ALWAYS_INLINE bool is_object(size_t size) {
@@ -32,17 +32,23 @@ static ALWAYS_INLINE bool is_object(size_t size) {
 }
 
 static struct sampler_ticket take_ticket(size_t size) {
-    if (UNLIKELY(lease_is_needed) && (python.mode != PYTHON_OBJECTS || lease_check() == 0)) {
-        unwrap();
-        countdown_pause();
-        return (struct sampler_ticket){0};
+    if (LIKELY(!lease_is_needed)) {
+        return sampler_take_ticket(size);
     }
-    return lease_is_needed ? lease_take_ticket(size) : sampler_take_ticket(size);
+    /* The countdown is malloc's too, and must go on even if the wrappers cannot leave. */
+    struct sampler_ticket ticket = lease_take_ticket(size);
+    if (python.mode != PYTHON_OBJECTS || lease_check() == 0) {
+        unwrap();
+        ticket.rate = 0;
+    }
+    return ticket;
 }
 
 static NOINLINE void *record(struct sampler_ticket ticket, void *block, size_t size,
                              struct unwind_registers caller) {
+    is_in_wrapper = true;
     uint64_t now = sampler_record(ticket, sampler_pool_block(block), size, &caller);
+    is_in_wrapper = false;
     if (now != 0) {
         triggers_after_sample(now);
     }
@@ -84,10 +90,6 @@ static NOINLINE void *sampled_realloc(void *context, void *old, size_t size, int
 
 static NOINLINE void sampled_free(void *context, void *block, int domain) {
     sampler_free(sampler_pool_block(block));
-    /* From 3.12 on, an interpreter that ends and starts again has dropped the wrappers. */
-    if (UNLIKELY(python.is_finalizing()) && python.mode == PYTHON_OBJECTS) {
-        python.on_chance = wrap;
-    }
     originals[domain].free(context, block);
 }
 
@@ -135,9 +137,9 @@ static void wrap_if_bare(void) {
     if (!name) {
         return;
     }
-    python.on_chance = NULL;
     bool is_pymalloc = text_after_prefix(name, "pymalloc");
     if (!is_pymalloc && !text_after_prefix(name, "mimalloc")) {
+        python.on_chance = NULL;
         return;
     }
     largest =
@@ -153,8 +155,11 @@ static void wrap_if_bare(void) {
     change_state(PYTHON_WITH_FRAMES, PYTHON_WITH_OBJECTS);
 }
 
-static COLD void wrap(void) {
-    if (!atomic_flag_test_and_set(&is_changing)) {
+/* Each sample of malloc or mmap checks again, since from 3.12 on an interpreter that ends and
+ * starts afresh drops the wrappers. Only one thread asks at a time, so none waits for the
+ * interpreter. */
+static void wrap(void) {
+    if (!is_in_wrapper && !atomic_flag_test_and_set(&is_changing)) {
         wrap_if_bare();
         atomic_flag_clear(&is_changing);
     }
@@ -177,7 +182,6 @@ static COLD void unwrap(void) {
     }
     if (is_on_top) {
         change_state(PYTHON_WITH_OBJECTS, PYTHON_WITH_FRAMES);
-        python.on_chance = python.mode == PYTHON_OBJECTS ? wrap : NULL;
     }
     atomic_flag_clear(&is_changing);
 }
@@ -187,12 +191,21 @@ void python_objects_set_mode(enum python_mode mode) {
     python.on_chance = mode == PYTHON_OBJECTS ? wrap : NULL;
 }
 
+void python_objects_wrap_now(void) {
+    python_search_program();
+    if (python.on_chance && python_is_readable() && python.is_permanent &&
+        !python.is_finalizing()) {
+        wrap();
+    }
+}
+
 bool python_objects_judge_mapping(uintptr_t caller, size_t size, int flags) {
     bool is_like_arena = largest == SIZE_MAX ? (flags & MAP_NORESERVE) != 0
                                              : size == (size_t)1 << python.layout->arena_bits &&
                                                    flags == (MAP_PRIVATE | MAP_ANONYMOUS);
-    /* The module mmap lets go of the interpreter's lock for its call. */
+    /* The module mmap lets go of the interpreter's lock for its call. Before 3.12, a subinterpreter
+     * holds it by another state than the thread's own. */
     return is_like_arena && python.mode == PYTHON_OBJECTS && caller - python.start < python.size &&
            (python.is_permanent || registry_is_loaded(python.module, caller, python.bias)) &&
-           python_thread_is_running();
+           python.running_thread();
 }

@@ -1,6 +1,6 @@
 /* Samples Python's small objects, which come from its own arenas and never reach malloc. The
  * wrappers go in once the interpreter has chosen its allocator, which would remove any earlier
- * ones. Safe inside malloc and signal handlers, but for the first function. */
+ * ones. Safe inside malloc and signal handlers, but for the first two functions. */
 #ifndef HEAPPROF_RUNTIME_PYTHON_OBJECTS_H
 #define HEAPPROF_RUNTIME_PYTHON_OBJECTS_H
 
@@ -8,6 +8,10 @@
 
 /* Call it at start-up, and for each attachment. */
 void python_objects_set_mode(enum python_mode mode);
+
+/* A process that is attached to may never call malloc or mmap again, and so give no sample that
+ * could put the wrappers in. */
+void python_objects_wrap_now(void);
 
 bool python_objects_judge_mapping(uintptr_t caller, size_t size, int flags);
 

@@ -23,8 +23,19 @@ def check_equals_pprof(path, *options, unit="B"):
 @pytest.mark.parametrize("sample_type",
                          ["alloc_objects", "inuse_space", "born_space", "peak_space"])
 def test_values_equal_pprofs_on_a_real_program(sample_type):
-    run("/usr/bin/python3", "-c", "import json, decimal", env={"PYTHONMALLOC": "malloc"}, rate=4096)
+    run("/usr/bin/python3", "-c", "import json, decimal", env={"PYTHONMALLOC": "malloc"}, rate=4096,
+        python="off")
     check_equals_pprof("heap.pb.gz", f"-sample_index={sample_type}")
+
+
+def test_values_equal_pprofs_with_pythons_frames():
+    """Unlike pprof, we keep apart the functions of one name in several files."""
+    run("/usr/bin/python3", "-c", "import json, decimal", python="objects", rate=4096)
+    sites = answer("top", "--no-symbolize", "--show-interpreter", "heap.pb.gz")["sites"]
+    counts = Counter(site["function"] for site in sites)
+    ours = {site["function"]: site["cum"] for site in sites if counts[site["function"]] == 1}
+    theirs = top("heap.pb.gz", column="cum")
+    assert ours["_find_and_load"] and all(theirs[name] == cum for name, cum in ours.items() if cum)
 
 
 def test_values_equal_pprofs_with_inlined_cxx():
@@ -35,7 +46,8 @@ def test_values_equal_pprofs_with_inlined_cxx():
 
 @pytest.mark.parametrize("option", ["-focus=^PyImport", "-ignore=Unicode|Dict"])
 def test_filters_equal_pprofs(option):
-    run("/usr/bin/python3", "-c", "import json", env={"PYTHONMALLOC": "malloc"}, rate=4096)
+    run("/usr/bin/python3", "-c", "import json", env={"PYTHONMALLOC": "malloc"}, rate=4096,
+        python="off")
     check_equals_pprof("heap.pb.gz", "-sample_index=alloc_space", option)
 
 

@@ -47,7 +47,8 @@ def test_every_stack_equals_libgccs(name):
     ours, longer = Counter(), 0
     for row in Profile("heap.pb.gz").rows:
         keys = [0]
-        for frame in row.frames:
+        # Python's frames have no address.
+        for frame in (frame for frame in row.frames if frame.address or not frame.file):
             keys.append((keys[-1] * 1000003 + frame.address) % 2**64)
         # libgcc stops at code without unwind data, such as that which runs a library's destructors.
         key = next((key for key in reversed(keys) if key in theirs), keys[-1])

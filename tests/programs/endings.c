@@ -135,8 +135,16 @@ STEP void move_to_thread(void) {
     exit(0);
 }
 
+static void *leave_by_call(void *argument) {
+    pthread_exit(argument);
+}
+
+/* The first pthread_exit loads a library. A process that ended during that might be halfway through
+ * a malloc, and could then rightly not be checked. */
 STEP void leave_to_thread(void) {
     pthread_t thread;
+    pthread_create(&thread, NULL, leave_by_call, NULL);
+    pthread_join(thread, NULL);
     pthread_create(&thread, NULL, go_on, NULL);
     pthread_exit(NULL);
 }

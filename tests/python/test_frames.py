@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from support.attaching import attached, go_on, waiting
-from support.build import ROOT, program
+from support.build import LIBRARY, ROOT, program
 from support.command import heapprof
 from support.pprof import pprof, top
 from support.process import profile_of, run, run_plain
@@ -126,6 +126,59 @@ def test_an_interpreter_that_is_loaded_restarted_and_unloaded(python):
     assert sum(row.values["alloc_objects"] for row in rows if row.labels["bytes"] == 256) \
         == pytest.approx(40_000, rel=0.15)
     assert profile.stack("afterwards")[:2] == ("afterwards", "main")
+
+
+@each_python
+def test_a_threads_state_that_another_has_freed_is_not_read(python):
+    # A stack that is cut may have the interpreter beyond its end.
+    profile = profile_of(program("embedder.c"), shared_python(python), rate=4096, depth=1,
+                         preload=[LIBRARY, shared_python(python)],
+                         env={"PYTHONHOME": configuration(python)["base"],
+                              "MALLOC_MMAP_THRESHOLD_": "65536"})
+    assert profile.stack("afterwards") == ("afterwards", "[truncated]")
+
+
+@each_python
+def test_code_whose_table_of_lines_begins_like_anothers(python):
+    profile = profile_of(python, "-c", r"""if True:
+        exec("a = 1; bytes(30_000_000)")
+        exec("a = 1\n\n\nbytes(40_000_000)")""", python="objects")
+    assert {row.values["alloc_space"] // 10**7: python_frames(row)[0].line for row in profile.rows
+            if row.values["alloc_space"] > 2e7} == {3: 1, 4: 4}
+
+
+@each_python
+def test_attaching_finds_objects_that_need_no_malloc(python):
+    script = """if True:
+        import sys
+        spare = [bytes(100) for _ in range(200_000)]
+        spare, chain = spare[::50], None
+        while print("ready", flush=True) or sys.stdin.readline():
+            for _ in range(50_000):
+                chain = (chain, bytes(100))
+        import os; os._exit(0)"""
+    with waiting(python, "-c", script) as process:
+        with attached(process.pid, "--rate", "128K"):
+            go_on(process)
+    assert Profile("heap.pb.gz").total("inuse_space") == pytest.approx(50_000 * 200, rel=0.5)
+
+
+def test_wrappers_that_cannot_leave_do_not_disturb_a_later_attachment():
+    script = """if True:
+        import sys, tracemalloc
+        kept = []
+        while print("ready", flush=True) or sys.stdin.readline():
+            tracemalloc.start()
+            kept.append([bytes(1000) for i in range(3000) if [bytes(400) for _ in range(9)]])"""
+    with waiting(DEBIAN, "-c", script) as process:
+        with attached(process.pid):
+            go_on(process)
+        with attached(process.pid, "--rate", "4K", python="frames"):
+            go_on(process)
+    profile = Profile("heap.pb.gz")
+    assert profile.facts["python_mode"] == "frames"
+    assert sum(row.values["inuse_objects"] for row in profile.rows
+               if row.labels["bytes"] == 2048) == pytest.approx(3000, rel=0.25)
 
 
 def test_off_leaves_the_stacks_native():

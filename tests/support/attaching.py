@@ -19,9 +19,9 @@ def attach(*arguments, within=(), **options):
 
 
 @contextlib.contextmanager
-def attached(pid, *arguments, status=0):
+def attached(pid, *arguments, status=0, **settings):
     """Ctrl-C comes at the end of the block. The command then has `output` and `errors`."""
-    with started(*ATTACH, pid, *arguments, preload=()) as command:
+    with started(*ATTACH, pid, *arguments, preload=(), **settings) as command:
         command.errors = ""
         while "until Ctrl-C" not in command.errors:
             line = command.stderr.readline()
