@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pytest
 from support.attaching import attached, go_on, waiting
-from support.build import LIBRARY, ROOT, program
+from support.build import LIBRARY, ROOT, compile_to, program
 from support.command import heapprof
 from support.pprof import pprof, top
 from support.process import profile_of, run, run_plain
 from support.profile import Profile
-from support.python import (DEBIAN, SCRIPTS, built_for, configuration, each_python, extension_path,
-                            line_of, other, python_frames, rows_at, shared_python)
+from support.python import (DEBIAN, SCRIPTS, configuration, each_python, extension_path, line_of,
+                            other, python_frames, rows_at, shared_python)
 
 PROBES = SCRIPTS / "probes.py"
 
@@ -37,8 +37,8 @@ def check_probes(profile, expected):
 
 @each_python
 def test_the_table_agrees_with_the_headers(python):
-    checker = built_for(python, "python_layout.c", f"-I{ROOT}/preload",
-                        str(ROOT / "preload/python/layout.c"))
+    checker = compile_to("checker", "python_layout.c", ROOT / "preload/python/layout.c",
+                         f"-I{ROOT}/preload", "-isystem", configuration(python)["INCLUDEPY"])
     assert re.fullmatch(r"[2-9]\d checked\n", run_plain(checker).stdout)
 
 

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 import pytest
-from support.build import BUILD, PROGRAMS, program
+from support.build import BUILD, PROGRAMS, shared_library
 from support.process import run_plain
 
 DEBIAN = Path("/usr/bin/python3")
@@ -33,10 +33,6 @@ def configuration(python):
                                 "**sysconfig.get_config_vars(), 'base': sys.base_prefix}))").stdout)
 
 
-def built_for(python, source, *flags):
-    return program(source, "-isystem", configuration(python)["INCLUDEPY"], *flags)
-
-
 def shared_python(python):
     variables = configuration(python)
     return Path(variables["LIBDIR"], f"libpython{variables['LDVERSION']}.so.1.0")
@@ -44,7 +40,8 @@ def shared_python(python):
 
 def extension_path(python):
     """The setting with which that Python can import tests/programs/extension.c."""
-    return {"PYTHONPATH": str(built_for(python, "extension.c", "-shared", "-fPIC").parent)}
+    extension = shared_library("extension.c", "-isystem", configuration(python)["INCLUDEPY"])
+    return {"PYTHONPATH": str(extension.parent)}
 
 
 def python_frames(row):
