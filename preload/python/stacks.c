@@ -184,6 +184,21 @@ static ledger_ref intern(struct ledger *ledger, struct python_room *room, uint32
     return stack;
 }
 
+/* A shared interpreter finds its running thread through the loader's table of thread-local data,
+ * and the loader may be in the middle of growing that. A wrapper of malloc may lie between. */
+static bool is_loaders_call(const struct last_stack *last) {
+    enum { NEAREST_FRAMES = 3 };
+    const struct image *loader =
+        python.module->id != FRAME_MAIN_MODULE ? image_find_permanent(_r_debug.r_ldbase) : NULL;
+    const struct module *module = loader ? loader->module : NULL;
+    for (uint32_t i = 0; module && i < NEAREST_FRAMES && i < last->frame_count; i++) {
+        if (frame_module(last_stack_frames(last)[i]) == module->id) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Returns whether the thread's Python frames may be read, and sets `is_inside` if the interpreter's
  * code is on the stack. */
 static bool may_read(const struct last_stack *last, bool *is_inside) {
@@ -235,7 +250,7 @@ NOINLINE bool python_find_stack(struct ledger *ledger, const struct last_stack *
     }
     struct weaving weaving = {ledger};
     bool is_inside;
-    if (python_is_readable() && may_read(last, &is_inside) &&
+    if (python_is_readable() && !is_loaders_call(last) && may_read(last, &is_inside) &&
         (weaving.room = prepare(room, ledger))) {
         void (*on_chance)(void) = python.on_chance;
         if (on_chance && is_inside && python_thread_is_running()) {

@@ -7,7 +7,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 
-static void *volatile sink;
+static _Thread_local void *volatile sink;
 
 MALLOC_SITE(make_buffer)
 

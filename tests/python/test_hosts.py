@@ -1,12 +1,14 @@
 """Whatever a program does to its interpreter, it runs as it would without us."""
 
 import re
+from pathlib import Path
 
 import pytest
+from support.build import program
 from support.process import numbered_dumps, run, run_plain
 from support.profile import Profile
-from support.python import (DEBIAN, SCRIPTS, each_python, each_python_with_lock, extension_path,
-                            python_frames, total_at)
+from support.python import (DEBIAN, SCRIPTS, configuration, each_python, each_python_with_lock,
+                            extension_path, python_frames, shared_python, total_at)
 
 HAZARDS = SCRIPTS / "hazards.py"
 MODULES = """array asyncgen bytes class code collections contextlib coroutines ctypes dataclasses
@@ -84,6 +86,19 @@ def test_a_handler_that_maps_memory_reads_no_frames(python):
     rows = [row for row in survive(python, "signals", rate=65536).rows
             if any(frame.function == "[signal]" for frame in row.frames)]
     assert rows and not any(map(python_frames, rows))
+
+
+@each_python
+def test_the_loader_grows_a_threads_table_of_thread_local_data(python):
+    """A shared interpreter looks its running thread up in that very table."""
+    (extension,) = Path(extension_path(python)["PYTHONPATH"]).glob("*.so")
+    code = f"""if True:
+        import ctypes, os, shutil
+        for i in range(100):
+            ctypes.CDLL(shutil.copy({str(extension)!r}, f"./copy{{i}}.so"))
+        os._exit(0)"""
+    run(program("embedder.c"), shared_python(python), code, rate=1, depth=16, at_exit=0,
+        env={"PYTHONHOME": configuration(python)["base"], "MALLOC_PERTURB_": "165"})
 
 
 @each_python
