@@ -148,10 +148,9 @@ static long begin_alone(const struct attach_request *request) {
     if (!(last_ledger = make_ledger(request))) {
         return -ENOMEM;
     }
-    python_objects_set_mode(request->python);
     process_set_rate(request->rate);
     process_adopt_ledger(last_ledger);
-    python_objects_wrap_now();
+    python_objects_begin_attachment(request->python);
     gauge_watch_begin_late();
     return 0;
 }

@@ -119,9 +119,9 @@ static void read_lines(struct naming *naming, int descriptor, uint64_t size) {
 /* Cuts a number and the colon before it off the end of the text. Returns 0 if there is none. */
 static uint32_t cut_number(char *text) {
     char *colon = strrchr(text, ':');
-    const char *digits = colon ? colon + 1 : "";
+    const char *digits = colon ? colon + 1 : NULL;
     uint64_t number;
-    if (!text_read_decimal(&digits, &number) || *digits || number > INT32_MAX) {
+    if (!colon || !text_read_decimal(&digits, &number) || *digits || number > INT32_MAX) {
         return 0;
     }
     *colon = '\0';

@@ -31,10 +31,14 @@ static ALWAYS_INLINE bool is_object(size_t size) {
     return size - 1 < largest;
 }
 
-static struct sampler_ticket take_ticket(size_t size) {
-    if (LIKELY(!lease_is_needed)) {
-        return sampler_take_ticket(size);
-    }
+static struct sampler_ticket take_without_lease(size_t size) {
+    return sampler_take_ticket(size);
+}
+
+/* By way of this pointer, a preloaded library is linked without what only attaching needs. */
+static struct sampler_ticket (*take_ticket)(size_t size) = take_without_lease;
+
+static struct sampler_ticket take_under_lease(size_t size) {
     /* The countdown is malloc's too, and must go on even if the wrappers cannot leave. */
     struct sampler_ticket ticket = lease_take_ticket(size);
     if (python.mode != PYTHON_OBJECTS || lease_check() == 0) {
@@ -191,7 +195,9 @@ void python_objects_set_mode(enum python_mode mode) {
     python.on_chance = mode == PYTHON_OBJECTS ? wrap : NULL;
 }
 
-void python_objects_wrap_now(void) {
+void python_objects_begin_attachment(enum python_mode mode) {
+    take_ticket = take_under_lease;
+    python_objects_set_mode(mode);
     python_search_program();
     if (python.on_chance && python_is_readable() && python.is_permanent &&
         !python.is_finalizing()) {

@@ -6,12 +6,12 @@
 
 #include "python/interpreter.h"
 
-/* Call it at start-up, and for each attachment. */
+/* Call it at start-up. */
 void python_objects_set_mode(enum python_mode mode);
 
-/* A process that is attached to may never call malloc or mmap again, and so give no sample that
- * could put the wrappers in. */
-void python_objects_wrap_now(void);
+/* This takes its place for each attachment. The process may never call malloc or mmap again, and so
+ * give no sample that could put the wrappers in. */
+void python_objects_begin_attachment(enum python_mode mode);
 
 bool python_objects_judge_mapping(uintptr_t caller, size_t size, int flags);
 
