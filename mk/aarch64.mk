@@ -14,7 +14,7 @@ $(ARM_BUILD)/root.done: scripts/fetch-arm64-libraries
 # Return addresses are signed, because that is how distributions now build everything.
 aarch64: $(ARM_BUILD)/root.done
 	$(MAKE) BUILD=$(ARM_BUILD) CC='$(ARM_CC)' SANITIZERS=undefined CPPFLAGS='$(ASSERTIONS)' \
-		CFLAGS='$(CFLAGS) -Werror -mbranch-protection=standard' \
+		CFLAGS='$(CFLAGS) -g0 -Werror -mbranch-protection=standard' \
 		LDFLAGS='-L$(subst :, -L,$(ARM_LIBRARIES)) -Wl,-rpath-link,$(ARM_LIBRARIES)' all units
 
 test-aarch64: all aarch64

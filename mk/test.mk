@@ -49,7 +49,8 @@ compat: all checked
 
 soak: all checked
 	SOAK_SECONDS=600 $(PYTEST) -n 2 -rP tests/hazards/test_soak.py
-	SOAK_SECONDS=600 SOAK_ATTACHMENTS=1000 $(PYTEST) -n 2 -rP tests/attach/test_goes_on.py -k again_and_again
+	SOAK_SECONDS=600 SOAK_ATTACHMENTS=1000 SOAK_KILLS=200 $(PYTEST) -n 2 -rP \
+		tests/attach/test_goes_on.py -k 'again_and_again or whenever'
 
 # This runs the README's two commands on a Debian that has only make and git. It needs root.
 SUITE ?= bookworm

@@ -12,13 +12,20 @@ HARDENING := -fstack-protector-strong -fstack-clash-protection -Wformat -Werror=
 	$(if $(filter x86_64,$(MACHINE)),-fcf-protection,-mbranch-protection=standard)
 HARDENED_LINK := LDFLAGS='-Wl,-z,relro,-z,now,--as-needed,-Bsymbolic-functions'
 
-VARIANT_clang := CC=clang CFLAGS='$(CFLAGS) -Werror $(HARDENING)' $(HARDENED_LINK)
+# Nobody debugs these builds, and debug data takes a quarter of the time to compile.
+VARIANT_FLAGS := $(CFLAGS) -g0 -Werror
+VARIANT_clang := CC=clang CFLAGS='$(VARIANT_FLAGS) $(HARDENING)' $(HARDENED_LINK)
 VARIANT_hardened := $(HARDENED_LINK) \
-	CFLAGS='$(CFLAGS) -Werror $(HARDENING) -fno-omit-frame-pointer -flto=auto -ffat-lto-objects'
-VARIANT_old-glibc := OLD_GLIBC=1 CPPFLAGS='$(ASSERTIONS)' CFLAGS='$(CFLAGS) -Werror'
+	CFLAGS='$(VARIANT_FLAGS) $(HARDENING) -fno-omit-frame-pointer -flto=auto -ffat-lto-objects'
+VARIANT_old-glibc := OLD_GLIBC=1 CPPFLAGS='$(ASSERTIONS)' CFLAGS='$(VARIANT_FLAGS)'
 
-$(VARIANT_NAMES:%=build-%): build-%:
+build-clang build-hardened: build-%:
 	$(MAKE) --silent BUILD=$(BUILD)/$* $(VARIANT_$*) all $(BUILD)/$*/demo/leaky
+
+# Only the library has another form for old glibc.
+build-old-glibc: $(BUILD)/heapprof
+	$(MAKE) --silent BUILD=$(BUILD)/old-glibc $(VARIANT_old-glibc) lib
+	cp -fl $< $(BUILD)/old-glibc/
 
 # The test programs do not depend on how the product is built, so all variants share them.
 test-variants: $(VARIANT_NAMES:%=test-%)

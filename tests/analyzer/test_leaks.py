@@ -1,5 +1,6 @@
 """Planted leaks are found, and innocent sites are left alone."""
 
+import itertools
 from collections import Counter
 from pathlib import Path
 
@@ -15,14 +16,16 @@ def planted():
     return program("planted.c", "-rdynamic")
 
 
-@pytest.mark.parametrize("has_history", [True, False], ids=["by history", "by births"])
-def test_over_twenty_seeds_every_leak_grows_and_nothing_else_does(has_history):
+@pytest.mark.long
+def test_over_twenty_seeds_every_leak_grows_and_nothing_else_does():
     judged = Counter()
+    ways = list(itertools.product(["by history", "by births"], ["one dump", "series"]))
     for seed in range(20):
         pid = run(planted(), "service", seed, seed=seed, at_exit=0).pid
-        if not has_history:
-            remove_history("heap.pb.gz", *numbered_dumps(pid))
-        for way, files in {"one dump": ["heap.pb.gz"], "series": numbered_dumps(pid)}.items():
+        for way in ways:
+            if way == ("by births", "one dump"):
+                remove_history("heap.pb.gz", *numbered_dumps(pid))
+            files = ["heap.pb.gz"] if "one dump" in way else numbered_dumps(pid)
             for site in answer("leaks", *files)["sites"]:
                 name, verdict = site["function"], site["verdict"]
                 judged[way, name, verdict] += 1
@@ -32,7 +35,7 @@ def test_over_twenty_seeds_every_leak_grows_and_nothing_else_does(has_history):
                 elif name not in LEAKS:
                     assert verdict != "growing", (seed, way, site)
     print(*sorted(judged.items()), sep="\n")
-    for way in ["one dump", "series"]:
+    for way in ways:
         assert judged[way, "leaks with 20 samples or more"] >= 70
         for name in ["startup_table", "filling_cache", "evicting_cache", "queue", "loaded_midway"]:
             assert judged[way, name, "bounded"] == 20

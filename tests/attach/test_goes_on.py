@@ -21,7 +21,7 @@ from support.running import children_of, status_of
 ATTACHMENTS = int(os.environ.get("SOAK_ATTACHMENTS", 20))
 # The library is loaded only the first time, so a process is not used for long.
 FOR_EACH_PROCESS = 5
-KILLS = 200
+KILLS = int(os.environ.get("SOAK_KILLS", 40))
 PTRACE_SEIZE = 0x4206
 
 

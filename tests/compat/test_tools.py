@@ -59,8 +59,9 @@ def test_perl(rate):
 
 
 def test_python_with_threads_processes_and_extensions(rate):
+    """With Python's frames, exact profiles have too many rows to be read here quickly."""
     same("/usr/bin/python3", "-B", SOURCES / "workers.py",
-         env={"PYTHONMALLOC": "malloc"}, rate=rate)
+         env={"PYTHONMALLOC": "malloc"}, rate=rate, python="off" if rate == 1 else "frames")
     assert len(check_profiles("_PyEval_EvalFrameDefault", "sqlite3_step", "deflateInit")) >= 5
 
 

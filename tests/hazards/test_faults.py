@@ -87,13 +87,15 @@ def faultless_profile(rate):
     return profile
 
 
-@pytest.mark.parametrize("call, rate", [
-    *itertools.product(["mmap", "openat", "write", "renameat", "renameat2"], [1, DEFAULT_RATE]),
-    *itertools.product(["close", "mkdirat", "pread64"], [DEFAULT_RATE])])
-def test_the_host_survives_the_loss_is_reported_and_a_later_dump_works(call, rate):
+@pytest.mark.parametrize("call, rate, step", [
+    *itertools.product(["mmap", "openat", "write", "renameat", "renameat2"],
+                       [1, DEFAULT_RATE], [1]),
+    ("close", DEFAULT_RATE, 1), ("mkdirat", DEFAULT_RATE, 1), ("pread64", DEFAULT_RATE, 5),
+    pytest.param("pread64", DEFAULT_RATE, 1, marks=pytest.mark.full)])
+def test_the_host_survives_the_loss_is_reported_and_a_later_dump_works(call, rate, step):
     (number,) = numbers_of([call])
     faultless = faultless_profile(rate)
-    for nth in itertools.count(1):
+    for nth in itertools.count(1, step):
         result = run_with_fault(number, nth, rate)
         if not Path("run/injected").exists():
             break

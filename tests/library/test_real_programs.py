@@ -68,7 +68,7 @@ def test_totals_are_within_one_percent_of_valgrinds(name):
     report = run_plain("valgrind", "--undef-value-errors=no", "--leak-check=no", *command,
                        stdin=work, env=PYTHON_ENVIRONMENT, time_limit=300).stderr.replace(",", "")
     theirs = re.search(r"total heap usage: (\d+) allocs \d+ frees (\d+) bytes", report).groups()
-    profile = profile_of(*command, stdin=work, env=PYTHON_ENVIRONMENT, rate=1)
+    profile = profile_of(*command, stdin=work, env=PYTHON_ENVIRONMENT, rate=1, depth=8)
     ours = profile.total("alloc_objects"), profile.total("alloc_space")
     print(f"{name}: ours {ours}, valgrind's {theirs}")
     assert ours == pytest.approx(tuple(map(int, theirs)), rel=0.01)

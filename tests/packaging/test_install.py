@@ -99,7 +99,8 @@ def test_a_clone_installs_for_the_whole_system_and_uninstalls():
 @pytest.mark.long
 def test_the_debian_package_names_what_it_needs_and_installs():
     source = clone()
-    make(source, "deb")
+    # The hardened variant tests an optimised build with such flags.
+    make(source, "deb", "DEB_CFLAGS_APPEND=-O0 -g0")
     (package,) = source.glob(f"build/heapprof_{version()}_*.deb")
     package = shutil.move(package, ".")
     shutil.rmtree(source)

@@ -7,7 +7,9 @@
 #include <signal.h>
 #include <sys/mman.h>
 
-static _Thread_local void *volatile sink;
+static void *volatile sink;
+/* This makes the loader give each copy of the library a place in its table. */
+_Thread_local int thread_local_data;
 
 MALLOC_SITE(make_buffer)
 

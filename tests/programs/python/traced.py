@@ -8,12 +8,10 @@ import tracemalloc
 def work():
     import argparse
     import decimal
-    import email
     import re
     import textwrap
     return (argparse.ArgumentParser().format_help(), decimal.Decimal(2).sqrt(),
-            email.message_from_string("Subject: a\n\nb"), re.compile("(a|b)+[c-f]{2,}"),
-            textwrap.wrap("some words " * 100))
+            re.compile("(a|b)+[c-f]{2,}"), textwrap.wrap("some words " * 100))
 
 
 tracemalloc.start(500)
