@@ -4,9 +4,9 @@
 
 #define PACKAGE_FILES "/(site|dist)-packages/|[.](egg|whl)/|/node_modules/"
 #define STANDARD_FILES "/lib(64)?/python3[.]?[0-9]+t?([.]zip)?/"
-/* V8's and HotSpot's own pieces of code have no file, and are not named like a method. */
 #define RUNTIME_FUNCTIONS                                                                          \
     "^[^ ]+ (java|javax|jdk|sun|com[.]sun)[.]|\\[(System|Microsoft)[.][^]]*\\] [^ ]*::"
+/* V8's and HotSpot's own pieces of code have no file, and are not named like this. */
 #define METHODS "^[^ :]+ .*[(].*[)]"
 #define INTERPRETER_FILES "(^|/)(lib)?python[0-9.]*[dt]?([.]so[0-9.]*)?$"
 #define INTERPRETER_FUNCTIONS "^_?Py[A-Za-z]*_"
@@ -15,14 +15,18 @@ static bool is_of(const struct frame *frame, const char *library) {
     return strcmp(frame->library, library) == 0;
 }
 
-static enum script_rank rank_python(const struct view *view, const struct frame *frame) {
+static bool is_in_package(const struct view *view, const struct frame *frame) {
     static struct pattern packages;
+    return pattern_recall(view->memo, &packages, PACKAGE_FILES, frame->file);
+}
+
+static enum script_rank rank_python(const struct view *view, const struct frame *frame) {
     static struct pattern standard;
     const char *directory_end = strrchr(frame->file, '/');
     if (frame->file[0] == '<') {
         return text_after_prefix(frame->file, "<frozen ") ? SCRIPT_RUNTIME : SCRIPT_FILELESS;
     }
-    if (pattern_recall(view->memo, &packages, PACKAGE_FILES, frame->file)) {
+    if (is_in_package(view, frame)) {
         return SCRIPT_PACKAGE;
     }
     if (pattern_recall(view->memo, &standard, STANDARD_FILES, frame->file)) {
@@ -36,13 +40,12 @@ static enum script_rank rank_python(const struct view *view, const struct frame 
 }
 
 static enum script_rank rank_generated(const struct view *view, const struct frame *frame) {
-    static struct pattern packages;
     static struct pattern runtime;
     static struct pattern methods;
     if (*frame->file) {
-        return text_after_prefix(frame->file, "node:")                             ? SCRIPT_RUNTIME
-               : pattern_recall(view->memo, &packages, PACKAGE_FILES, frame->file) ? SCRIPT_PACKAGE
-                                                                                   : SCRIPT_USER;
+        return text_after_prefix(frame->file, "node:") ? SCRIPT_RUNTIME
+               : is_in_package(view, frame)            ? SCRIPT_PACKAGE
+                                                       : SCRIPT_USER;
     }
     return pattern_recall(view->memo, &methods, METHODS, frame->function) &&
                    !pattern_recall(view->memo, &runtime, RUNTIME_FUNCTIONS, frame->function)

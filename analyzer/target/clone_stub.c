@@ -9,13 +9,7 @@ __asm__(".pushsection .rodata\n"
         ".balign 8\n"
         ".globl clone_stub_code\n"
         ".hidden clone_stub_code\n"
-        "clone_stub_code:\n"
-        "   mov $14, %eax\n" /* rt_sigprocmask(SIG_SETMASK, &all_signals, NULL, 8) */
-        "   mov $2, %edi\n"
-        "   mov %rsp, %rsi\n"
-        "   xor %edx, %edx\n"
-        "   mov $8, %r10d\n"
-        "   syscall\n"
+        "clone_stub_code:\n" TRACEE_BLOCK_SIGNALS /* from the frame's all_signals */
         "   mov $56, %eax\n" /* clone(VM | FS | FILES | SIGHAND | THREAD, CLONE_STUB_NO_STACK) */
         "   mov $0x10f00, %edi\n"
         "   mov $1, %esi\n"

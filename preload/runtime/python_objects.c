@@ -31,12 +31,8 @@ static ALWAYS_INLINE bool is_object(size_t size) {
     return size - 1 < largest;
 }
 
-static struct sampler_ticket take_without_lease(size_t size) {
-    return sampler_take_ticket(size);
-}
-
 /* By way of this pointer, a preloaded library is linked without what only attaching needs. */
-static struct sampler_ticket (*take_ticket)(size_t size) = take_without_lease;
+static struct sampler_ticket (*take_ticket)(size_t size) = sampler_take_ticket;
 
 static struct sampler_ticket take_under_lease(size_t size) {
     /* The countdown is malloc's too, and must go on even if the wrappers cannot leave. */
