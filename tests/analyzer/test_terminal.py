@@ -1,5 +1,6 @@
 """What people see, on a terminal and off it."""
 
+import contextlib
 import fcntl
 import os
 import pty
@@ -21,21 +22,27 @@ VERBS = ["top", "list", "leaks", "churn", "diff", "flame", "report", "check", "s
 COLOUR = re.compile(r"\x1b\[\d+m")
 
 
+def read_all(screen):
+    shown = b""
+    with contextlib.suppress(OSError):
+        while chunk := os.read(screen, 65536):
+            shown += chunk
+    return shown
+
+
 def on_terminal(*arguments, columns=80, env=None, meanwhile=None):
     screen, terminal = pty.openpty()
     fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("HHHH", 24, columns, 0, 0))
-    shown = b""
     with started(COMMAND, *arguments, preload=(), env={"TERM": "xterm", **(env or {})},
                  popen={"stdout": terminal, "stderr": terminal}) as process:
         os.close(terminal)
         if meanwhile:
             meanwhile(process)
-        try:
-            while chunk := os.read(screen, 65536):
-                shown += chunk
-        except OSError:
-            os.close(screen)
+        shown = read_all(screen)
         assert process.wait() >= 0, shown
+    # The end may be reported while the last bytes are still on their way.
+    shown += read_all(screen)
+    os.close(screen)
     return shown.decode()
 
 
