@@ -164,6 +164,10 @@ struct blame *blame_rows(const struct view *view, const struct pattern *wrappers
     return blame_all(view, wrappers, is_heap(view));
 }
 
+struct blame *blame_users_code(const struct view *view, const struct pattern *wrappers) {
+    return blame_all(view, wrappers, true);
+}
+
 bool *blame_candidates(const struct view *view, const struct pattern *wrappers) {
     struct origins origins = origin_begin(view, wrappers);
     bool *candidates = NEW(bool, view->frames.count);
@@ -180,7 +184,7 @@ static void cut(struct row *row, uint32_t depth) {
 }
 
 void blame_cut_to_sites(struct view *view, const struct pattern *wrappers) {
-    struct blame *blames = blame_all(view, wrappers, true);
+    struct blame *blames = blame_users_code(view, wrappers);
     struct keyed renamed = {0};
     uint32_t first_renamed = (uint32_t)view->frames.count;
     for (size_t i = 0; i < view->rows.count; i++) {

@@ -18,6 +18,9 @@ struct blame {
  * `wrappers` are the user's additions. The caller frees the array. */
 struct blame *blame_rows(const struct view *view, const struct pattern *wrappers);
 
+/* Does that as for a heap, whatever the profile is of. */
+struct blame *blame_users_code(const struct view *view, const struct pattern *wrappers);
+
 /* Returns, for each of the view's frames, whether it is the user's own named code. The caller frees
  * the array. */
 bool *blame_candidates(const struct view *view, const struct pattern *wrappers);

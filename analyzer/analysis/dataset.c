@@ -78,6 +78,10 @@ uint32_t dataset_list_types(const struct dataset *dataset,
     return count;
 }
 
+bool dataset_is_timed(const struct dataset *dataset) {
+    return dataset->dumps.items[0].is_timed;
+}
+
 int64_t dataset_latest_time(const struct dataset *dataset) {
     int64_t latest = 0;
     FOR_EACH (dump, dataset->dumps) {
@@ -129,7 +133,7 @@ static int by_process_and_time(const void *one, const void *other) {
 
 static bool belong_together(const struct dump *one, const struct dump *other,
                             enum dataset_use use) {
-    bool anonymous = one->started < 0 && other->started < 0;
+    bool anonymous = one->started < 0 && other->started < 0 && !one->is_timed && !other->is_timed;
     return use != DATASET_PAIR &&
            (dump_same_process(one, other) || (anonymous && use == DATASET_SERIES));
 }

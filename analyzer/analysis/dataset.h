@@ -44,6 +44,9 @@ void dataset_free(struct dataset *dataset);
 uint32_t dataset_list_types(const struct dataset *dataset,
                             struct value_type types[PROFILE_MOST_TYPES]);
 
+/* Returns whether the profiles are of time or other events, and not of memory. */
+bool dataset_is_timed(const struct dataset *dataset);
+
 /* Returns when the last dump was taken, in nanoseconds on the calendar, or 0. */
 int64_t dataset_latest_time(const struct dataset *dataset);
 

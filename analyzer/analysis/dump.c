@@ -3,6 +3,7 @@
 #include "analysis/blame.h"
 #include "analysis/script.h"
 #include "formats/read.h"
+#include "model/time_schema.h"
 #include "support/error.h"
 
 #include <string.h>
@@ -51,6 +52,10 @@ static struct dump facts_of(struct dump_loader *loader, const struct profile *pr
                      profile_was_dumped_for(profile, DUMP_KILLED),
         .is_attached = profile_fact(profile, FACT_EARLIER_HEAP) != NULL,
         .is_change = is_change(profile),
+        .is_timed = profile_find_sample_count(profile) >= 0,
+        .is_measured = profile_fact(profile, FACT_SAMPLED_BY) != NULL,
+        .duration = profile->header.duration,
+        .hz = profile_number_fact(profile, FACT_HZ),
         .text_format =
             profile->is_from_text
                 ? string_pool_add(&loader->strings, profile_fact(profile, FACT_CONVERTED_FROM))

@@ -21,7 +21,10 @@ struct dump {
     uint64_t program_start;  /* the address of its first mapping, or 0 */
     size_t position;         /* among the dumps as they were given */
     bool knows_mappings, has_history, has_ended, is_attached;
-    bool is_change; /* its values are differences, as those of a scrape with ?seconds= are */
+    bool is_change;       /* its values are differences, as those of a scrape with ?seconds= are */
+    bool is_timed;        /* it is of time, or of other events that were sampled for a while */
+    bool is_measured;     /* and heapprof has made its total that of the kernel */
+    int64_t duration, hz; /* of such a profile; either may be 0 or less */
     bool has_warned;
 };
 

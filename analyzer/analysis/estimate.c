@@ -15,11 +15,24 @@ struct measure estimate_measure(const struct view *view, const char *type) {
     bool is_net =
         view->profile->header.duration != 0 &&
         (sample_type_is(type, SAMPLE_INUSE_OBJECTS) || sample_type_is(type, SAMPLE_INUSE_SPACE));
-    return (struct measure){index, !in_bytes, !is_net && !sample_type_is(type, SAMPLE_PEAK_SPACE)};
+    return (struct measure){
+        index, !in_bytes, !is_net && !sample_type_is(type, SAMPLE_PEAK_SPACE),
+        view->profile->header.period > 1 ? profile_find_sample_count(view->profile) : -1};
+}
+
+/* The samples count as a Poisson process. Those of a timer are more even, so this errs on the safe
+ * side. */
+static struct estimate estimate_of_samples(int64_t value, int64_t samples) {
+    double amount = fabs((double)value);
+    double count = fmax(fabs((double)samples), 1);
+    return (struct estimate){value, count, amount, amount * amount / count, amount};
 }
 
 struct estimate estimate_of_row(const struct row *row, struct measure measure) {
     struct estimate estimate = {.value = measure.index >= 0 ? row->values[measure.index] : 0};
+    if (measure.sample_count >= 0 && estimate.value != 0) {
+        return estimate_of_samples(estimate.value, row->values[measure.sample_count]);
+    }
     double p = row->probability;
     double block = measure.counts_objects || row->block_size == 0 ? 1 : row->block_size;
     double weight = block / p;

@@ -16,7 +16,8 @@ int64_t estimate_round(double value);
 struct measure {
     int index; /* -1 if the profile lacks it, and then every value is 0 */
     bool counts_objects;
-    bool has_error; /* not for the peak or a change in what is live, whose errors are not known */
+    bool has_error;   /* not for the peak or a change in what is live, whose errors are not known */
+    int sample_count; /* the index of the type that counts a row's samples, or -1 */
 };
 
 struct measure estimate_measure(const struct view *view, const char *type);

@@ -18,6 +18,7 @@ void flame_add_value(struct flame_value *sum, const struct flame_value *part) {
     sum->value = SUM(sum->value, part->value);
     sum->base = SUM(sum->base, part->base);
     sum->variance += part->variance;
+    sum->waiting = SUM(sum->waiting, part->waiting);
 }
 
 double flame_width(const struct flame_value *value) {
@@ -47,6 +48,8 @@ void flame_add(struct flame *flame, const struct view *view, bool is_base) {
     }
     FOR_EACH (row, view->rows) {
         struct flame_value *values = NULL;
+        bool is_waiting = flame->kind == FLAME_OF_SIZES && view_is_waiting(row);
+        flame->has_waiting |= is_waiting;
         for (uint32_t i = 0; i < flame->type_count; i++) {
             struct estimate part = estimate_of_row(row, measures[i]);
             if (part.value == 0) {
@@ -55,9 +58,9 @@ void flame_add(struct flame *flame, const struct view *view, bool is_base) {
             if (!values) {
                 values = values_for(flame, stack_store_keep(&flame->store, view, row, NULL));
             }
-            flame_add_value(&values[i],
-                            &(struct flame_value){is_base ? 0 : part.value,
-                                                  is_base ? part.value : 0, part.variance});
+            flame_add_value(&values[i], &(struct flame_value){
+                                            is_base ? 0 : part.value, is_base ? part.value : 0,
+                                            part.variance, is_waiting ? part.value : 0});
         }
     }
 }

@@ -15,6 +15,7 @@ enum flame_kind {
 struct flame_value {
     int64_t value, base;
     double variance; /* of their difference */
+    int64_t waiting; /* the part of the value in which a thread was off the CPU */
 };
 
 struct flame_stack {
@@ -29,6 +30,7 @@ struct flame {
     uint32_t type_count;
     enum flame_kind kind;
     bool is_inverted; /* the innermost frames are at level 0 */
+    bool has_waiting;
     struct stack_store store;
     struct keyed numbers;              /* of the stacks that are in the store */
     VECTOR(uint32_t) runs;             /* by those numbers */

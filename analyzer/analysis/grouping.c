@@ -28,8 +28,10 @@ uint32_t grouping_add(struct grouping *grouping, const struct frame *frame) {
     return number;
 }
 
-uint32_t grouping_add_thread(struct grouping *grouping, struct thread_name thread) {
-    const char *name = grouping->grain == GRAIN_POOL ? thread.pool : thread.name;
+uint32_t grouping_add_thread(struct grouping *grouping, const struct row *row) {
+    const char *name = grouping->grain == GRAIN_STATE  ? row->state
+                       : grouping->grain == GRAIN_POOL ? row->thread.pool
+                                                       : row->thread.name;
     return grouping_add(grouping, &(struct frame){name ? name : EMPTY_STRING});
 }
 
@@ -47,7 +49,8 @@ void grouping_free(struct grouping *grouping) {
 }
 
 const char *grouping_grain_name(enum grain grain) {
-    static const char *const names[] = {"function", "line", "file", "library", "thread", "pool"};
+    static const char *const names[] = {"function", "line", "file", "library",
+                                        "thread",   "pool", "state"};
     return names[grain];
 }
 

@@ -5,9 +5,18 @@
 #include "analysis/view.h"
 #include "support/keyed.h"
 
-enum grain { GRAIN_FUNCTION, GRAIN_LINE, GRAIN_FILE, GRAIN_LIBRARY, GRAIN_THREAD, GRAIN_POOL };
+enum grain {
+    GRAIN_FUNCTION,
+    GRAIN_LINE,
+    GRAIN_FILE,
+    GRAIN_LIBRARY,
+    GRAIN_THREAD,
+    GRAIN_POOL,
+    GRAIN_STATE
+};
 
-/* These two divide rows, not frames. A group has the thread's name in place of a function. */
+/* The last three divide rows, not frames. A group has the thread's name or state in place of a
+ * function. */
 static inline bool grouping_is_of_threads(enum grain grain) {
     return grain >= GRAIN_THREAD;
 }
@@ -20,7 +29,7 @@ struct grouping {
 };
 
 uint32_t grouping_add(struct grouping *grouping, const struct frame *frame);
-uint32_t grouping_add_thread(struct grouping *grouping, struct thread_name thread);
+uint32_t grouping_add_thread(struct grouping *grouping, const struct row *row);
 /* Returns the group of each of the view's frames. The caller frees the array. */
 uint32_t *grouping_of_frames(struct grouping *grouping, const struct view *view);
 void grouping_free(struct grouping *grouping);

@@ -11,8 +11,8 @@
 #define C_FUNCTIONS                                                                                \
     "^(x|z|ztry|e|ck|s_|safe_|checked_|my_?|g_|g_try_|av_|ngx_|ruby_x|CRYPTO_|OPENSSL_|sqlite3_|"  \
     "Perl_safesys|je_|tc_|mi_)?(malloc|calloc|zalloc|realloc|reallocarray|strn?dup|memdup|"        \
-    "v?asprintf)(0|64|z|_n|0_n|_usable)?([.].*)?$"                                                 \
-    "|^(_?Py(Mem|Object)_(Raw)?|sqlite3(Db|Mem)?)(Malloc|Calloc|Realloc)|^_start$"
+    "v?asprintf|free)(0|64|z|_n|0_n|_usable)?([.].*)?$"                                            \
+    "|^(_?Py(Mem|Object)_(Raw)?|sqlite3(Db|Mem)?)(Malloc|Calloc|Realloc|Free(NN)?$)|^_start$"
 /* The same for mappings and threads. */
 #define MAPPING_FUNCTIONS "^(x|safe_|checked_|my_?)(mmap|mremap|pthread_create)([.].*)?$"
 /* Also as the type or the trait of a method. */

@@ -10,7 +10,7 @@ static void add_by_thread(struct top *top, const struct view *view) {
     struct measure measure = estimate_measure(view, top->type.type);
     FOR_EACH (row, view->rows) {
         struct estimate part = estimate_of_row(row, measure);
-        uint32_t group = grouping_add_thread(&top->grouping, row->thread);
+        uint32_t group = grouping_add_thread(&top->grouping, row);
         VECTOR_EXTEND(top->entries, (size_t)group + 1);
         estimate_add(&top->total, &part);
         estimate_add(&top->entries.items[group].flat, &part);

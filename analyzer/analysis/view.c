@@ -336,6 +336,18 @@ static struct thread_name name_thread(struct view *view, const char *text) {
     return thread;
 }
 
+static const struct label *label_of(const struct view *view, const struct row *row,
+                                    const char *own_key) {
+    const struct sample *sample = &view->profile->samples.items[view_sample_of(view, row)];
+    for (uint32_t i = sample->label_count; i-- > 0;) {
+        const struct label *label = &view->profile->labels.items[sample->first_label + i];
+        if (label->key == own_key) {
+            return label;
+        }
+    }
+    return NULL;
+}
+
 static void add_threads(struct view *view) {
     const struct profile *profile = view->profile;
     const char *key = string_pool_find(&profile->strings, LABEL_THREAD);
@@ -345,25 +357,38 @@ static void add_threads(struct view *view) {
     VECTOR(struct thread_name) names = {0};
     bool has_named_threads = false;
     FOR_EACH (row, view->rows) {
-        const struct sample *sample = &profile->samples.items[view_sample_of(view, row)];
-        for (uint32_t i = 0; i < sample->label_count; i++) {
-            const struct label *label = &profile->labels.items[sample->first_label + i];
-            if (label->key != key || !*label->text) {
-                continue;
-            }
-            uint32_t number = keyed_add(&texts, &label->text, sizeof label->text);
-            if (number >= names.count) {
-                VECTOR_PUSH(names, name_thread(view, label->text));
-                has_named_threads |= strcmp(label->text, command) != 0;
-            }
-            row->thread = names.items[number];
+        const struct label *label = label_of(view, row, key);
+        if (!label || !*label->text) {
+            continue;
         }
+        uint32_t number = keyed_add(&texts, &label->text, sizeof label->text);
+        if (number >= names.count) {
+            VECTOR_PUSH(names, name_thread(view, label->text));
+            has_named_threads |= strcmp(label->text, command) != 0;
+        }
+        row->thread = names.items[number];
     }
     FOR_EACH (row, view->rows) {
         row->has_named_threads = has_named_threads;
     }
     keyed_free(&texts);
     free(names.items);
+}
+
+int64_t view_label_number(const struct view *view, const struct row *row, const char *key) {
+    const struct label *label = label_of(view, row, string_pool_find(&view->profile->strings, key));
+    return label ? label->number : 0;
+}
+
+static void add_states(struct builder *builder) {
+    struct view *view = builder->view;
+    const char *key = string_pool_find(&view->profile->strings, LABEL_STATE);
+    for (size_t i = 0; key && i < view->rows.count; i++) {
+        struct row *row = &view->rows.items[i];
+        const struct label *label = label_of(view, row, key);
+        row->state =
+            label && *label->text ? name_of(builder, label->text, NAME_AS_IT_IS).shown : NULL;
+    }
 }
 
 static uint32_t number_of_site(struct keyed *keys, const struct row *row) {
@@ -461,6 +486,7 @@ void view_build(struct view *view, const struct profile *profile,
         frames += row->depth;
     }
     add_threads(view);
+    add_states(&builder);
     if (has_births) {
         give_births_their_sizes(view);
     }

@@ -6,6 +6,7 @@
 
 #include "analysis/dropped_frames.h"
 #include "model/profile.h"
+#include "model/time_schema.h"
 #include "support/pattern.h"
 
 /* Between different builds, the name of code without a symbol begins with this. */
@@ -43,6 +44,7 @@ struct row {
     bool has_named_threads; /* some thread of its process has another name than the program */
     double probability;     /* that such a block is sampled; 1 for anything but sampled heaps */
     struct thread_name thread;
+    const char *state; /* of that thread: in the views' pool, or NULL */
 };
 
 /* Returns how many mappings or threads a row that is not of the heap has. */
@@ -75,6 +77,13 @@ struct view {
 /* Returns the index of the profile's sample that one of the view's own rows is. */
 static inline size_t view_sample_of(const struct view *view, const struct row *row) {
     return (size_t)(row->values - view->profile->values.items) / view->profile->types.count;
+}
+
+/* Returns 0 if the row has no such label. */
+int64_t view_label_number(const struct view *view, const struct row *row, const char *key);
+
+static inline bool view_is_waiting(const struct row *row) {
+    return row->state && strcmp(row->state, STATE_NAME_RUNNING) != 0;
 }
 
 static inline bool view_stays(const struct view *view) {

@@ -28,7 +28,7 @@ _Static_assert(CARGO_MOST_FILES <= INJECTION_MOST_FILES &&
 
 struct work {
     struct loading *loading;
-    struct remote_unwinder *unwinder;
+    struct code_map code;
     struct pause pause;
     pid_t candidate; /* a thread to look at first, or 0 to pause them all at once */
     bool is_over;    /* they have all been paused */
@@ -134,7 +134,7 @@ static bool work_in_pause(struct work *work) {
         return false;
     }
     const char *obstacle =
-        safe_moment_find(&injection.loan, &work->pause, subject, work->unwinder, loading->attempt);
+        safe_moment_find(&injection.loan, &work->pause, subject, &work->code, loading->attempt);
     if ((!obstacle || loading->attempt == 0) && !sandbox_check(&work->pause)) {
         return false;
     }
@@ -167,10 +167,9 @@ static bool work_in_pause(struct work *work) {
 static bool trace(void *context) {
     struct work *work = context;
     struct loading *loading = work->loading;
-    work->is_over =
-        work->candidate == 0 ||
-        (pause_begin_with(&work->pause, work->candidate) &&
-         !safe_moment_find(&(struct loan){0}, &work->pause, loading->subject, work->unwinder, 0));
+    work->is_over = work->candidate == 0 || (pause_begin_with(&work->pause, work->candidate) &&
+                                             !safe_moment_find(&(struct loan){0}, &work->pause,
+                                                               loading->subject, &work->code, 0));
     bool is_done = work->is_over && work_in_pause(work);
     pause_end(&work->pause);
     loading->paused += work->pause.length;
@@ -190,8 +189,9 @@ static pid_t pick_running(pid_t pid, size_t turn) {
  * are stopped, one at a time. The first that is safe stays stopped until the others are. */
 bool loading_run(struct loading *loading) {
     pid_t pid = loading->subject->pid;
-    struct work work = {loading, remote_stack_open(loading->subject->map.pid)};
-    if (!work.unwinder) {
+    struct code_files files = {0};
+    struct work work = {loading, {&files, loading->subject->map.pid}};
+    if (code_map_read(&work.code) != 0) {
         loading->may_retry = true;
         return FAIL("its map of memory cannot be read.");
     }
@@ -210,6 +210,7 @@ bool loading_run(struct loading *loading) {
             system_sleep(SHORTEST_REST + LOADING_REST_FOR_EACH_PAUSE * work.pause.length);
         }
     }
-    remote_stack_close(work.unwinder);
+    code_map_clear(&work.code);
+    code_map_free_files(&files);
     return is_done;
 }

@@ -2,6 +2,7 @@
 
 #include "base/system.h"
 #include "base/text.h"
+#include "stacks/walk.h"
 #include "support/temp.h"
 
 #include <linux/futex.h>
@@ -100,15 +101,15 @@ static const char *judge_frame(const struct subject *subject, uint64_t address) 
                      : NULL;
 }
 
-static const char *judge_stack(const struct subject *subject, const struct remote_stack *stack,
+static const char *judge_stack(const struct subject *subject, const struct walk *stack,
                                bool is_idle) {
     /* A handler that ends in a jump to libc leaves no frame of its own. */
     if (stack->is_in_handler) {
         return "in a signal handler";
     }
-    const uint64_t *frames = stack->addresses.items;
+    const uint64_t *frames = stack->addresses;
     size_t first = 0;
-    size_t end = stack->addresses.count;
+    size_t end = stack->depth;
     /* This passes over _start. */
     end -= end > 0 && !subject_is_in(subject, subject->libc, frames[end - 1]);
     size_t outermost = end;
@@ -124,12 +125,12 @@ static const char *judge_stack(const struct subject *subject, const struct remot
         obstacle = judge_frame(subject, frames[i]);
     }
     /* A fiber has fewer, and may have the program's data right under its stack. */
-    bool is_followed = stack->is_whole && outermost - end == STARTING_FRAMES;
+    bool is_followed = stack->end == WALK_WHOLE && outermost - end == STARTING_FRAMES;
     return obstacle || is_followed ? obstacle : "on a stack that cannot be followed to its start";
 }
 
 const char *safe_moment_find(struct loan *loan, struct pause *pause, const struct subject *subject,
-                             struct remote_unwinder *unwinder, unsigned attempt) {
+                             struct code_map *code, unsigned attempt) {
     if (is_loader_locked(subject)) {
         return "its loader was locked, as it is during dlopen";
     }
@@ -152,9 +153,9 @@ const char *safe_moment_find(struct loan *loan, struct pause *pause, const struc
             return "no thread was waiting at a safe point, which an unknown allocator requires";
         }
         walks++;
-        struct remote_stack stack = remote_stack_walk(unwinder, thread->id);
+        struct walk stack;
+        walk_stopped_thread(&stack, code, thread->id);
         const char *place = judge_stack(subject, &stack, wants_idle);
-        free(stack.addresses.items);
         if (!place) {
             return NULL;
         }

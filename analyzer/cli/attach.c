@@ -10,7 +10,6 @@
 #include "sample/weight.h"
 #include "serve/service.h"
 #include "supervise/archive.h"
-#include "target/status_file.h"
 
 #define USUAL_RATE (UINT64_C(512) << 10)
 #define UNTIL_STOPPED UINT64_MAX
@@ -47,12 +46,7 @@ static bool read_plan(const struct request *request, struct plan *plan) {
     if (python && *python && !python_mode_parse(python, &plan->python)) {
         return FAIL("HEAPPROF_PYTHON takes " PYTHON_MODES ", not '%s'", python);
     }
-    /* `top -H` shows the ids of threads. */
-    struct status_file status;
-    if (status_file_read(&status, plan->pid) && status_file_number(&status, "Tgid") != 0) {
-        plan->pid = (pid_t)status_file_number(&status, "Tgid");
-    }
-    plan->pid = proc_look_through_run(plan->pid);
+    plan->pid = proc_look_through_run(proc_of_thread(plan->pid));
     return pausing_check_options(request, plan->out ? plan->out : DUMP_FILES_DEFAULT,
                                  &(struct still_limits){0}) &&
            inputs_debug_search(request, &plan->search);

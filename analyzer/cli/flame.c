@@ -35,8 +35,9 @@ static bool write_flame(const struct request *request, const struct dataset *dat
         flame_graph_write_file(
             draft.stream, &flame,
             temp_format("%s: %s%s", temp_printable(dataset->type.type), tables_describe(&shown),
-                        flame.kind == FLAME_OF_SIZES ? ""
-                                                     : ". Red has grown and blue has shrunk."));
+                        flame.has_waiting              ? ". Orange is running and blue is waiting."
+                        : flame.kind == FLAME_OF_SIZES ? ""
+                                                       : ". Red has grown and blue has shrunk."));
     }
     flame_free(&flame);
     return begun && file_finish(&draft) && (output_announce(path), true);

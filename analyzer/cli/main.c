@@ -9,10 +9,10 @@
 #include <string.h>
 #include <unistd.h>
 
-static const struct verb *const VERBS[] = {&VERB_RUN,   &VERB_ATTACH, &VERB_DUMP,  &VERB_SERVE,
-                                           &VERB_WATCH, &VERB_TOP,    &VERB_LIST,  &VERB_LEAKS,
-                                           &VERB_SCAN,  &VERB_MEMORY, &VERB_CHURN, &VERB_DIFF,
-                                           &VERB_FLAME, &VERB_REPORT, &VERB_CHECK, &VERB_SYMBOLIZE};
+static const struct verb *const VERBS[] = {
+    &VERB_RUN,     &VERB_ATTACH, &VERB_DUMP,  &VERB_SERVE,  &VERB_WATCH, &VERB_TOP,
+    &VERB_LIST,    &VERB_LEAKS,  &VERB_SCAN,  &VERB_MEMORY, &VERB_CHURN, &VERB_CPU,
+    &VERB_THREADS, &VERB_DIFF,   &VERB_FLAME, &VERB_REPORT, &VERB_CHECK, &VERB_SYMBOLIZE};
 
 static void print_overview(FILE *out) {
     fputs("Usage: heapprof VERB [OPTIONS] [FILE...]\n\n"

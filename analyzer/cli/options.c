@@ -14,6 +14,9 @@ static const struct {
 } OPTIONS[OPTION_COUNT] = {
     [OPTION_OUTPUT] = {"o", "FILE", "where to write; - is standard output"},
     [OPTION_FOR] = {"for", "TIME", "stop after this long, such as 30s"},
+    [OPTION_HZ] = {"hz", "N", "samples a second of each thread, in place of 99"},
+    [OPTION_WALL] = {"wall", NULL, "count the time that threads wait too"},
+    [OPTION_EVENT] = {"event", "NAME", "sample page-faults, cycles or another perf event"},
     [OPTION_RATE] = {"rate", "SIZE", "mean bytes between samples; 1 is exact"},
     [OPTION_OUT] = {"out", "PATH", "the profile's file or directory"},
     [OPTION_EVERY] = {"every", "TIME", "take a profile this often, such as 10s"},
@@ -26,7 +29,7 @@ static const struct {
     [OPTION_WRITE_SUPPRESSIONS] = {"write-suppressions", "FILE",
                                    "write patterns for the leaks found"},
     [OPTION_CUM] = {"cum", NULL, "sort by the value that includes callees"},
-    [OPTION_BY] = {"by", "WHAT", "function, line, file, library, thread or pool"},
+    [OPTION_BY] = {"by", "WHAT", "function, line, file, library, thread, pool or state"},
     [OPTION_SOURCE_DIR] = {"source-dir", "DIR", "look for source files here"},
     [OPTION_NO_SOURCE] = {"no-source", NULL, "quote no source lines"},
     [OPTION_SUPPRESSIONS] = {"suppressions", "FILE",
@@ -124,8 +127,11 @@ static bool parse_words(struct request *request, char **words) {
     const struct verb *verb = request->verb;
     for (bool only_operands = false; *words; words++) {
         if (only_operands || (*words)[0] != '-' || (*words)[1] == '\0') {
+            bool is_pid = verb->takes_pid_instead && !only_operands &&
+                          (*words)[strspn(*words, "0123456789")] == '\0';
+            request->has_command |= verb->takes_command && request->operands.count == 0 && !is_pid;
             VECTOR_PUSH(request->operands, *words);
-            only_operands |= verb->takes_command;
+            only_operands |= request->has_command;
         } else if (strcmp(*words, "--") == 0) {
             only_operands = true;
         } else if (!parse_option(request, &words)) {

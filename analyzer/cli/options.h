@@ -10,6 +10,9 @@
 enum option {
     OPTION_OUTPUT,
     OPTION_FOR,
+    OPTION_HZ,
+    OPTION_WALL,
+    OPTION_EVENT,
     OPTION_RATE,
     OPTION_OUT,
     OPTION_EVERY,
@@ -68,6 +71,7 @@ struct request {
     const struct verb *verb;
     word_vector operands;             /* followed by a NULL */
     word_vector values[OPTION_COUNT]; /* one for each time that it was given */
+    bool has_command;                 /* the operands are one */
 };
 
 struct verb {
@@ -77,7 +81,8 @@ struct verb {
     const char *details;
     const char *example;
     uint64_t options;
-    bool takes_command; /* the first operand then ends the options */
+    bool takes_command;     /* the first operand then ends the options */
+    bool takes_pid_instead; /* unless it is a number */
     size_t fewest_operands, most_operands;
     enum status (*run)(const struct request *request);
 };

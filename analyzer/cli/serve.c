@@ -28,9 +28,10 @@ const struct verb VERB_SERVE = {
     .name = "serve",
     .operands = "PID",
     .summary = "pprof endpoints, metrics and a report for a running process",
-    .details = "Serves /debug/pprof/heap, /debug/pprof/allocs, /metrics and a report at / "
-               "for a profiled process and its descendants, until they end. "
-               "It listens on " USUAL_ADDRESS " unless you give --http.",
+    .details =
+        "Serves /debug/pprof/heap, /debug/pprof/allocs, /debug/pprof/profile and its kin, /metrics and a report at / "
+        "for a profiled process and its descendants, until they end. "
+        "It listens on " USUAL_ADDRESS " unless you give --http.",
     .example = "--http 127.0.0.1:7070 9999999",
     .options = WITH(HTTP) | WITH_SYMBOLS,
     .fewest_operands = 1,

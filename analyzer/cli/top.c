@@ -12,8 +12,9 @@ static bool read_grain(const struct request *request, enum grain *grain) {
     const char *text = options_value(request, OPTION_BY);
     for (*grain = GRAIN_FUNCTION; text && strcmp(text, grouping_grain_name(*grain)) != 0;
          ++*grain) {
-        if (*grain == GRAIN_POOL) {
-            return FAIL("--by takes function, line, file, library, thread or pool, not '%s'", text);
+        if (*grain == GRAIN_STATE) {
+            return FAIL("--by takes function, line, file, library, thread, pool or state, not '%s'",
+                        text);
         }
     }
     return true;
@@ -28,9 +29,18 @@ static void suggest_blame(const struct dataset *dataset, const struct top *top) 
     }
 }
 
-static void explain_unknown_threads(const struct top *top) {
+static void explain_unknown_threads(const struct dataset *dataset, const struct top *top) {
     FOR_EACH (entry, top->entries) {
-        if (!*entry->where.function) {
+        if (*entry->where.function) {
+            continue;
+        }
+        if (top->grain == GRAIN_STATE) {
+            terminal_paragraph(STYLE_FAINT,
+                               "[unknown] has no label state. heapprof cpu --wall records it.");
+        } else if (dataset_is_timed(dataset)) {
+            terminal_paragraph(STYLE_FAINT, "[unknown] has no label " LABEL_THREAD
+                                            ", as is so of what was measured and not sampled.");
+        } else {
             terminal_paragraph(STYLE_FAINT,
                                "[unknown] has no label " LABEL_THREAD ". Mappings have none, "
                                "nor do the profiles of other programs and of older releases.");
@@ -39,7 +49,10 @@ static void explain_unknown_threads(const struct top *top) {
 }
 
 static void print(const struct dataset *dataset, const struct top *top, bool by_cum, size_t limit) {
-    const char *interval = cells_interval(&top->total, top->type.unit).text;
+    /* The whole of a recording's time is measured, and only its parts are sampled. */
+    bool is_measured = series_facts(dataset->processes.items)->is_measured &&
+                       dataset->focus.alternatives.count + dataset->ignore.alternatives.count == 0;
+    const char *interval = is_measured ? "" : cells_interval(&top->total, top->type.unit).text;
     terminal_paragraph(STYLE_FAINT, "%s", tables_describe(&dataset->processes));
     terminal_paragraph(STYLE_HEADING, "%s: %s in all%s", temp_printable(top->type.type),
                        format_value((double)top->total.value, top->type.unit),
@@ -50,7 +63,7 @@ static void print(const struct dataset *dataset, const struct top *top, bool by_
     }
     table_print(tables_of_top(top, by_cum, limit));
     if (grouping_is_of_threads(top->grain)) {
-        explain_unknown_threads(top);
+        explain_unknown_threads(dataset, top);
     } else if (!by_cum) {
         suggest_blame(dataset, top);
     }
@@ -82,7 +95,7 @@ static enum status run(const struct request *request) {
 const struct verb VERB_TOP = {
     .name = "top",
     .operands = "[FILE...]",
-    .summary = "functions by the memory that they hold or allocate",
+    .summary = "functions by the memory or the time that they take",
     .details = "Lists functions by their flat value, which is their own, "
                "and their cumulative value, which includes their callees. "
                "Several processes add up. Of several dumps of one process, the last counts.",

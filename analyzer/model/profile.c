@@ -1,6 +1,7 @@
 #include "model/profile.h"
 
 #include "base/quantity.h"
+#include "model/time_schema.h"
 
 #include <string.h>
 
@@ -113,6 +114,12 @@ int profile_find_type(const struct profile *profile, const char *type) {
 int64_t profile_rate(const struct profile *profile) {
     bool by_bytes = strcmp(profile->header.period_type.type, PERIOD_TYPE.type) == 0;
     return by_bytes && profile->header.period > 0 ? profile->header.period : 0;
+}
+
+int profile_find_sample_count(const struct profile *profile) {
+    return profile->types.count > 1 && profile->header.period > 0 && profile_rate(profile) == 0
+               ? profile_find_type(profile, TIME_SAMPLES)
+               : -1;
 }
 
 bool profile_was_dumped_for(const struct profile *profile, enum dump_reason reason) {

@@ -73,6 +73,10 @@ int profile_find_type(const struct profile *profile, const char *type);
 /* Returns the mean bytes between samples, or 0 if this is no heap profile. */
 int64_t profile_rate(const struct profile *profile);
 
+/* In a profile of time or of other events, each row says how many samples it had. Returns the index
+ * of that type, or -1 for any other profile. */
+int profile_find_sample_count(const struct profile *profile);
+
 bool profile_was_dumped_for(const struct profile *profile, enum dump_reason reason);
 
 /* Returns whether the process's mappings and threads were recorded. If it had none, the profile

@@ -127,18 +127,19 @@ static void write_stacks(FILE *json, const struct selection *selection, struct k
     free(names.items);
 }
 
-enum column { COLUMN_VALUES, COLUMN_BASES, COLUMN_DEVIATIONS };
+enum column { COLUMN_VALUES, COLUMN_BASES, COLUMN_DEVIATIONS, COLUMN_WAITING };
 
 static void write_column(FILE *json, const struct selection *selection, uint32_t type,
                          enum column column) {
-    static const char *const keys[] = {"values", "bases", "deviations"};
+    static const char *const keys[] = {"values", "bases", "deviations", "waiting"};
     fprintf(json, ",\"%s\":[", keys[column]);
     for (size_t i = 0; i < selection->entries.count; i++) {
         const struct flame_value *value = &values_of(selection, i)[type];
         fprintf(json, "%s%" PRId64, i > 0 ? "," : "",
-                column == COLUMN_VALUES  ? value->value
-                : column == COLUMN_BASES ? value->base
-                                         : estimate_round(sqrt(fmax(value->variance, 0))));
+                column == COLUMN_VALUES    ? value->value
+                : column == COLUMN_BASES   ? value->base
+                : column == COLUMN_WAITING ? value->waiting
+                                           : estimate_round(sqrt(fmax(value->variance, 0))));
     }
     fputc(']', json);
 }
@@ -154,6 +155,9 @@ static void write_type(FILE *json, const struct selection *selection, uint32_t t
     if (flame->kind == FLAME_OF_PAIR) {
         write_column(json, selection, type, COLUMN_BASES);
         write_column(json, selection, type, COLUMN_DEVIATIONS);
+    }
+    if (flame->has_waiting) {
+        write_column(json, selection, type, COLUMN_WAITING);
     }
     fputc('}', json);
 }

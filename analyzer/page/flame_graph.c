@@ -15,6 +15,7 @@
 #define BOX_BYTES 200
 /* A graph has thousands of boxes, so a change of fewer standard deviations is often chance. */
 #define SURE_OF_CHANGE 3
+#define WAITING_COLOUR "rgb(150, 190, 245)"
 
 struct drawing {
     const struct flame *flame;
@@ -69,7 +70,20 @@ static const char *describe(const struct flame *flame, const struct flame_box *b
     }
     return flame->kind == FLAME_OF_CHANGES
                ? temp_format("a change of %s", change)
-               : temp_format("%s (%s)", value, format_share(box->width, 1));
+               : temp_format("%s (%s)%s", value, format_share(box->width, 1),
+                             box->sum.waiting != 0
+                                 ? temp_format(", of which %s waiting",
+                                               format_value((double)box->sum.waiting, unit))
+                                 : "");
+}
+
+static const char *waiting_part(const struct flame_value *sum) {
+    if (sum->waiting == 0 || sum->value == 0) {
+        return "";
+    }
+    return temp_format("<rect x=\"%.3f%%\" width=\"100%%\" height=\"100%%\" fill=\"" WAITING_COLOUR
+                       "\"/>",
+                       100 - 100 * (double)sum->waiting / (double)sum->value);
 }
 
 static void write_box(FILE *out, const struct drawing *drawing, const struct flame_box *box) {
@@ -77,10 +91,11 @@ static void write_box(FILE *out, const struct drawing *drawing, const struct fla
     /* An inner svg clips its text. */
     fprintf(out,
             "<svg x=\"%.3f%%\" y=\"%u\" width=\"%.3f%%\" height=\"%d\"><title>%s: %s</title>"
-            "<rect width=\"100%%\" height=\"100%%\" fill=\"%s\"/>"
+            "<rect width=\"100%%\" height=\"100%%\" fill=\"%s\"/>%s"
             "<text x=\"4\" y=\"13\">%s</text></svg>\n",
             100 * box->left, CAPTION_HEIGHT + box->level * BOX_HEIGHT, 100 * box->width,
-            BOX_HEIGHT - 1, name, describe(drawing->flame, box), colour_of(drawing, box), name);
+            BOX_HEIGHT - 1, name, describe(drawing->flame, box), colour_of(drawing, box),
+            waiting_part(&box->sum), name);
 }
 
 static void fill_element(FILE *out, const char *word, const void *data) {

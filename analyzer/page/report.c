@@ -8,6 +8,7 @@
 #include "page/size_section.h"
 #include "page/timeline_section.h"
 #include "render/tables.h"
+#include "render/time_text.h"
 #include "support/format.h"
 #include "support/progress.h"
 
@@ -83,6 +84,17 @@ static void write_charts(const struct page *page, const struct survey *survey) {
     fputs("</div>\n", page->out);
 }
 
+static void write_time(struct page *page, const struct dataset *dataset) {
+    struct time_spent spent = time_spent_compute(dataset);
+    struct prose prose = page_table_prose(page);
+    page_begin_section(page, "time", "Where it goes");
+    time_text_sum_up(&prose, &spent);
+    time_text_states(&prose, &spent, SIZE_MAX);
+    time_text_allocator(&prose, &spent, SIZE_MAX);
+    page_end_section(page);
+    time_spent_free(&spent);
+}
+
 static void write_main(struct page *page, const void *context) {
     const struct survey *survey = context;
     page_write_remarks(page, &survey->remarks);
@@ -90,6 +102,8 @@ static void write_main(struct page *page, const void *context) {
         size_section_write(page, survey);
         growth_section_write(page, survey);
         timeline_section_write(page, survey);
+    } else if (dataset_is_timed(survey->dataset)) {
+        write_time(page, survey->dataset);
     } else {
         page_unmeasured(page,
                         "what is live and what grows, since this is no profile of a live heap",

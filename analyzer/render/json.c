@@ -16,12 +16,7 @@ static json_t *real(double value) {
     return isfinite(value) ? json_real(value) : json_null();
 }
 
-static json_t *interval(const struct estimate *estimate) {
-    struct interval bounds = estimate_interval(estimate, ESTIMATE_Z_95);
-    return json_pack("[oo]", rounded_integer(bounds.low), rounded_integer(bounds.high));
-}
-
-void json_print_top(const struct top *top, size_t limit) {
+json_t *json_of_top(const struct top *top, size_t limit) {
     json_t *sites = json_array();
     for (size_t i = 0; i < top->entries.count && i < limit; i++) {
         const struct top_entry *entry = &top->entries.items[i];
@@ -33,14 +28,18 @@ void json_print_top(const struct top *top, size_t limit) {
         }
         json_parts_add_site(
             sites, &where,
-            json_pack("{ss*sIsIsoso}", "thread", thread, "flat", (json_int_t)entry->flat.value,
-                      "cum", (json_int_t)entry->cum.value, "flat_interval", interval(&entry->flat),
-                      "cum_interval", interval(&entry->cum)));
+            json_pack("{ss*sIsIsoso}", top->grain == GRAIN_STATE ? "state" : "thread", thread,
+                      "flat", (json_int_t)entry->flat.value, "cum", (json_int_t)entry->cum.value,
+                      "flat_interval", json_parts_interval(&entry->flat), "cum_interval",
+                      json_parts_interval(&entry->cum)));
     }
-    json_parts_print(json_pack("{sssssIsoso}", "sample_type", temp_printable(top->type.type),
-                               "unit", temp_printable(top->type.unit), "total",
-                               (json_int_t)top->total.value, "total_interval",
-                               interval(&top->total), "sites", sites));
+    return json_pack("{sssssIsoso}", "sample_type", temp_printable(top->type.type), "unit",
+                     temp_printable(top->type.unit), "total", (json_int_t)top->total.value,
+                     "total_interval", json_parts_interval(&top->total), "sites", sites);
+}
+
+void json_print_top(const struct top *top, size_t limit) {
+    json_parts_print(json_of_top(top, limit));
 }
 
 /* A point in the middle of a level stretch says nothing, and is left out. */
@@ -81,10 +80,10 @@ static json_t *reach_figures(const struct reach *reach) {
     return json_pack("{so so so so so so so}", "unreachable_bytes",
                      integer_if(reach->is_known, reach->bytes.value), "unreachable_objects",
                      integer_if(reach->is_known, reach->objects.value), "unreachable_interval",
-                     reach->is_known ? interval(&reach->bytes) : json_null(), "indirect_bytes",
-                     integer_if(reach->is_known, reach->lost_holder.bytes), "indirect_objects",
-                     integer_if(reach->is_known, reach->indirect_objects), "held_by", names,
-                     "holders", holders);
+                     reach->is_known ? json_parts_interval(&reach->bytes) : json_null(),
+                     "indirect_bytes", integer_if(reach->is_known, reach->lost_holder.bytes),
+                     "indirect_objects", integer_if(reach->is_known, reach->indirect_objects),
+                     "held_by", names, "holders", holders);
 }
 
 static json_t *scan_figures(const struct scan_totals *totals) {
@@ -118,8 +117,9 @@ static json_t *leak_figures(struct json_stacks *stacks, const struct leak *leak)
         leak->kind == SITE_HEAP ? "heap" : SITE_KIND_NAMES[leak->kind], "count",
         integer_if(leak->kind != SITE_HEAP, leak->pieces), "verdict",
         judgement_verdict_name(judgement->verdict), "until_shutdown", judgement->until_shutdown,
-        "live_bytes", (json_int_t)leak->live.value, "live_interval", interval(&leak->live),
-        "samples", rounded_integer(leak->live.samples), "bytes_per_minute",
+        "live_bytes", (json_int_t)leak->live.value, "live_interval",
+        json_parts_interval(&leak->live), "samples", rounded_integer(leak->live.samples),
+        "bytes_per_minute",
         rounded_if(judgement->verdict != VERDICT_UNCLEAR, judgement->bytes_per_minute),
         "grown_bytes", rounded_if(has_grown, judgement->grown_bytes), "growing_since_ms",
         rounded_if(has_grown, 1e3 * judgement->began), "doubling_seconds",

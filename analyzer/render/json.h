@@ -7,7 +7,10 @@
 #include "analysis/churn.h"
 #include "analysis/leaks.h"
 #include "analysis/top.h"
+#include "render/json_parts.h"
 
+/* The caller owns the result. */
+json_t *json_of_top(const struct top *top, size_t limit);
 void json_print_top(const struct top *top, size_t limit);
 void json_print_leaks(const struct leaks *leaks, size_t limit);
 void json_print_churn(const struct churn *churn, size_t limit);

@@ -68,6 +68,12 @@ void json_parts_free_stacks(struct json_stacks *stacks) {
     free(stacks->frames.items);
 }
 
+json_t *json_parts_interval(const struct estimate *estimate) {
+    struct interval bounds = estimate_interval(estimate, ESTIMATE_Z_95);
+    return json_pack("[II]", (json_int_t)estimate_round(bounds.low),
+                     (json_int_t)estimate_round(bounds.high));
+}
+
 void json_parts_add_site(json_t *sites, const struct frame *where, json_t *figures) {
     json_t *site = frame_object(where);
     if (!figures || json_object_update_new(site, figures) != 0 ||

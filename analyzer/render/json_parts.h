@@ -20,6 +20,8 @@ void json_parts_expect_stack(struct json_stacks *stacks, const struct example *e
 json_t *json_parts_stack(struct json_stacks *stacks, const struct example *example);
 void json_parts_free_stacks(struct json_stacks *stacks);
 
+/* Returns the two ends of the 95% interval. */
+json_t *json_parts_interval(const struct estimate *estimate);
 /* Appends an object with the frame's fields and the figures, which it takes over. */
 void json_parts_add_site(json_t *sites, const struct frame *where, json_t *figures);
 /* Prints the document and frees it. */

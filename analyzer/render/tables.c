@@ -14,7 +14,9 @@ const char *tables_describe(const series_vector *processes) {
     const char *text = command ? command : facts->title;
     if (processes->count > 1) {
         return temp_format("%s and %zu more %s", text, processes->count - 1,
-                           command ? processes->count > 2 ? "processes" : "process" : "files");
+                           facts->is_timed ? processes->count > 2 ? "profiles" : "profile"
+                           : command       ? processes->count > 2 ? "processes" : "process"
+                                           : "files");
     }
     if (command) {
         text = temp_format("%s, pid %" PRId64, text, facts->pid);
@@ -25,6 +27,12 @@ const char *tables_describe(const series_vector *processes) {
     }
     if (first->count > 1) {
         text = temp_format("%s, %zu dumps", text, first->count);
+    }
+    if (facts->is_timed && facts->duration > 0) {
+        text = temp_format("%s, for %s", text, format_duration((double)facts->duration / 1e9));
+    }
+    if (facts->hz > 0) {
+        return temp_format("%s, sampled at %" PRId64 " Hz", text, facts->hz);
     }
     int64_t rate = facts->rate;
     return rate == 1  ? temp_format("%s, exact", text)

@@ -118,15 +118,27 @@ void http_refuse(struct http_exchange *exchange, unsigned status, const char *me
     fprintf(exchange->body, "%s\n", escaped);
 }
 
-bool http_wait(const struct http_exchange *exchange, unsigned seconds) {
+static bool leaves_within(const struct http_exchange *exchange, int milliseconds) {
     struct pollfd client = {
         MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CONNECTION_FD)
             ->connect_fd,
         POLLRDHUP};
+    return poll(&client, 1, milliseconds) > 0;
+}
+
+bool http_has_client_left(const struct http_exchange *exchange) {
+    return leaves_within(exchange, 0);
+}
+
+bool http_is_stopping(const struct http_exchange *exchange) {
+    return exchange->server->stopping;
+}
+
+bool http_wait(const struct http_exchange *exchange, unsigned seconds) {
     uint64_t end = clock_monotonic() + seconds * CLOCK_SECOND;
     for (uint64_t now; (now = clock_monotonic()) < end;) {
         uint64_t left = (end - now) / CLOCK_MILLISECOND + 1;
-        if (exchange->server->stopping || poll(&client, 1, left < 200 ? (int)left : 200) > 0) {
+        if (http_is_stopping(exchange) || leaves_within(exchange, left < 200 ? (int)left : 200)) {
             return false;
         }
     }

@@ -32,6 +32,8 @@ void http_stop(struct http_server *server);
 const char *http_parameter(const struct http_exchange *exchange, const char *name);
 /* Makes the answer an error in the form that pprof shows. */
 void http_refuse(struct http_exchange *exchange, unsigned status, const char *message);
+bool http_has_client_left(const struct http_exchange *exchange);
+bool http_is_stopping(const struct http_exchange *exchange);
 /* Waits for `seconds`. Returns false if the client left or the server is stopping. */
 bool http_wait(const struct http_exchange *exchange, unsigned seconds);
 

@@ -2,8 +2,6 @@
 
 #include "analysis/dataset.h"
 #include "base/clock.h"
-#include "base/quantity.h"
-#include "formats/pprof_writer.h"
 #include "model/merge.h"
 #include "page/assets.h"
 #include "page/change_page.h"
@@ -11,15 +9,16 @@
 #include "page/report.h"
 #include "scan/running_gauges.h"
 #include "serve/metrics.h"
+#include "serve/query.h"
 #include "serve/scrape_form.h"
 #include "support/error.h"
 
 #include <string.h>
 
-#define MOST_SECONDS 3600
 #define MOST_WAITING 32
 #define HTML "text/html; charset=utf-8"
-#define SERVED "/debug/pprof/heap, /debug/pprof/allocs, /metrics and the report at /"
+#define SERVED                                                                                     \
+    "/debug/pprof/heap, allocs, profile, wall, block, mutex and threads, /metrics and the report at /"
 
 struct job {
     struct http_exchange *exchange;
@@ -35,19 +34,8 @@ struct job {
 /* Reads the processes, and runs `step`. Returns false if it has made the answer an error. */
 static bool run_step(struct job *job, bool with_blocks, bool (*step)(struct job *)) {
     struct family *family = job->routes->family;
-    const char *wanted = http_parameter(job->exchange, "pid");
-    pid_t pid = 0;
-    if (wanted && !proc_parse_pid(wanted, &pid)) {
-        http_refuse(job->exchange, 400, "pid must be a process id.");
-        return false;
-    }
     pthread_mutex_lock(&family->lock);
-    if (!family_refresh(family, with_blocks)) {
-        http_refuse(job->exchange, 503, error_text());
-    } else if (!(job->only = family_find(family, pid)) && wanted) {
-        http_refuse(job->exchange, 404,
-                    "That is none of the profiled processes. /debug/pprof/ lists them.");
-    } else if (!step(job)) {
+    if (query_members(job->exchange, family, with_blocks, &job->only) && !step(job)) {
         http_refuse(job->exchange, 500, error_text());
     }
     pthread_mutex_unlock(&family->lock);
@@ -115,37 +103,19 @@ static bool send_profile(struct job *job) {
         profile = scrape_series_next(job->earlier ? NULL : series_for(job), profile);
     }
     profile->header.default_type = profile_own_string(profile, job->default_type);
-    byte_vector file = {0};
-    bool written = pprof_write(profile, &file);
-    if (written) {
-        job->exchange->type = "application/octet-stream";
-        job->exchange->file_name = file_name_of(job, "pb.gz");
-        fwrite(file.items, 1, file.count, job->exchange->body);
-    }
-    free(file.items);
+    bool written = query_send_profile(job->exchange, profile, file_name_of(job, "pb.gz"));
     profile_free(profile);
     return written;
 }
 
-static bool read_switch(const struct job *job, const char *name, bool *is_on) {
-    const char *text = http_parameter(job->exchange, name);
-    bool is_valid = !text || quantity_parse_switch(*text ? text : "1", is_on);
-    if (!is_valid) {
-        http_refuse(job->exchange, 400, temp_format("%s must be 1 or 0.", name));
-    }
-    return is_valid;
-}
-
 /* Without `seconds`, it sends at once. */
 static void send_when_due(struct job *job, bool with_blocks, bool (*send)(struct job *)) {
-    const char *text = http_parameter(job->exchange, "seconds");
     uint64_t seconds = 0;
-    if (!text) {
-        run_step(job, with_blocks, send);
+    if (!query_seconds(job->exchange, &seconds)) {
         return;
     }
-    if (!quantity_parse_count(text, &seconds) || seconds == 0 || seconds > MOST_SECONDS) {
-        http_refuse(job->exchange, 400, "seconds must be a whole number from 1 to 3600.");
+    if (seconds == 0) {
+        run_step(job, with_blocks, send);
         return;
     }
     if (job->routes->waiting++ >= MOST_WAITING) {
@@ -164,7 +134,7 @@ static void send_when_due(struct job *job, bool with_blocks, bool (*send)(struct
 static void serve_profile(struct job *job, const char *name, enum sample_type default_type) {
     job->name = name;
     job->default_type = sample_type_name(default_type);
-    if (read_switch(job, "full", &job->is_full)) {
+    if (query_switch(job->exchange, "full", &job->is_full)) {
         send_when_due(job, false, send_profile);
     }
 }
@@ -221,7 +191,7 @@ static bool send_page(struct job *job) {
 
 static void serve_page(struct job *job) {
     job->name = "report";
-    if (read_switch(job, "download", &job->is_download)) {
+    if (query_switch(job->exchange, "download", &job->is_download)) {
         send_when_due(job, true, send_page);
     }
 }
@@ -254,7 +224,7 @@ void routes_answer(struct http_exchange *exchange, void *context) {
     } else if (strcmp(exchange->path, "/debug/pprof/") == 0 ||
                strcmp(exchange->path, "/debug/pprof") == 0) {
         run_step(&job, false, send_index);
-    } else {
+    } else if (!time_routes_answer(&job.routes->time, exchange)) {
         http_refuse(exchange, 404, "heapprof serves only " SERVED ".");
     }
 }

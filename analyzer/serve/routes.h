@@ -4,7 +4,7 @@
 
 #include "serve/http.h"
 #include "serve/scrape_series.h"
-#include "target/family.h"
+#include "serve/time_routes.h"
 
 struct routes_series {
     pid_t pid; /* 0 for the whole family */
@@ -13,6 +13,7 @@ struct routes_series {
 
 struct routes {
     struct family *family;
+    struct time_routes time;
     _Atomic int waiting;                  /* requests that are waiting out their `seconds` */
     VECTOR(struct routes_series) scraped; /* the family's lock guards this */
 };

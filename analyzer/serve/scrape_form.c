@@ -54,7 +54,7 @@ uint32_t scrape_form_add_marker(struct profile *profile, const char *name) {
 
 struct profile *scrape_form_compact(struct profile *profile) {
     struct merge merge = {0};
-    merge_add(&merge, profile, (const int[]){1, 1, 1, 1}, SAMPLE_TYPES_SCRAPED);
+    merge_add(&merge, profile, (const int[]){1, 1, 1, 1}, profile->types.count);
     profile_free(profile);
     return merge_finish(&merge);
 }

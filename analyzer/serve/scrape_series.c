@@ -38,7 +38,7 @@ struct selection {
 };
 
 static int64_t *values_of(const struct profile *profile, size_t row) {
-    return profile->values.items + row * SAMPLE_TYPES_SCRAPED;
+    return profile->values.items + row * profile->types.count;
 }
 
 static struct row_record *record_of(const struct selection *selection,
@@ -89,12 +89,13 @@ static void list_candidates(struct selection *selection) {
     struct scrape_series *series = selection->series;
     double totals[SAMPLE_TYPES_SCRAPED] = {0};
     for (size_t i = 0; i < profile->values.count; i++) {
-        totals[i % SAMPLE_TYPES_SCRAPED] += fabs((double)profile->values.items[i]);
+        totals[i % profile->types.count] += fabs((double)profile->values.items[i]);
     }
     uint64_t *location_ids = identify_locations(profile);
     for (uint32_t row = 0; row < profile->samples.count; row++) {
         uint64_t id = identify_row(profile, &profile->samples.items[row], location_ids);
-        const int64_t *values = values_of(profile, row);
+        int64_t values[SAMPLE_TYPES_SCRAPED] = {0};
+        memcpy(values, values_of(profile, row), profile->types.count * sizeof *values);
         VECTOR_PUSH(selection->candidates,
                     {row, keyed_add(&series->row_ids, &id, sizeof id),
                      share_of(values, totals, SAMPLE_ALLOC_OBJECTS, SAMPLE_ALLOC_SPACE),
@@ -179,7 +180,7 @@ static bool move_to_rest(struct selection *selection, const struct candidate *ca
     int64_t *values = values_of(selection->profile, candidate->row);
     struct row_record *record = record_of(selection, candidate);
     bool any = false;
-    for (size_t type = 0; type < SAMPLE_TYPES_SCRAPED; type++) {
+    for (size_t type = 0; type < selection->profile->types.count; type++) {
         int64_t moved = candidate->is_shown ? 0 : values[type];
         if (type < CUMULATIVE_TYPES) {
             /* A process that was picked by its pid starts again from nothing in an exec. */
@@ -197,7 +198,7 @@ static bool move_to_rest(struct selection *selection, const struct candidate *ca
 static void add_rest(struct profile *profile, const int64_t *rest, size_t merged_rows) {
     VECTOR_PUSH(profile->samples, {(uint32_t)profile->stacks.count, 1});
     VECTOR_PUSH(profile->stacks, scrape_form_add_marker(profile, REST_NAME));
-    for (size_t type = 0; type < SAMPLE_TYPES_SCRAPED; type++) {
+    for (size_t type = 0; type < profile->types.count; type++) {
         VECTOR_PUSH(profile->values, rest[type]);
     }
     const char *comment =
@@ -217,7 +218,7 @@ static void keep_only_shown(struct selection *selection) {
     __typeof__(profile->values) values = {0};
     FOR_EACH (candidate, selection->shown) {
         VECTOR_PUSH(rows, profile->samples.items[candidate->row]);
-        for (size_t type = 0; type < SAMPLE_TYPES_SCRAPED; type++) {
+        for (size_t type = 0; type < profile->types.count; type++) {
             VECTOR_PUSH(values, values_of(profile, candidate->row)[type]);
         }
     }

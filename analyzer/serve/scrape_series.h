@@ -17,7 +17,8 @@ struct scrape_series {
 };
 
 /* Takes a sum of profiles, frees it, and returns the profile to serve. `series` is NULL for a
- * profile that will not be subtracted, which simply keeps its largest rows. */
+ * profile that will not be subtracted, which simply keeps its largest rows. Such a profile may have
+ * fewer types, as one of time does. */
 struct profile *scrape_series_next(struct scrape_series *series, struct profile *profile);
 void scrape_series_free(struct scrape_series *series);
 

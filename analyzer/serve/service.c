@@ -6,7 +6,7 @@
 #include <signal.h>
 
 void service_open(struct service *service, pid_t root, const struct debug_search *search) {
-    *service = (struct service){.routes = {.family = &service->family}};
+    *service = (struct service){.routes = {&service->family, {&service->family}}};
     family_open(&service->family, root, search);
 }
 

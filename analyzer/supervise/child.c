@@ -185,6 +185,17 @@ static bool has_the_terminal(void) {
     return has;
 }
 
+static pid_t look_at(struct child *child) {
+    if (child->wait_lock) {
+        pthread_mutex_lock(child->wait_lock);
+    }
+    pid_t changed = waitpid(child->pid, &child->status, WNOHANG | WUNTRACED | WCONTINUED);
+    if (child->wait_lock) {
+        pthread_mutex_unlock(child->wait_lock);
+    }
+    return changed;
+}
+
 void child_wait(struct child *child) {
     sigset_t all;
     sigfillset(&all);
@@ -193,9 +204,7 @@ void child_wait(struct child *child) {
     int stop_signal = 0;
     bool is_stopped = false;
     for (;;) {
-        pid_t changed = child->tracer
-                            ? tracer_poll(child->tracer, &child->status)
-                            : waitpid(child->pid, &child->status, WNOHANG | WUNTRACED | WCONTINUED);
+        pid_t changed = child->tracer ? tracer_poll(child->tracer, &child->status) : look_at(child);
         siginfo_t details;
         if (changed < 0 ||
             (changed > 0 && (WIFEXITED(child->status) || WIFSIGNALED(child->status)))) {

@@ -5,6 +5,7 @@
 
 #include "supervise/tracer.h"
 
+#include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
 
@@ -16,6 +17,7 @@ struct child {
     int witness_socket;
     struct tracer *tracer; /* set it before the start to have the program traced */
     int log; /* set it before the start to have the program write there; we then close it */
+    pthread_mutex_t *wait_lock; /* set it if another of our threads holds it to trace the program */
     bool has_continued_witness;
 };
 

@@ -10,7 +10,6 @@
 #include "target/registers.h"
 #include "target/status_file.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <pthread.h>
 #include <sched.h>
@@ -234,16 +233,11 @@ static void visit(const struct pause *pause, struct round *round, pid_t thread) 
 
 static struct round make_round(const struct pause *pause) {
     struct round round = {0};
-    DIR *threads = opendir(temp_format("/proc/%d/task", pause->pid));
-    for (struct dirent *entry; threads && (entry = readdir(threads));) {
-        pid_t thread;
-        if (proc_parse_pid(entry->d_name, &thread)) {
-            visit(pause, &round, thread);
-        }
+    pid_vector threads = proc_threads(pause->pid);
+    FOR_EACH (thread, threads) {
+        visit(pause, &round, *thread);
     }
-    if (threads) {
-        closedir(threads);
-    }
+    free(threads.items);
     VECTOR_SORT(round.stopped, compare_ids);
     return round;
 }

@@ -117,19 +117,36 @@ pid_vector proc_find_by_own_pid(pid_t own_pid) {
     return pids;
 }
 
-pid_vector proc_running_threads(pid_t pid) {
-    pid_vector running = {0};
+pid_vector proc_threads(pid_t pid) {
+    pid_vector all = {0};
     DIR *threads = opendir(temp_format("/proc/%d/task", pid));
     for (struct dirent *entry; threads && (entry = readdir(threads));) {
         pid_t thread;
-        struct status_file status;
-        if (proc_parse_pid(entry->d_name, &thread) && status_file_read(&status, thread) &&
-            *status_file_field(&status, "State") == 'R') {
-            VECTOR_PUSH(running, thread);
+        if (proc_parse_pid(entry->d_name, &thread)) {
+            VECTOR_PUSH(all, thread);
         }
     }
     if (threads) {
         closedir(threads);
     }
-    return running;
+    return all;
+}
+
+pid_vector proc_running_threads(pid_t pid) {
+    pid_vector threads = proc_threads(pid);
+    size_t kept = 0;
+    FOR_EACH (thread, threads) {
+        struct status_file status;
+        if (status_file_read(&status, *thread) && *status_file_field(&status, "State") == 'R') {
+            threads.items[kept++] = *thread;
+        }
+    }
+    threads.count = kept;
+    return threads;
+}
+
+pid_t proc_of_thread(pid_t id) {
+    struct status_file status;
+    pid_t pid = status_file_read(&status, id) ? (pid_t)status_file_number(&status, "Tgid") : 0;
+    return pid != 0 ? pid : id;
 }

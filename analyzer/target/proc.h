@@ -25,8 +25,13 @@ typedef VECTOR(pid_t) pid_vector;
 /* Adds the descendants of the processes that are in `pids`. */
 void proc_add_descendants(pid_vector *pids);
 
+/* The caller frees the items. */
+pid_vector proc_threads(pid_t pid);
 /* Returns the threads that are running or ready to. The caller frees the items. */
 pid_vector proc_running_threads(pid_t pid);
+
+/* `top -H` shows the ids of threads. Returns the process that has this one, or the same id. */
+pid_t proc_of_thread(pid_t id);
 
 /* `heapprof run` has a child of this name beside its program. */
 #define PROC_WITNESS_NAME "signal-witness"

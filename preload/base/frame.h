@@ -24,6 +24,9 @@ enum {
 #define FRAME_OVERFLOW FRAME_MAKE(FRAME_MARKER_MODULE, 3)
 #define FRAME_SIGNAL FRAME_MAKE(FRAME_MARKER_MODULE, 4)
 #define FRAME_CGO FRAME_MAKE(FRAME_MARKER_MODULE, 5)
+/* Only profiles of time have these. */
+#define FRAME_KERNEL FRAME_MAKE(FRAME_MARKER_MODULE, 6)
+#define FRAME_UNSAMPLED FRAME_MAKE(FRAME_MARKER_MODULE, 7)
 
 /* This is the largest number of frames in a stack, not counting the marker that may end it. */
 #define FRAME_MAX_DEPTH 1024

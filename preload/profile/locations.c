@@ -63,6 +63,10 @@ static const char *name_without_module(uint64_t frame) {
         return "[signal]";
     case FRAME_CGO:
         return "[cgo]";
+    case FRAME_KERNEL:
+        return "[kernel]";
+    case FRAME_UNSAMPLED:
+        return "[unsampled]";
     default:
         return frame_module(frame) == FRAME_NO_MODULE ? GENERATED_CODE : "[unknown]";
     }
@@ -131,7 +135,7 @@ static void add_native_location(struct locations *locations, struct snapshot_fra
     known->location = locations->count++;
 }
 
-static void add_location(struct locations *locations, struct snapshot_frame *known) {
+void locations_add(struct locations *locations, struct snapshot_frame *known) {
     struct source_frame source = {known->name, known->file, known->line, known->line};
     if (frame_module(known->frame) == FRAME_RECORD_MODULE &&
         reader_source_frame(locations->snapshot->ledger, known->frame, &source)) {
@@ -161,7 +165,7 @@ void locations_of_stack(struct locations *locations, const struct listed_stack *
     for (uint32_t i = depth; i-- > kept;) {
         struct snapshot_frame *known = frames[stack->frames[i]];
         if (known->location == PROFILE_NONE) {
-            add_location(locations, known);
+            locations_add(locations, known);
         }
         *(end - 1 - i) = known->location;
     }

@@ -14,6 +14,8 @@ struct locations {
 };
 
 void locations_add_mappings(const struct locations *locations);
+/* Gives the sink the frame's location, and notes its index in the frame. */
+void locations_add(struct locations *locations, struct snapshot_frame *known);
 
 /* Changes the sample's stack, which at first is empty. The sink gets each location when it is first
  * used. */

@@ -162,17 +162,18 @@ static bool name_module(struct naming *naming) {
     return named;
 }
 
+bool names_resolve_module(const struct snapshot_module *module, const struct names_view *view,
+                          struct arena *arena) {
+    struct naming naming = {view, arena, module,
+                            ARENA_NEW(arena, struct symbol_query, module->frame_count)};
+    return !naming.queries || module->frame_count == 0 ||
+           (name_module(&naming) && !naming.read_failed);
+}
+
 uint32_t names_resolve(struct snapshot *snapshot, const struct names_view *view) {
-    struct naming naming = {.view = view, .arena = snapshot->arena};
     uint32_t unnamed = 0;
     TABLE_FOR_EACH (const struct snapshot_module, module, snapshot->modules) {
-        naming.module = module;
-        naming.read_failed = false;
-        naming.queries = ARENA_NEW(naming.arena, struct symbol_query, module->frame_count);
-        if (naming.queries && module->frame_count > 0 &&
-            (!name_module(&naming) || naming.read_failed)) {
-            unnamed++;
-        }
+        unnamed += !names_resolve_module(module, view, snapshot->arena);
     }
     perf_map_name_frames(snapshot, view->root);
     return unnamed;

@@ -14,6 +14,9 @@ struct names_view {
 /* A file that is not the build that was loaded gives no names. Returns the number of modules for
  * which there was no usable file. */
 uint32_t names_resolve(struct snapshot *snapshot, const struct names_view *view);
+/* Does that for the frames of one module. Returns false if it has no usable file. */
+bool names_resolve_module(const struct snapshot_module *module, const struct names_view *view,
+                          struct arena *arena);
 
 /* Room for a build id as text. */
 #define NAMES_BUILD_ID_CAPACITY (2 * MODULE_MAX_BUILD_ID + 1)

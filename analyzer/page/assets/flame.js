@@ -1,6 +1,6 @@
 "use strict";
 // A flame graph's controls: zooming, searching and inverting, by mouse and by keyboard.
-/* global CallTree, Search, Stacks, colourOf, describe, formatShare, formatValue, layOut, make, nameOfBox, one */
+/* global CallTree, Search, Stacks, colourOf, describe, formatShare, formatValue, layOut, make, nameOfBox, one, runningShare */
 /* exported FlameGraph */
 
 const ROW_PIXELS = 20;
@@ -187,6 +187,10 @@ class FlameGraph {
     element.setAttribute("aria-label", element.title);
     element.tabIndex = box.calls[0] === this.zoom.call ? 0 : -1;
     element.style.cssText = `left:${100 * box.left}%;width:${100 * box.width}%;top:${ROW_PIXELS * box.calls[0].level}px;--colour:${colourOf(tree, box)}`;
+    if (runningShare(box) < 1) {
+      element.classList.add("waits");
+      element.style.setProperty("--running", `${100 * runningShare(box)}%`);
+    }
     return element;
   }
 
@@ -216,6 +220,7 @@ class FlameGraph {
         : this.isInverted ? "Inverted: the innermost functions are on top, with their callers beneath."
         : "Each function is above those that it calls.",
       stacks.kind === "sizes" ? "" : "Red has grown and blue has shrunk: the deeper the colour, the larger the change.",
+      tree.type.waiting ? "Orange is running and blue is waiting." : "",
       stacks.kind === "pair" ? "Grey is no change, or sampling noise." : "",
       stacks.smallest > 0 ? `To fit, calls under ${formatShare(stacks.smallest)} are summed up as [smaller calls].` : "",
     ].join(" ");

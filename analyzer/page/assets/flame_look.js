@@ -1,21 +1,22 @@
 "use strict";
 // The colour of a box and the words for it. The still picture in page/flame_graph.c has the same.
 /* global formatChange, formatShare, formatValue */
-/* exported colourOf, describe */
+/* exported colourOf, describe, runningShare */
 
 /** A graph has thousands of boxes, so a change of fewer standard deviations is often chance. */
 const SURE_OF_CHANGE = 3;
 
-/** @typedef {{width: number, value: number, base: number, variance: number}} Sum */
+/** @typedef {{width: number, value: number, base: number, variance: number, waiting: number}} Sum */
 
 /** @param {Call[]} calls @returns {Sum} */
 function sumOf(calls) {
-  const sum = { width: 0, value: 0, base: 0, variance: 0 };
+  const sum = { width: 0, value: 0, base: 0, variance: 0, waiting: 0 };
   for (const call of calls) {
     sum.width += call.width;
     sum.value += call.value;
     sum.base += call.base;
     sum.variance += call.variance;
+    sum.waiting += call.waiting;
   }
   return sum;
 }
@@ -50,6 +51,13 @@ function colourOf(tree, box) {
   return change > 0 ? `rgb(255, ${pale}, ${pale})` : `rgb(${pale}, ${Math.floor((pale + 235) / 2)}, 255)`;
 }
 
+/** The rest of the box is blue, for the time in which threads waited.
+ * @param {Box} box @returns {number} */
+function runningShare(box) {
+  const sum = sumOf(box.calls);
+  return sum.value === 0 ? 1 : 1 - sum.waiting / sum.value;
+}
+
 /** @param {CallTree} tree @param {Box} box @returns {string} */
 function nameOfBox(tree, box) {
   return box.calls.length > 1 ? `${box.calls.length} narrow calls` : tree.nameOf(box.calls[0]);
@@ -68,6 +76,6 @@ function describe(tree, box) {
     case "changes":
       return `${name}: a change of ${change}`;
     default:
-      return `${name}: ${value} (${formatShare(sum.width / tree.whole)})`;
+      return `${name}: ${value} (${formatShare(sum.width / tree.whole)})${sum.waiting === 0 ? "" : `, of which ${formatValue(sum.waiting, unit)} waiting`}`;
   }
 }

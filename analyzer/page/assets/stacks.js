@@ -4,7 +4,7 @@
 /* exported Stacks, CallTree, Search */
 
 /** @typedef {{name: string, unit: string, largestChange: number, values: number[],
- *             bases?: number[], deviations?: number[]}} SampleType */
+ *             bases?: number[], deviations?: number[], waiting?: number[]}} SampleType */
 
 class Stacks {
   /** @param {any} data */
@@ -61,6 +61,7 @@ class Call {
     this.value = 0;
     this.base = 0;
     this.variance = 0;
+    this.waiting = 0;
     /** Null until they are asked for.
      * @type {Call[] | null} */
     this.children = null;
@@ -96,12 +97,13 @@ class CallTree {
 
   /** @param {Call} call @param {number} stack @param {number} place */
   add(call, stack, place) {
-    const { values, bases, deviations } = this.type;
+    const { values, bases, deviations, waiting } = this.type;
     call.members.push(stack, place);
     call.width += this.widthOf(stack);
     call.value += values[stack];
     call.base += bases ? bases[stack] : 0;
     call.variance += deviations ? deviations[stack] ** 2 : 0;
+    call.waiting += waiting ? waiting[stack] : 0;
   }
 
   /** Callees are in the order of their names, so that they keep their places. Callers are by size.

@@ -1,0 +1,134 @@
+#include "analysis/time_spent.h"
+
+#include "model/time_schema.h"
+
+#define ALLOCATOR_FUNCTIONS                                                                        \
+    "^(__libc_|__GI___libc_|_int_|je_|tc_|mi_)?(malloc|calloc|realloc|reallocarray|c?free|"        \
+    "free_sized|(posix_)?memalign|aligned_alloc|p?valloc|(m|r|s?d)allocx|malloc_trim)$"            \
+    "|^operator (new|delete)"
+#define ALLOCATOR_LIBRARIES "/lib(je|tc|mi)malloc[^/]*$"
+
+struct site_table {
+    struct grouping functions;
+    struct keyed numbers;
+    time_site_vector *sites;
+};
+
+static void add_rows(struct site_table *table, const struct view *view,
+                     const struct dataset *dataset, bool by_state) {
+    struct blame *blames = blame_users_code(view, &dataset->wrappers);
+    struct measure measure = estimate_measure(view, dataset->type.type);
+    for (size_t i = 0; i < view->rows.count; i++) {
+        const struct row *row = &view->rows.items[i];
+        const char *state = by_state ? row->state : NULL;
+        uint32_t function = grouping_add(&table->functions, &blames[i].where);
+        const uintptr_t key[] = {function, (uintptr_t)state};
+        uint32_t number = keyed_add(&table->numbers, key, sizeof key);
+        if (number == table->sites->count) {
+            VECTOR_PUSH(*table->sites, {table->functions.groups.items[function], state});
+        }
+        struct estimate part = estimate_of_row(row, measure);
+        estimate_add(&table->sites->items[number].spent, &part);
+    }
+    free(blames);
+}
+
+static int largest_first(const void *one, const void *other) {
+    const struct time_site *first = one;
+    const struct time_site *second = other;
+    int order = COMPARE(second->spent.value, first->spent.value);
+    return order ? order : grouping_compare(&first->where, &second->where);
+}
+
+static void finish(struct site_table *table) {
+    VECTOR_SORT(*table->sites, largest_first);
+    grouping_free(&table->functions);
+    keyed_free(&table->numbers);
+}
+
+static bool is_allocator(const struct view *view, const struct frame *frame) {
+    static struct pattern functions;
+    static struct pattern libraries;
+    return pattern_recall(view->memo, &functions, ALLOCATOR_FUNCTIONS, frame->function) ||
+           pattern_recall(view->memo, &libraries, ALLOCATOR_LIBRARIES, frame->library);
+}
+
+/* Returns the view with only the rows that are inside the allocator, from its caller outwards. Free
+ * only its rows. */
+static struct view calls_of_allocator(const struct view *view) {
+    struct view calls = *view;
+    calls.rows = (__typeof__(calls.rows)){0};
+    bool *is_inside = NEW(bool, view->frames.count);
+    for (size_t i = 0; i < view->frames.count; i++) {
+        is_inside[i] = is_allocator(view, &view->frames.items[i]);
+    }
+    FOR_EACH (row, view->rows) {
+        uint32_t caller = row->depth;
+        while (caller > 0 && !is_inside[row->frames[caller - 1]]) {
+            caller--;
+        }
+        if (caller > 0) {
+            struct row call = *row;
+            caller -= caller == row->depth;
+            call.frames += caller;
+            call.depth -= caller;
+            VECTOR_PUSH(calls.rows, call);
+        }
+    }
+    free(is_inside);
+    return calls;
+}
+
+static void add_fact(int64_t *sum, const struct profile *profile, const char *key) {
+    int64_t value = profile_number_fact(profile, key);
+    *sum = *sum < 0 || value < 0 || value > INT64_MAX - *sum ? -1 : *sum + value;
+}
+
+static void add_facts(struct time_facts *facts, const struct profile *profile) {
+    add_fact(&facts->user, profile, FACT_USER_TIME);
+    add_fact(&facts->kernel, profile, FACT_KERNEL_TIME);
+    add_fact(&facts->voluntary, profile, FACT_VOLUNTARY);
+    add_fact(&facts->involuntary, profile, FACT_INVOLUNTARY);
+    add_fact(&facts->processes, profile, FACT_PROCESSES);
+    add_fact(&facts->threads, profile, FACT_THREADS);
+    add_fact(&facts->stacks, profile, FACT_STACKS);
+    add_fact(&facts->truncated, profile, FACT_TRUNCATED);
+    add_fact(&facts->incomplete, profile, FACT_INCOMPLETE);
+    add_fact(&facts->dropped, profile, FACT_DROPPED);
+    facts->has_all_switches &= profile_number_fact(profile, FACT_SWITCHES_WHOLE) == 1;
+    facts->is_kernel_sampled &= profile_number_fact(profile, FACT_KERNEL_SAMPLED) != 0;
+}
+
+struct time_spent time_spent_compute(const struct dataset *dataset) {
+    struct time_spent spent = {.facts = {.has_all_switches = true, .is_kernel_sampled = true},
+                               .functions = top_begin(dataset->type, GRAIN_FUNCTION),
+                               .states = top_begin(dataset->type, GRAIN_STATE)};
+    struct site_table sites = {.sites = &spent.sites};
+    struct site_table allocators = {.sites = &spent.allocators};
+    FOR_EACH (process, dataset->processes) {
+        const struct view *view = series_latest(process);
+        spent.seconds += (double)view->profile->header.duration / 1e9;
+        add_facts(&spent.facts, view->profile);
+        top_add(&spent.functions, process);
+        if (view->rows.count > 0 && view->rows.items[0].state) {
+            top_add(&spent.states, process);
+            add_rows(&sites, view, dataset, true);
+        }
+        struct view calls = calls_of_allocator(view);
+        estimate_add_view(&spent.allocating, &calls, dataset->type.type);
+        add_rows(&allocators, &calls, dataset, false);
+        free(calls.rows.items);
+    }
+    top_finish(&spent.functions, false);
+    top_finish(&spent.states, false);
+    finish(&sites);
+    finish(&allocators);
+    return spent;
+}
+
+void time_spent_free(struct time_spent *spent) {
+    free(spent->functions.entries.items);
+    free(spent->states.entries.items);
+    free(spent->sites.items);
+    free(spent->allocators.items);
+}

@@ -1,0 +1,15 @@
+/* Making a recording's rows add up to what was measured. docs/cpu.md explains why. */
+#ifndef HEAPPROF_CPU_BALANCE_H
+#define HEAPPROF_CPU_BALANCE_H
+
+#include "cpu/time_tally.h"
+
+/* Adds rows for the part of the total that no sample stands for: up to `kernel` of it under
+ * [kernel], and the rest under [unsampled]. Returns that rest. */
+double balance_add_rest(struct time_tally *tally, double total, double kernel, double period);
+/* Multiplies all rows, so that they add up to the total. */
+void balance_scale(struct time_tally *tally, double total);
+/* Turns the CPU time of the running rows into time on the clock. */
+void balance_wall(struct time_tally *tally, bool has_kernel_samples, double period);
+
+#endif

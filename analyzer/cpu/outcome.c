@@ -1,0 +1,148 @@
+#include "cpu/outcome.h"
+
+#include "base/clock.h"
+#include "cpu/balance.h"
+#include "cpu/time_profile.h"
+#include "model/time_schema.h"
+#include "support/format.h"
+
+#include <math.h>
+
+/* What no sample stands for is worth a warning from this share on, unless chance can explain it. */
+#define NOTABLE_SHARE 0.05
+#define SURE_DEVIATIONS 3
+
+static bool samples_kernel(const struct recording *recording) {
+    return !recording->feed.events.attributes.exclude_kernel;
+}
+
+static uint64_t rise(uint64_t earlier, uint64_t later) {
+    return later > earlier ? later - earlier : 0;
+}
+
+/* /proc misses the time of a process after our last look at it, and a parent is not told of the
+ * descendants that nobody waited for. perf events count all of that, but not a process's exit. */
+static struct usage usage_of(const struct recording *recording, const struct usage *reported) {
+    struct usage usage = {{rise(recording->earlier.user, recording->latest.user),
+                           rise(recording->earlier.kernel, recording->latest.kernel)},
+                          recording->tasks.voluntary,
+                          recording->tasks.involuntary};
+    if (reported &&
+        reported->times.user + reported->times.kernel >= usage.times.user + usage.times.kernel) {
+        usage = *reported;
+    }
+    bool is_counted = recording->method == METHOD_PERF && recording->plan.event == EVENT_CLOCK &&
+                      !recording->plan.is_alone;
+    if (is_counted && (!reported || recording->counted > usage.times.user + usage.times.kernel)) {
+        usage.times.kernel =
+            usage.times.kernel < recording->counted ? usage.times.kernel : recording->counted;
+        usage.times.user = recording->counted - usage.times.kernel;
+    }
+    return usage;
+}
+
+/* Returns how much no sample stands for, if that is worth a warning, and otherwise 0. */
+static double balance(struct recording *recording, const struct cpu_times *times) {
+    struct time_tally *tally = &recording->tally;
+    double period = (double)recording_period(recording);
+    bool is_clock = recording->plan.event == EVENT_CLOCK;
+    double total = (double)(is_clock ? times->user + times->kernel : recording->counted);
+    if (recording->plan.kind == RECORD_WALL) {
+        balance_wall(tally, samples_kernel(recording), period);
+    }
+    if (recording->plan.kind != RECORD_EVENTS) {
+        return 0;
+    }
+    if (recording->method == METHOD_STOPS) {
+        balance_scale(tally, total);
+    }
+    double kernel = is_clock && !samples_kernel(recording) ? (double)times->kernel : 0;
+    double rest = balance_add_rest(tally, total, kernel, period);
+    double chance = 2 * period + SURE_DEVIATIONS * sqrt(kernel * period);
+    return rest > fmax(NOTABLE_SHARE * total, chance) ? rest / total : 0;
+}
+
+static struct time_profile_form form_of(const struct recording *recording) {
+    static const struct {
+        const char *type;
+        uint32_t states;
+    } kinds[] = {[RECORD_EVENTS] = {TIME_CPU},
+                 [RECORD_WALL] = {TIME_WALL, TIME_PROFILE_ALL_STATES},
+                 [RECORD_WAITS] = {TIME_DELAY, TIME_PROFILE_ALL_STATES},
+                 [RECORD_LOCKS] = {TIME_DELAY, 1U << STATE_LOCK}};
+    const struct recording_plan *plan = &recording->plan;
+    return (struct time_profile_form){plan->event == EVENT_CLOCK
+                                          ? (struct value_type){kinds[plan->kind].type, TIME_UNIT}
+                                          : (struct value_type){plan->event->name, "count"},
+                                      (int64_t)recording_period(recording),
+                                      recording->begun_on_calendar,
+                                      recording->ended - recording->begun,
+                                      kinds[plan->kind].states,
+                                      recording->pid,
+                                      recording->command};
+}
+
+static void add_facts(struct profile *profile, const struct recording *recording,
+                      const struct usage *usage, bool has_all_switches) {
+    static const char *const methods[] = {SAMPLED_BY_PERF, SAMPLED_BY_STOPS, SAMPLED_BY_PROC};
+    profile_add_comment(profile,
+                        temp_format("#" FACT_SAMPLED_BY "=%s", methods[recording->method]));
+    if (recording->plan.event == EVENT_CLOCK) {
+        time_profile_add_fact(profile, FACT_HZ, recording->plan.hz);
+    }
+    time_profile_add_fact(profile, FACT_USER_TIME, usage->times.user);
+    time_profile_add_fact(profile, FACT_KERNEL_TIME, usage->times.kernel);
+    time_profile_add_fact(profile, FACT_KERNEL_SAMPLED, samples_kernel(recording));
+    time_profile_add_fact(profile, FACT_VOLUNTARY, usage->voluntary);
+    time_profile_add_fact(profile, FACT_INVOLUNTARY, usage->involuntary);
+    time_profile_add_fact(profile, FACT_SWITCHES_WHOLE, has_all_switches);
+    time_profile_add_fact(profile, FACT_DROPPED, recording->feed.dropped);
+}
+
+static void warn_of_stops(struct profile *profile, const struct recording *recording) {
+    double mean = (double)recording->stopped_time / fmax((double)recording->stops, 1);
+    time_profile_warn(profile, "sampled by stopping running threads, %lu times for %s each: %s",
+                      recording->stops, format_seconds(mean / CLOCK_SECOND), recording->refusal);
+    if (recording->failed_stops > recording->stops) {
+        time_profile_warn(profile,
+                          "%lu stops failed, and their samples are missing. A debugger may be "
+                          "tracing the process, or a seccomp filter may refuse ptrace.",
+                          recording->failed_stops);
+    }
+}
+
+static void add_warnings(struct profile *profile, const struct recording *recording,
+                         double unsampled) {
+    if (recording->method == METHOD_STOPS) {
+        warn_of_stops(profile, recording);
+    }
+    if (recording->feed.dropped > 0) {
+        time_profile_warn(profile,
+                          "%lu samples were lost, because they came faster than they could be "
+                          "read. A lower rate, or a higher ulimit -l, loses fewer.",
+                          recording->feed.dropped);
+    }
+    if (recording->shortest_period < recording_period(recording)) {
+        time_profile_warn(profile,
+                          "many threads were short, so new ones were sampled at up to %lu Hz. "
+                          "--hz keeps one rate.",
+                          CLOCK_SECOND / recording->shortest_period);
+    }
+    if (unsampled > 0) {
+        time_profile_warn(profile, "%s is under [unsampled]%s", format_share(unsampled, 1),
+                          recording->feed.dropped == 0 && recording->tasks.threads_seen > 1
+                              ? ". A thread's first sample comes only after a whole period, so "
+                                "short threads need a higher rate."
+                              : "");
+    }
+}
+
+struct profile *outcome_profile(struct recording *recording, const struct usage *reported) {
+    struct usage usage = usage_of(recording, reported);
+    double unsampled = balance(recording, &usage.times);
+    struct time_profile_form form = form_of(recording);
+    struct profile *profile = time_profile_make(&recording->tally, &recording->tasks, &form);
+    add_facts(profile, recording, &usage, reported || recording->tasks.threads_ended == 0);
+    add_warnings(profile, recording, unsampled);
+    return profile;
+}

@@ -1,0 +1,74 @@
+/* The processes and threads that are being sampled, and what the kernel has counted for them. */
+#ifndef HEAPPROF_CPU_TASKS_H
+#define HEAPPROF_CPU_TASKS_H
+
+#include "stacks/code_map.h"
+#include "support/string_pool.h"
+#include "target/proc.h"
+#include "target/stat_file.h"
+
+#define uthash_fatal(message) memory_exhausted()
+#include <uthash.h>
+
+struct usage {
+    struct cpu_times times;
+    uint64_t voluntary, involuntary; /* context switches */
+};
+
+struct task_process {
+    struct code_map map; /* has its pid */
+    size_t thread_count;
+    UT_hash_handle hh;
+};
+
+struct task {
+    pid_t id;
+    struct task_process *process;
+    const char *name;   /* in the pool of the tasks */
+    struct usage usage; /* at the last look */
+    bool has_ended;
+    size_t origin;           /* one more than the index of the event origin that samples it, or 0 */
+    size_t row;              /* one more than the row of the tally in which it still waits, or 0 */
+    uint64_t ran, was_ready; /* the scheduler's figures at its last stop */
+    UT_hash_handle hh;
+};
+
+/* Set `is_alone`, and leave the rest zeroed. It must not move once it has a thread. */
+struct tasks {
+    bool is_alone;    /* descendants do not count */
+    bool has_reports; /* the kernel tells us of new code */
+    struct task *threads;
+    struct task_process *processes;
+    struct code_files files;
+    struct string_pool names;
+    uint64_t threads_seen, processes_seen, threads_ended;
+    uint64_t voluntary, involuntary; /* the switches that the looks have seen */
+    struct keyed refused;            /* processes that we may not read */
+};
+
+/* Adds the threads of these processes, of the known ones and of their descendants. Returns false,
+ * with an error, if there is none that we may read. */
+bool tasks_discover(struct tasks *tasks, const pid_vector *roots);
+/* Adds only the new threads of the known processes, which is much quicker. */
+void tasks_discover_threads(struct tasks *tasks);
+
+struct task *tasks_find(const struct tasks *tasks, pid_t id);
+struct task_process *tasks_find_process(const struct tasks *tasks, pid_t pid);
+/* A new process has an empty map. */
+struct task *tasks_add(struct tasks *tasks, pid_t pid, pid_t id);
+void tasks_rename(struct tasks *tasks, struct task *task, const char *name);
+void tasks_remove(struct tasks *tasks, struct task *task);
+void tasks_free(struct tasks *tasks);
+
+struct task_look {
+    bool is_running; /* or ready to */
+    bool has_run;    /* since the last look */
+    struct cpu_times used;
+};
+
+/* Returns false if the thread has ended. */
+bool tasks_look_at(struct tasks *tasks, struct task *task, struct task_look *look);
+/* Returns the time of the processes and of the children that they have waited for. */
+struct cpu_times tasks_times(const struct tasks *tasks);
+
+#endif

@@ -1,0 +1,22 @@
+/* The name and the times in /proc/PID/stat. All times are in nanoseconds. */
+#ifndef HEAPPROF_TARGET_STAT_FILE_H
+#define HEAPPROF_TARGET_STAT_FILE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct cpu_times {
+    uint64_t user, kernel;
+};
+
+struct stat_file {
+    char name[16];
+    struct cpu_times own, children; /* the children are those that it has waited for */
+    uint64_t age;
+};
+
+/* Reads that of one thread, or of the whole process if `thread` is 0. */
+bool stat_file_read(struct stat_file *file, pid_t pid, pid_t thread);
+
+#endif
