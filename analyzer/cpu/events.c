@@ -15,6 +15,8 @@
 #define MOST_HZ_FOR_USUAL_RING 200
 /* So many descriptors are left for files, and for a server's connections. */
 #define SPARE_DESCRIPTORS 400
+/* This is PERF_FORMAT_LOST, which older headers lack. */
+#define READ_DROPPED (1U << 4)
 
 struct opened_event {
     int descriptor;
@@ -40,6 +42,7 @@ bool events_open(struct events *events, const struct event_kind *kind, unsigned 
         .sample_period = event_kind_period(kind, hz),
         .sample_type = RINGS_STAMP_TYPES | (kind == EVENT_CLOCK ? PERF_SAMPLE_PERIOD : 0) |
                        PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
+        .read_format = READ_DROPPED,
         .sample_regs_user = CPU_PERF_MASK,
         .sample_stack_user = STACK_COPY,
         .inherit = true,
@@ -54,7 +57,14 @@ bool events_open(struct events *events, const struct event_kind *kind, unsigned 
     }
     bool is_slow = kind == EVENT_CLOCK && hz <= MOST_HZ_FOR_USUAL_RING && !may_hasten;
     int error = rings_open(&events->rings, is_slow ? USUAL_RING : LARGE_RING);
-    if (error == 0 && (error = try_on_ourselves(events)) == EACCES) {
+    if (error != 0) {
+        return event_refusal_record(kind, error);
+    }
+    if ((error = try_on_ourselves(events)) == EINVAL) {
+        events->attributes.read_format = 0;
+        error = try_on_ourselves(events);
+    }
+    if (error == EACCES) {
         events->attributes.exclude_kernel = true;
         error = try_on_ourselves(events);
     }
@@ -139,12 +149,15 @@ void events_hasten(struct events *events, uint64_t period) {
     }
 }
 
-uint64_t events_stop(struct events *events) {
-    uint64_t total = 0;
+struct event_totals events_stop(struct events *events) {
+    struct event_totals totals = {0};
     FOR_EACH (event, events->opened) {
-        uint64_t count;
+        struct event_totals own = {0};
         ioctl(event->descriptor, PERF_EVENT_IOC_DISABLE, 0);
-        total += read(event->descriptor, &count, sizeof count) == sizeof count ? count : 0;
+        if (read(event->descriptor, &own, sizeof own) > 0) {
+            totals.count += own.count;
+            totals.dropped += own.dropped;
+        }
     }
-    return total;
+    return totals;
 }

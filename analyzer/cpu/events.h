@@ -40,7 +40,12 @@ struct event_origin *events_origin(const struct events *events, uint64_t id);
 /* Gives this period to the origins that have descendants, and to their future descendants. */
 void events_hasten(struct events *events, uint64_t period);
 
-/* Ends the sampling, and returns how many events there have been in all. */
-uint64_t events_stop(struct events *events);
+struct event_totals {
+    uint64_t count;
+    uint64_t dropped; /* records; it is 0 before Linux 6.0 */
+};
+
+/* Ends the sampling. */
+struct event_totals events_stop(struct events *events);
 
 #endif

@@ -143,8 +143,12 @@ bool recorder_step(struct recording *recording, uint64_t duration, struct pollfd
 }
 
 void recorder_stop(struct recording *recording) {
-    recording->counted = events_stop(&recording->feed.events);
-    feed_drain(&recording->feed);
+    struct feed *feed = &recording->feed;
+    struct event_totals totals = events_stop(&feed->events);
+    feed_drain(feed);
+    recording->counted = totals.count;
+    /* A ring tells of a loss only with its next record, which may never come. */
+    feed->dropped = totals.dropped > feed->dropped ? totals.dropped : feed->dropped;
     rounds_make(recording);
     recording->ended = recording->last_look;
 }

@@ -133,10 +133,10 @@ bool tasks_discover(struct tasks *tasks, const pid_vector *roots) {
         }
     }
     free(pids.items);
-    if (tasks->threads || roots->count == 0) {
+    int error = roots->count == 1 ? check_access(roots->items[0]) : 0;
+    if (roots->count != 1 || (tasks->threads && error == 0)) {
         return tasks->threads || FAIL("the processes have ended.");
     }
-    int error = check_access(roots->items[0]);
     refusal_record(roots->items[0], error ? error : ESRCH);
     return FAIL_IN(temp_format("process %d", roots->items[0]));
 }

@@ -47,7 +47,7 @@ struct tasks {
 };
 
 /* Adds the threads of these processes, of the known ones and of their descendants. Returns false,
- * with an error, if there is none that we may read. */
+ * with an error, if there is none that we may read, or the only root is not one. */
 bool tasks_discover(struct tasks *tasks, const pid_vector *roots);
 /* Adds only the new threads of the known processes, which is much quicker. */
 void tasks_discover_threads(struct tasks *tasks);

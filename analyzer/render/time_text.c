@@ -30,14 +30,16 @@ static void tell_of_stacks(const struct prose *prose, const struct time_facts *f
         return;
     }
     bool are_whole = facts->truncated == 0 && facts->incomplete == 0;
-    prose_say(prose, are_whole ? STYLE_PLAIN : STYLE_DOUBTFUL, "%s, %s lost. %s",
-              counted(facts->stacks, "sample", "samples"),
-              facts->dropped > 0 ? temp_format("and %ld", facts->dropped) : "none",
-              facts->stacks == 0 ? "Nothing ran for long enough."
-              : are_whole        ? "Every stack is whole."
-                          : temp_format("Stacks that were too deep and are [truncated]: %ld. "
-                                        "That could not be followed and are [incomplete]: %ld.",
-                                        facts->truncated, facts->incomplete));
+    prose_say(
+        prose, are_whole ? STYLE_PLAIN : STYLE_DOUBTFUL, "%s, %s lost. %s",
+        counted(facts->stacks, "sample", "samples"),
+        facts->dropped > 0 ? temp_format("and %ld", facts->dropped) : "none",
+        facts->stacks == 0 ? "Nothing ran for long enough."
+        : are_whole
+            ? "Every stack is whole."
+            : temp_format(
+                  "Stacks that lack their outer frames: %ld [truncated] and %ld [incomplete].",
+                  facts->truncated, facts->incomplete));
 }
 
 void time_text_sum_up(const struct prose *prose, const struct time_spent *spent) {

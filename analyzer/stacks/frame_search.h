@@ -13,9 +13,10 @@ struct frame_search {
     uint64_t lowest, next; /* places on the stack */
 };
 
-/* `function` may be 0. The view must be of the process's own memory. */
+/* `address` is the frame's, and `function` may be 0. The view must be of the process's own memory.
+ */
 struct frame_search frame_search_begin(struct code_map *map, struct stack_view *stack,
-                                       uint64_t function, uint64_t stack_pointer);
+                                       uint64_t function, uint64_t address, uint64_t stack_pointer);
 /* Returns the next value that the frame pointer could have, or 0. */
 uint64_t frame_search_next(struct frame_search *search);
 

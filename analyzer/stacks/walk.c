@@ -23,8 +23,8 @@ static enum walk_end walk_on(const struct walker *walker, struct cpu_state state
 static enum walk_end walk_on_by_search(const struct walker *walker, const struct cpu_state *state,
                                        Dwarf_Frame *rule, uint64_t function) {
     struct walk *walk = walker->walk;
-    struct frame_search search =
-        frame_search_begin(walker->map, walker->stack, function, state->values[CPU_SP]);
+    struct frame_search search = frame_search_begin(walker->map, walker->stack, function,
+                                                    state->values[CPU_IP], state->values[CPU_SP]);
     uint32_t depth = walk->depth;
     uint64_t place;
     for (int i = 0; i < MOST_GUESSES && (place = frame_search_next(&search)) != 0; i++) {

@@ -61,9 +61,18 @@ SCENARIO(refuse) {
 }
 
 /* After the numbers come -- and a command. */
-SCENARIO(kill_for_and_run) {
-    install_filter(SECCOMP_RET_KILL_PROCESS, SECCOMP_RET_ALLOW);
+static void run_command(void) {
     while (*arguments && strcmp(*arguments++, "--") != 0) {
     }
     CHECK(arguments[0] && execv(arguments[0], arguments) == 0);
+}
+
+SCENARIO(kill_for_and_run) {
+    install_filter(SECCOMP_RET_KILL_PROCESS, SECCOMP_RET_ALLOW);
+    run_command();
+}
+
+SCENARIO(refuse_and_run) {
+    install_filter(SECCOMP_RET_ERRNO | EPERM, SECCOMP_RET_ALLOW);
+    run_command();
 }

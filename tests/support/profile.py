@@ -138,7 +138,8 @@ class Profile:
         named = {self.strings[key]: (text, number) for key, text, number in labels}
         return Row([frame for key in location_ids for frame in locations[key]],
                    dict(zip(self.units, values)),
-                   {name: number for name, (_, number) in named.items() if name != "thread"},
+                   {name: self.strings[text] if name == "state" else number
+                    for name, (text, number) in named.items() if name != "thread"},
                    self.strings[named["thread"][0]] if "thread" in named else None)
 
     def flat(self, sample_type):

@@ -24,7 +24,10 @@ class Server:
             return response
 
     def profile(self, path="/debug/pprof/heap"):
-        response = self.get(path)
+        return self.read(self.get(path))
+
+    @staticmethod
+    def read(response):
         assert response.status == 200, response.body
         Path("fetched").write_bytes(response.body)
         return Profile("fetched")

@@ -1,0 +1,114 @@
+"""`cpu --wall` and `threads`."""
+
+import json
+import os
+import re
+from collections import Counter
+
+import pytest
+from support.command import answer
+from support.process import run_plain, started
+from support.profile import Profile
+from support.running import status_of
+from support.timing import NOBODY, ways
+
+STATES = {"await_answer": "I/O", "take_lock": "lock", "doze": "sleep", "heavy": "running"}
+READER = r"\x1b[2J) <b>"
+KINDS = {"idle": ("sleep", ["await_work"]), "blocked": ("lock", ["take_lock", "be_blocked"]),
+         READER: ("I/O", ["await_answer", "be_reading"]),
+         "joining": ("sleep", ["join_thread", "be_joining"]),
+         "sleeping": ("sleep", ["sleep_with_room", "be_sleeping"]),
+         "spinning": ("running", ["heavy", "be_spinning"]),
+         "spending": ("I/O", ["pause_for_test", "every_kind", "main"])}
+
+
+@ways()
+def test_wall_time_is_within_its_intervals_and_adds_up_to_the_clock(way):
+    profile = way.record("--wall", "--", way.program(), "waits", 2000)
+    sites = {site["function"]: site for site in answer("top", "cpu.pb.gz")["sites"]}
+    for name, state in STATES.items():
+        value, (low, high) = sites[name]["cum"], sites[name]["cum_interval"]
+        assert 2 * low - value < profile.truth[name] < 2 * high - value, name
+        by_state = Counter()
+        for row in profile.rows:
+            if name in [frame.function for frame in row.frames]:
+                by_state[row.labels["state"]] += row.values["wall"]
+        assert by_state.most_common(1)[0][0] == state
+        assert re.search(rf"(?m) {state} +{name}$", profile.summary)
+    threads = {site["thread"]: site["flat"]
+               for site in answer("top", "--by", "thread", "cpu.pb.gz")["sites"]}
+    assert threads["spending"] == pytest.approx(profile.truth["clock"], rel=0.03)
+    assert profile.total("wall") == pytest.approx(2 * profile.truth["clock"], rel=0.03)
+    assert {site["state"] for site in answer("top", "--by", "state", "cpu.pb.gz")["sites"]} == set(
+        STATES.values())
+
+
+def test_context_switches_are_counted(way):
+    profile = way.record("--wall", "--", way.program(), "naps", 500)
+    assert 450 <= int(profile.facts["voluntary_switches"]) < 560
+    assert re.search(r"Context switches: \d+ voluntary and \d+ involuntary", profile.summary)
+    with started(*way.user, way.program(), "naps", 10**7, preload=()) as process:
+        way.heapprof("threads", process.pid)
+        before = int(status_of(process.pid)["voluntary_ctxt_switches"])
+        profile = way.record("--wall", process.pid, "--for", "0.7s")
+        after = int(status_of(process.pid)["voluntary_ctxt_switches"])
+    assert (after - before) / 4 < int(profile.facts["voluntary_switches"]) <= after - before
+
+
+def switches_of_waiting(pid):
+    return {tid: status_of(tid)["voluntary_ctxt_switches"]
+            for tid in os.listdir(f"/proc/{pid}/task") if status_of(tid)["Name"] != "spinning"}
+
+
+@ways("unprivileged", "refused")
+def test_a_thousand_waiting_threads_add_up_and_are_never_woken(way):
+    with way.every_kind(1000) as process:
+        before = switches_of_waiting(process.pid)
+        result = way.heapprof("cpu", "--wall", process.pid, "--for", "0.6s", "--json")
+        way.heapprof("threads", process.pid)
+        assert switches_of_waiting(process.pid) == before
+    summary = json.loads(result.stdout)
+    assert summary["total"] == pytest.approx(1006e9 * summary["seconds"], rel=0.01)
+    first = summary["by_state"][0]
+    assert (first["function"], first["state"]) == ("await_work", "sleep")
+    assert first["value"] == pytest.approx(1000e9 * summary["seconds"], rel=0.01)
+
+
+@ways()
+@pytest.mark.parametrize("flags", [[], ["-O0", "-fno-omit-frame-pointer"]], ids=["lean", "framed"])
+def test_every_thread_has_its_name_state_and_whole_stack(way, flags):
+    with way.every_kind(3, *flags) as process:
+        result = way.heapprof("threads", "--json", "-o", "threads.pb.gz", process.pid)
+        ids = sorted(map(int, os.listdir(f"/proc/{process.pid}/task")))
+    threads = json.loads(result.stdout)["threads"]
+    assert sorted(thread["tid"] for thread in threads) == ids
+    for thread in threads:
+        own = [frame["function"] for frame in thread["stack"]
+               if frame.get("file", "").endswith((".c", ".h"))]
+        state, functions = KINDS[thread["thread"]]
+        assert thread["state"] == state
+        assert own[-len(functions):] == functions and (own == functions or state == "running")
+    profile = Profile("threads.pb.gz")
+    assert profile.total("threads") == 9 and profile.lacks("[incomplete]")
+    assert way.is_refused == ("stopped for up to" in result.stderr and "seccomp" in result.stderr)
+
+
+def test_equal_stacks_are_grouped_and_names_stay_text(way):
+    with way.every_kind(3) as process:
+        text = way.heapprof("threads", process.pid).stdout
+        shallow = way.heapprof("threads", "--depth", 1, "--focus", "be_blocked", process.pid).stdout
+    assert text.startswith(
+        f"spending, pid {process.pid}: 9 threads (running 1, lock 1, I/O 2, sleep 5)\n\n"
+        "1 thread, running: spinning ")
+    assert re.search(r"\n3 threads, sleep: idle \d+ \d+ \d+\n(    .*\n)+    await_work  spending.c:",
+                     text)
+    assert f"1 thread, I/O: {READER} " in text and "\x1b" not in text
+    assert re.fullmatch(r".*\n\n1 thread, lock: blocked \d+\n    .*\n    and \d+ more\n", shallow)
+
+
+@pytest.mark.parametrize("words", [["threads"], ["cpu", "--for", "1s"]])
+def test_another_users_process_is_refused_with_the_cause(way, words):
+    user = NOBODY if os.geteuid() == 0 else []
+    result = run_plain(*user, "./heapprof", *words, 1, status=2)
+    assert re.fullmatch(r"heapprof: process 1: .*\broot\b.*\n", result.stderr)
+    assert not os.path.exists("cpu.pb.gz")
