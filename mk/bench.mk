@@ -2,7 +2,7 @@
 
 .PHONY: bench bench-programs
 BENCHES ?= counts sampled exact mappings latency scale analyzer many_dumps supervisor scraping scan gate \
-	pages watching attaching python_cost
+	pages watching attaching python_cost time_sampling
 BENCH_FLAGS := -std=c11 -D_GNU_SOURCE -Iinclude $(WARNINGS) -O2 -g -fno-builtin
 
 $(BUILD)/bench/%: bench/programs/%.c

@@ -1,5 +1,7 @@
 #include "analysis/time_spent.h"
 
+#include "analysis/origin.h"
+#include "base/text.h"
 #include "model/time_schema.h"
 
 #define ALLOCATOR_FUNCTIONS                                                                        \
@@ -14,6 +16,21 @@ struct site_table {
     time_site_vector *sites;
 };
 
+/* A heap's blame may fall on a whole library, whose inside matters little there. A wait in it is
+ * told better by its innermost name. */
+static struct frame site_of(const struct view *view, const struct row *row, struct blame blame) {
+    bool is_library =
+        *blame.library && strcmp(blame.where.function, text_base_name(blame.library)) == 0;
+    for (uint32_t i = 0; is_library && i < row->depth; i++) {
+        const struct frame *frame = &view->frames.items[row->frames[i]];
+        if (frame->library == blame.library && !origin_lacks_name(frame)) {
+            return *frame;
+        }
+    }
+    bool is_kernel = row->depth > 1 && strcmp(blame.where.function, KERNEL_FRAME) == 0;
+    return is_kernel ? view->frames.items[row->frames[1]] : blame.where;
+}
+
 static void add_rows(struct site_table *table, const struct view *view,
                      const struct dataset *dataset, bool by_state) {
     struct blame *blames = blame_users_code(view, &dataset->wrappers);
@@ -21,7 +38,13 @@ static void add_rows(struct site_table *table, const struct view *view,
     for (size_t i = 0; i < view->rows.count; i++) {
         const struct row *row = &view->rows.items[i];
         const char *state = by_state ? row->state : NULL;
-        uint32_t function = grouping_add(&table->functions, &blames[i].where);
+        struct frame where = site_of(view, row, blames[i]);
+        if (state && !view_is_waiting(row)) {
+            /* It runs on many lines, where a call is made on one. */
+            where.file = EMPTY_STRING;
+            where.line = 0;
+        }
+        uint32_t function = grouping_add(&table->functions, &where);
         const uintptr_t key[] = {function, (uintptr_t)state};
         uint32_t number = keyed_add(&table->numbers, key, sizeof key);
         if (number == table->sites->count) {
@@ -95,6 +118,8 @@ static void add_facts(struct time_facts *facts, const struct profile *profile) {
     add_fact(&facts->truncated, profile, FACT_TRUNCATED);
     add_fact(&facts->incomplete, profile, FACT_INCOMPLETE);
     add_fact(&facts->dropped, profile, FACT_DROPPED);
+    int64_t most_hz = profile_number_fact(profile, FACT_MOST_HZ);
+    facts->most_hz = most_hz > facts->most_hz ? most_hz : facts->most_hz;
     facts->has_all_switches &= profile_number_fact(profile, FACT_SWITCHES_WHOLE) == 1;
     facts->is_kernel_sampled &= profile_number_fact(profile, FACT_KERNEL_SAMPLED) != 0;
 }
@@ -103,8 +128,8 @@ struct time_spent time_spent_compute(const struct dataset *dataset) {
     struct time_spent spent = {.facts = {.has_all_switches = true, .is_kernel_sampled = true},
                                .functions = top_begin(dataset->type, GRAIN_FUNCTION),
                                .states = top_begin(dataset->type, GRAIN_STATE)};
-    struct site_table sites = {.sites = &spent.sites};
-    struct site_table allocators = {.sites = &spent.allocators};
+    struct site_table sites = {{GRAIN_LINE}, .sites = &spent.sites};
+    struct site_table allocators = {{GRAIN_LINE}, .sites = &spent.allocators};
     FOR_EACH (process, dataset->processes) {
         const struct view *view = series_latest(process);
         spent.seconds += (double)view->profile->header.duration / 1e9;

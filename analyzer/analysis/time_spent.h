@@ -18,6 +18,7 @@ typedef VECTOR(struct time_site) time_site_vector;
 struct time_facts {
     int64_t user, kernel, voluntary, involuntary;
     int64_t processes, threads, stacks, truncated, incomplete, dropped;
+    int64_t most_hz; /* the largest that any gives, or 0 */
     bool has_all_switches, is_kernel_sampled;
 };
 

@@ -218,6 +218,10 @@ static struct span expand(struct builder *builder, const struct location *locati
                             location->mapping == 0 ? "the program" : text_base_name(library.shown));
             function = name_of(builder, symbol, NAME_OF_FUNCTION);
         }
+        /* These two are not the time of any file. */
+        bool is_outside =
+            !mapping && (strcmp(symbol, KERNEL_FRAME) == 0 || strcmp(symbol, UNSAMPLED_FRAME) == 0);
+        library = is_outside ? function : library;
         bool sourced = !comparable.without_source && *line.file;
         add_frame(builder, &span, with_folding(builder, location, function),
                   name_of(builder, sourced ? line.file : EMPTY_STRING, NAME_AS_IT_IS), library,

@@ -37,9 +37,9 @@ static void explain_unknown_threads(const struct dataset *dataset, const struct 
         if (top->grain == GRAIN_STATE) {
             terminal_paragraph(STYLE_FAINT,
                                "[unknown] has no label state. heapprof cpu --wall records it.");
-        } else if (dataset_is_timed(dataset)) {
-            terminal_paragraph(STYLE_FAINT, "[unknown] has no label " LABEL_THREAD
-                                            ", as is so of what was measured and not sampled.");
+        } else if (series_facts(dataset->processes.items)->is_measured) {
+            terminal_paragraph(
+                STYLE_FAINT, "[unknown] was measured and not sampled, so its thread is not known.");
         } else {
             terminal_paragraph(STYLE_FAINT,
                                "[unknown] has no label " LABEL_THREAD ". Mappings have none, "

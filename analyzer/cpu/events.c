@@ -10,7 +10,7 @@
 
 /* This is the most that a record can hold. The kernel copies only as much as the stack has. */
 #define STACK_COPY 65528
-#define USUAL_RING ((size_t)2 << 20)
+#define USUAL_RING ((size_t)1 << 20)
 #define LARGE_RING ((size_t)8 << 20)
 #define MOST_HZ_FOR_USUAL_RING 200
 /* So many descriptors are left for files, and for a server's connections. */

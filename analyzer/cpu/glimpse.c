@@ -9,8 +9,6 @@
 #include <errno.h>
 
 #define LONGEST_LINE 256
-/* A thread that waits often and briefly is soon back at the same place. */
-#define MOST_TRIES 4
 
 /* Returns the length, or a negative errno. */
 static ssize_t read_call(pid_t thread, char line[LONGEST_LINE]) {
@@ -59,15 +57,7 @@ enum glimpse glimpse_waiting(const struct task *task, enum thread_state *state, 
     if (registers.values[CPU_SP] == 0) {
         return GLIMPSE_FAILED;
     }
-    bool is_steady = walk_steadily(task, &registers, walk);
-    for (int i = 1; !is_steady && i < MOST_TRIES; i++) {
-        is_steady = is_still_at(task->id, &registers) && walk_steadily(task, &registers, walk);
-    }
-    if (!is_steady) {
-        walk->depth = walk->depth > 0;
-        walk->end = WALK_LOST;
-    }
-    return is_steady ? GLIMPSE_WAITING : GLIMPSE_TORN;
+    return walk_steadily(task, &registers, walk) ? GLIMPSE_WAITING : GLIMPSE_TORN;
 }
 
 bool glimpse_check_access(const struct tasks *tasks) {

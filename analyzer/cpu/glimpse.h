@@ -10,7 +10,7 @@ enum glimpse {
     GLIMPSE_FAILED, /* the thread has ended, or we may not read it */
     GLIMPSE_RUNNING,
     GLIMPSE_WAITING,
-    GLIMPSE_TORN, /* it was waiting, but went on, so the walk has only its first frame */
+    GLIMPSE_TORN, /* it was waiting, but went on, so the walk may be wrong */
 };
 
 /* Reads a thread that waits, without stopping it. */

@@ -90,6 +90,9 @@ static void add_facts(struct profile *profile, const struct recording *recording
     if (recording->plan.event == EVENT_CLOCK) {
         time_profile_add_fact(profile, FACT_HZ, recording->plan.hz);
     }
+    if (recording->shortest_period < recording_period(recording)) {
+        time_profile_add_fact(profile, FACT_MOST_HZ, CLOCK_SECOND / recording->shortest_period);
+    }
     time_profile_add_fact(profile, FACT_USER_TIME, usage->times.user);
     time_profile_add_fact(profile, FACT_KERNEL_TIME, usage->times.kernel);
     time_profile_add_fact(profile, FACT_KERNEL_SAMPLED, samples_kernel(recording));
@@ -121,12 +124,6 @@ static void add_warnings(struct profile *profile, const struct recording *record
                           "%lu samples were lost, because they came faster than they could be "
                           "read. A lower rate, or a higher ulimit -l, loses fewer.",
                           recording->feed.dropped);
-    }
-    if (recording->shortest_period < recording_period(recording)) {
-        time_profile_warn(profile,
-                          "many threads were short, so new ones were sampled at up to %lu Hz. "
-                          "--hz keeps one rate.",
-                          CLOCK_SECOND / recording->shortest_period);
     }
     if (unsampled > 0) {
         time_profile_warn(profile, "%s is under [unsampled]%s", format_share(unsampled, 1),

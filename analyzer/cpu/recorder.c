@@ -95,11 +95,12 @@ bool recorder_open_for_child(struct recording *recording, const struct recording
     bool is_open = open_events(recording);
     int error = is_open ? events_follow_children(&recording->feed.events) : 0;
     is_open = is_open && (error == 0 || event_refusal_record(plan->event, error));
-    return is_open || fall_back(recording);
+    is_open = is_open || fall_back(recording);
+    start_clock(recording);
+    return is_open;
 }
 
 void recorder_adopt(struct recording *recording, pid_t pid, const char *command) {
-    start_clock(recording);
     recording->pid = pid;
     snprintf(recording->command, sizeof recording->command, "%s", command);
     tasks_rename(&recording->tasks, tasks_add(&recording->tasks, pid, pid), recording->command);

@@ -69,6 +69,12 @@ static bool sample_waiting(const struct round *round, struct task *task) {
     struct walk walk;
     struct tally_labels labels = {task->name};
     enum glimpse glimpse = glimpse_waiting(task, &labels.state, &walk);
+    /* A torn stack is believed only if it has been seen whole. */
+    if (glimpse == GLIMPSE_TORN && !time_tally_has_walk(tally, labels, &walk)) {
+        walk.depth = walk.depth > 0;
+        walk.end = WALK_LOST;
+        labels.state = labels.state == STATE_FUTEX ? STATE_SLEEP : labels.state;
+    }
     if (glimpse == GLIMPSE_WAITING || glimpse == GLIMPSE_TORN) {
         size_t row = time_tally_row_of_walk(tally, labels, 0, &walk);
         time_tally_count(tally, row, round->elapsed);

@@ -68,26 +68,56 @@ static bool has_any(const char *name, const char *const *words) {
     return *words;
 }
 
+static bool names_a_lock(const char *name) {
+    const char *word = name;
+    while ((word = strcasestr(word, "lock")) && word > name && *word == 'l' &&
+           strchr("bBcC", word[-1])) {
+        word++;
+    }
+    return word;
+}
+
+static const struct location *location_at(const struct profile *profile, const uint32_t *stack,
+                                          uint32_t depth) {
+    return &profile->locations.items[stack[depth]];
+}
+
+static const char *name_at(const struct profile *profile, const uint32_t *stack, uint32_t depth) {
+    return profile->lines.items[location_at(profile, stack, depth)->first_line].function;
+}
+
+/* A stripped CPython has no name for the function that takes its global lock. */
+static bool takes_pythons_lock(const struct profile *profile, const uint32_t *stack,
+                               uint32_t depth) {
+    return depth >= 2 && strcmp(name_at(profile, stack, depth), "_PyEval_EvalFrameDefault") == 0 &&
+           strstr(name_at(profile, stack, depth - 2), "cond_timedwait") &&
+           location_at(profile, stack, depth - 1)->mapping ==
+               location_at(profile, stack, depth)->mapping;
+}
+
 enum thread_state thread_state_of_futex(const struct profile *profile, const uint32_t *stack,
                                         uint32_t depth) {
     /* A thread in these waits for work or for another thread, and not for a lock. */
     static const char *const idle[] = {
-        "cond_wait", "cond_timedwait", "cond_clockwait", "join",       "barrier", "Condvar",
-        "CondVar",   "4park",          "notesleep",      "notetsleep", "sleep",   "futex_unsigned",
-        NULL};
-    /* Python's global lock is built on a condition variable. */
-    static const char *const locks[] = {"take_gil", "PyEval_RestoreThread", "PyEval_Acquire", NULL};
-    enum thread_state state = STATE_LOCK;
+        "cond_wait", "cond_timedwait", "cond_clockwait", "join",           "barrier", "Condvar",
+        "CondVar",   "4park",          "sleep",          "futex_unsigned", NULL};
+    /* These locks of CPython and Java are built on a condition variable. */
+    static const char *const locks[] = {"take_gil", "PyEval_RestoreThread", "PyEval_Acquire",
+                                        "ObjectMonitor5enter", NULL};
+    /* A semaphore is a lock only if its caller says so. */
+    static const char *const semaphores[] = {"sem_wait", "sem_timedwait", "sem_clockwait", NULL};
+    bool is_idle = false;
+    bool is_semaphore = false;
     for (uint32_t i = 0; i < depth && i < TELLING_FRAMES; i++) {
-        const struct location *location = &profile->locations.items[stack[i]];
-        const char *name = profile->lines.items[location->first_line].function;
-        bool is_plain_lock = strstr(name, "lock") && !strstr(name, "clock");
-        if (has_any(name, locks) || (is_plain_lock && state == STATE_LOCK)) {
+        const char *name = name_at(profile, stack, i);
+        if (has_any(name, locks) || takes_pythons_lock(profile, stack, i) ||
+            (!is_idle && names_a_lock(name))) {
             return STATE_LOCK;
         }
-        state = has_any(name, idle) ? STATE_SLEEP : state;
+        is_idle |= has_any(name, idle);
+        is_semaphore |= has_any(name, semaphores);
     }
-    return state;
+    return is_idle || is_semaphore ? STATE_SLEEP : STATE_LOCK;
 }
 
 const char *thread_state_name(enum thread_state state) {

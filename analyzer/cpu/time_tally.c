@@ -7,34 +7,49 @@ struct row_key {
     uint64_t frames[FRAME_MAX_DEPTH + 2];
 };
 
+static size_t size_of_key(uint32_t depth) {
+    return offsetof(struct row_key, frames) + depth * sizeof(uint64_t);
+}
+
 static size_t row_of(struct time_tally *tally, const struct row_key *key, uint32_t depth) {
-    size_t size = offsetof(struct row_key, frames) + depth * sizeof *key->frames;
-    uint32_t number = keyed_add(&tally->row_keys, key, size);
+    uint32_t number = keyed_add(&tally->row_keys, key, size_of_key(depth));
     if (number == tally->rows.count) {
-        const char *copy = keyed_find_copy(&tally->row_keys, key, size);
-        VECTOR_PUSH(tally->rows,
-                    {key->labels, (const void *)(copy + offsetof(struct row_key, frames)), depth});
+        const char *copy = keyed_find_copy(&tally->row_keys, key, size_of_key(depth));
+        VECTOR_PUSH(tally->rows, {key->labels, (const void *)(copy + size_of_key(0)), depth});
     }
     return number;
+}
+
+/* Returns the depth. */
+static uint32_t fill_key(struct row_key *key, struct tally_labels labels, uint64_t innermost,
+                         const struct walk *walk) {
+    key->labels = labels;
+    key->frames[0] = innermost;
+    uint32_t depth = innermost != 0;
+    memcpy(key->frames + depth, walk->frames, walk->depth * sizeof *key->frames);
+    depth += walk->depth;
+    if (walk->end < WALK_LIKELY_WHOLE) {
+        key->frames[depth++] = walk->end == WALK_CUT ? FRAME_TRUNCATED : FRAME_INCOMPLETE;
+    }
+    return depth;
 }
 
 size_t time_tally_row_of_walk(struct time_tally *tally, struct tally_labels labels,
                               uint64_t innermost, const struct walk *walk) {
     struct row_key key;
-    key.labels = labels;
-    key.frames[0] = innermost;
-    uint32_t depth = innermost != 0;
-    memcpy(key.frames + depth, walk->frames, walk->depth * sizeof *key.frames);
-    depth += walk->depth;
-    if (walk->end < WALK_LIKELY_WHOLE) {
-        key.frames[depth++] = walk->end == WALK_CUT ? FRAME_TRUNCATED : FRAME_INCOMPLETE;
-    }
-    return row_of(tally, &key, depth);
+    return row_of(tally, &key, fill_key(&key, labels, innermost, walk));
 }
 
 size_t time_tally_row_of_marker(struct time_tally *tally, struct tally_labels labels,
                                 uint64_t marker) {
     return row_of(tally, &(struct row_key){labels, {marker}}, 1);
+}
+
+bool time_tally_has_walk(const struct time_tally *tally, struct tally_labels labels,
+                         const struct walk *walk) {
+    struct row_key key;
+    return keyed_find(&tally->row_keys, &key, size_of_key(fill_key(&key, labels, 0, walk))) !=
+           KEYED_ABSENT;
 }
 
 void time_tally_count(struct time_tally *tally, size_t row, double amount) {

@@ -39,6 +39,8 @@ size_t time_tally_row_of_walk(struct time_tally *tally, struct tally_labels labe
                               uint64_t innermost, const struct walk *walk);
 size_t time_tally_row_of_marker(struct time_tally *tally, struct tally_labels labels,
                                 uint64_t marker);
+bool time_tally_has_walk(const struct time_tally *tally, struct tally_labels labels,
+                         const struct walk *walk);
 void time_tally_count(struct time_tally *tally, size_t row, double amount);
 /* The result lasts until the next call. */
 struct tally_pool *time_tally_pool(struct time_tally *tally, const char *thread);

@@ -22,6 +22,7 @@
 
 #define FACT_SAMPLED_BY "sampled_by"
 #define FACT_HZ "hz"
+#define FACT_MOST_HZ "most_hz"
 #define FACT_PROCESSES "processes"
 #define FACT_THREADS "threads"
 #define FACT_USER_TIME "user_ns"

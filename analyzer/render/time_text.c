@@ -53,6 +53,12 @@ void time_text_sum_up(const struct prose *prose, const struct time_spent *spent)
               facts->processes > 1 ? temp_format(" of %ld processes", facts->processes) : "");
     tell_of_time(prose, spent);
     tell_of_stacks(prose, facts);
+    if (facts->most_hz > 0) {
+        prose_say(
+            prose, STYLE_FAINT,
+            "Many threads were short, so new ones were sampled at up to %ld Hz. --hz keeps one rate.",
+            facts->most_hz);
+    }
     if (!facts->is_kernel_sampled && facts->kernel > 0) {
         prose_say(prose, STYLE_FAINT,
                   strcmp(top->type.unit, "count") == 0

@@ -69,6 +69,17 @@ static bool describe(struct code_file *file) {
     return true;
 }
 
+static void read_debug_tables(struct code_file *file) {
+    Elf_Scn *section = sections_find(file->elf, ".debug_frame", NULL);
+    if (section) {
+        /* Each of these does nothing to a section that is not compressed in its way. */
+        elf_compress(section, 0, 0);
+        elf_compress_gnu(section, 0, 0);
+        const struct named_slice part = {".debug_frame", sections_contents(section)};
+        file->debug_tables = sections_assemble(file->elf, &part, 1);
+    }
+}
+
 static bool is_the_file(const struct code_file *file, const char *path, struct stat *status) {
     return stat(path, status) == 0 && S_ISREG(status->st_mode) && status->st_ino == file->inode;
 }
@@ -82,6 +93,9 @@ static bool read_from_path(struct code_file *file, const char *path) {
     }
     file->elf = elf_begin(descriptor, ELF_C_READ, NULL);
     bool is_read = describe(file);
+    if (is_read) {
+        read_debug_tables(file);
+    }
     elf_cntl(file->elf, ELF_C_FDDONE);
     close(descriptor);
     if (!is_read) {
@@ -180,6 +194,7 @@ void code_file_free(struct code_file *file) {
     if (file->tables) {
         dwarf_cfi_end(file->tables);
     }
+    sections_free_assembled(&file->debug_tables);
     elf_end(file->elf);
     free(file->image);
     free(file->path);
@@ -198,14 +213,16 @@ uint64_t code_file_address(const struct code_file *file, uint64_t offset) {
 }
 
 Dwarf_Frame *code_file_rule(struct code_file *file, uint64_t address) {
-    if (!file->tables) {
+    if (file->kind != CODE_ELF) {
         return NULL;
     }
     uint32_t number = keyed_add(&file->addresses, &address, sizeof address);
     if (number == file->rules.count) {
         Dwarf_Frame *rule;
-        VECTOR_PUSH(file->rules,
-                    dwarf_cfi_addrframe(file->tables, address, &rule) == 0 ? rule : NULL);
+        bool is_found =
+            dwarf_cfi_addrframe(file->tables, address, &rule) == 0 ||
+            dwarf_cfi_addrframe(dwarf_getcfi(file->debug_tables.dwarf), address, &rule) == 0;
+        VECTOR_PUSH(file->rules, is_found ? rule : NULL);
     }
     return file->rules.items[number];
 }
@@ -221,8 +238,9 @@ uint64_t code_file_function(struct code_file *file, uint64_t address) {
             above = middle;
         }
     }
-    /* Without a rule, the address lies beyond that function's end. */
-    return below > 0 && code_file_rule(file, address)
+    /* Without a rule, the address lies beyond that function's end. The table has no starts for the
+     * rules of debug data. */
+    return below > 0 && !file->debug_tables.dwarf && code_file_rule(file, address)
                ? file->starts_base + (uint64_t)(int64_t)file->starts[2 * (below - 1)]
                : 0;
 }

@@ -6,6 +6,7 @@
 #include "base/module.h"
 #include "support/keyed.h"
 #include "support/memory.h"
+#include "symbols/sections.h"
 
 #include <elfutils/libdw.h>
 #include <sys/types.h>
@@ -36,7 +37,8 @@ struct code_file {
     Elf *elf;
     void *image;
     Dwarf_CFI *tables;
-    const int32_t *starts; /* pairs, of which the first is a function's start */
+    struct assembled_dwarf debug_tables; /* Go has only these, which are not loaded with the code */
+    const int32_t *starts;               /* pairs, of which the first is a function's start */
     size_t start_count;
     uint64_t starts_base;
     struct keyed addresses;

@@ -64,9 +64,9 @@ static const char *name_without_module(uint64_t frame) {
     case FRAME_CGO:
         return "[cgo]";
     case FRAME_KERNEL:
-        return "[kernel]";
+        return KERNEL_FRAME;
     case FRAME_UNSAMPLED:
-        return "[unsampled]";
+        return UNSAMPLED_FRAME;
     default:
         return frame_module(frame) == FRAME_NO_MODULE ? GENERATED_CODE : "[unknown]";
     }

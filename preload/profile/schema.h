@@ -78,6 +78,9 @@ static inline bool sample_type_is(const char *name, enum sample_type type) {
 #define GENERATED_NAME_PREFIX "jit::"
 /* Other generated code has this name. */
 #define GENERATED_CODE "[generated code]"
+/* In a profile of time, these stand for the kernel, and for time that no sample stands for. */
+#define KERNEL_FRAME "[kernel]"
+#define UNSAMPLED_FRAME "[unsampled]"
 
 /* A fact is a comment of the form "#key=value". pprof does not print those. */
 #define FACT_VERSION "heapprof_version"

@@ -39,7 +39,7 @@ def test_shares_are_within_their_intervals_and_the_total_is_that_of_getrusage(wa
     assert profile.stack("heavy") == ("heavy", "take_turns", *profile.stack("heavy")[-2:])
     assert profile.stack("in_child")[:3] == ("in_child", "shares", "main")
     assert top("cpu.pb.gz", unit="ns")["heavy"] == profile.flat("cpu")["heavy"]
-    assert re.search(r"Inside malloc and free: .*\n.* caller\n.* churn\n", profile.summary)
+    assert re.search(r"Inside malloc and free: .*\n.* caller\n.* churn  spending.c", profile.summary)
     assert ("sampled by stopping running threads" in profile.summary) == way.is_refused
     assert ("a seccomp filter refuses perf events" in profile.summary) == way.is_refused
 
@@ -80,7 +80,7 @@ def test_threads_shorter_than_a_period_are_sampled_faster(way):
     profile = way.record("--", way.program(), "short_threads", 200, 4)
     assert profile.total("cpu") == pytest.approx(profile.truth["usage"], rel=0.03)
     assert 0.75 < profile.cum("cpu")["briefly"] / profile.truth["briefly"] < 1.05
-    assert "many threads were short" in profile.summary and "by 201 threads" in profile.summary
+    assert "Many threads were short" in profile.summary and "by 201 threads" in profile.summary
 
 
 def test_short_threads_of_a_running_process_are_too(way):
@@ -174,7 +174,7 @@ def test_a_thousand_threads_with_few_descriptors_and_little_locked_memory(way):
         result = run_plain(*limits, *way.command, "cpu", process.pid, "--for", "0.5s", "--json")
     summary = json.loads(result.stdout)
     assert summary["threads"] == 1006 and summary["sites"][0]["function"] == "heavy"
-    assert result.stderr == ""
+    assert result.stderr == "" or (not way.user and "locked memory" in result.stderr)
 
 
 def test_page_faults_show_who_first_touches_memory(way):

@@ -34,7 +34,7 @@ def test_wall_time_is_within_its_intervals_and_adds_up_to_the_clock(way):
             if name in [frame.function for frame in row.frames]:
                 by_state[row.labels["state"]] += row.values["wall"]
         assert by_state.most_common(1)[0][0] == state
-        assert re.search(rf"(?m) {state} +{name}$", profile.summary)
+        assert re.search(rf"(?m) {state} +{name}(  spending.c:|$)", profile.summary)
     threads = {site["thread"]: site["flat"]
                for site in answer("top", "--by", "thread", "cpu.pb.gz")["sites"]}
     assert threads["spending"] == pytest.approx(profile.truth["clock"], rel=0.03)

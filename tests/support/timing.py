@@ -15,7 +15,9 @@ from support.profile import Profile
 from support.system_calls import numbers_of
 
 WAYS = ["as we are", "unprivileged", "refused"]
-NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", "env"]
+# The kernel gives each user only so much memory for perf events, so each worker is another user.
+NOBODY = ["setpriv", f"--reuid={50000 + os.getpid() % 10000}", "--regid=65534", "--clear-groups",
+          "env"]
 
 
 def filtered(action="refuse_and_run"):
