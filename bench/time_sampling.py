@@ -10,7 +10,8 @@ from workloads import CLANG, PYTHON, REDIS, SQLITE
 
 CPU = (str(BUILD / "heapprof"), "cpu")
 PERF = ("perf", "record", "-q", "-o", "perf.data", "-e", "cpu-clock", "-F", "99", "--call-graph")
-REPORT = ("perf", "report", "-i", "perf.data", "--stdio", "-g", "none")
+# Without --no-inline, perf can take many times as long.
+REPORT = ("perf", "report", "-i", "perf.data", "--stdio", "-g", "none", "--no-inline")
 FAST_HZ = 4000
 SAMPLERS = {"none": (), "cpu": (*CPU, "--"), "cpu --wall": (*CPU, "--wall", "--"),
             "perf": (*PERF, "dwarf", "--"), "fast": (*CPU, "--hz", str(FAST_HZ), "--")}
@@ -52,11 +53,11 @@ def cost_row(workload: Workload) -> list[str]:
     runs = alternate(list(SAMPLERS), partial(run_named, workload), 3 * ROUNDS)
     ratios = {name: [own.wall / base.wall for own, base in zip(runs[name], runs["none"])]
               for name in SAMPLERS}
-    # At 99 Hz the noise is larger than the cost, so that is also worked out from a high rate.
+    # At 99 Hz the noise is larger than the samples' cost, so that is worked out from a high rate.
     derived = (100 * (own.cpu / base.cpu - 1) * 99 / FAST_HZ
                for own, base in zip(runs["fast"], runs["none"]))
     return [workload.name, *(summary(ratios[name], ".3f") for name in list(SAMPLERS)[1:-1]),
-            summary(derived)]
+            "" if workload in (SWITCHES, SCRIPT) else summary(derived)]
 
 
 def repeated(workload: Workload) -> Workload:
@@ -66,7 +67,7 @@ def repeated(workload: Workload) -> Workload:
 
 def wait_row(workload: Workload) -> list[str]:
     ways = [(SAMPLERS["cpu"], ()), (SAMPLERS["perf"], REPORT),
-            (SAMPLERS["perf"], (*REPORT, "--no-children")), ((*PERF, "dwarf,65528", "--"), REPORT)]
+            ((*PERF, "dwarf,65528", "--"), REPORT)]
     runs = alternate(ways, lambda way: run(workload, *way))
     return [workload.name, *(summary((1e3 * each.wait for each in runs[way]), ".0f")
                              for way in ways)]
@@ -74,10 +75,10 @@ def wait_row(workload: Workload) -> list[str]:
 
 def main() -> None:
     print_table("Time of the program, beside an unsampled run", [
-        ["", "cpu", "cpu --wall", "perf record", "% at 99 Hz, from 4,000 Hz"],
+        ["", "cpu", "cpu --wall", "perf record", "Samples, % at 99 Hz"],
         *map(cost_row, [PYTHON, SQLITE, CLANG, REDIS, SWITCHES, SCRIPT])])
     print_table("Milliseconds from the program's end to a top list", [
-        ["", "cpu", "perf", "perf, flat only", "perf, 64 KiB of stack"],
+        ["", "cpu", "perf", "perf, 64 KiB of stack"],
         *map(wait_row, [PYTHON, SQLITE, CLANG, repeated(CLANG)])])
 
 
