@@ -11,7 +11,7 @@ lib: $(BUILD)/man/libheapprof.7 $(BUILD)/man/heapprof.3
 all: $(BUILD)/man/heapprof.1
 
 $(BUILD)/man/heapprof.1: $(addprefix docs/,command.md report.md running.md attach.md leak-check.md leaks.md scan.md \
-	memory.md python.md gauges.md json.md glossary.md)
+	memory.md cpu.md python.md gauges.md json.md glossary.md)
 $(BUILD)/man/heapprof.1: SUMMARY := find the code that holds, leaks or churns memory
 $(BUILD)/man/heapprof.1: SYNOPSIS := `heapprof` VERB [OPTIONS] [FILE...]
 $(BUILD)/man/heapprof.3: docs/api.md

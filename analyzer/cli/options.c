@@ -16,7 +16,7 @@ static const struct {
     [OPTION_FOR] = {"for", "TIME", "stop after this long, such as 30s"},
     [OPTION_HZ] = {"hz", "N", "samples a second of each thread, in place of 99"},
     [OPTION_WALL] = {"wall", NULL, "count the time that threads wait too"},
-    [OPTION_EVENT] = {"event", "NAME", "sample page-faults, cycles or another perf event"},
+    [OPTION_EVENT] = {"event", "EVENT", "sample page-faults, cycles or another perf event"},
     [OPTION_RATE] = {"rate", "SIZE", "mean bytes between samples; 1 is exact"},
     [OPTION_OUT] = {"out", "PATH", "the profile's file or directory"},
     [OPTION_EVERY] = {"every", "TIME", "take a profile this often, such as 10s"},

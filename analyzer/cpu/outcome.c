@@ -11,6 +11,8 @@
 /* What no sample stands for is worth a warning from this share on, unless chance can explain it. */
 #define NOTABLE_SHARE 0.05
 #define SURE_DEVIATIONS 3
+/* If perf events count more than this many times the scheduler's figure, that must have gaps. */
+#define MOST_STOLEN 1.15
 
 static bool samples_kernel(const struct recording *recording) {
     return !recording->feed.events.attributes.exclude_kernel;
@@ -20,8 +22,9 @@ static uint64_t rise(uint64_t earlier, uint64_t later) {
     return later > earlier ? later - earlier : 0;
 }
 
-/* /proc misses the time of a process after our last look at it, and a parent is not told of the
- * descendants that nobody waited for. perf events count all of that, but not a process's exit. */
+/* The scheduler's figures are the best, since perf events also count the time that a hypervisor
+ * takes away. But they miss a process's time after our last look at it, unless its parent is ours
+ * or is recorded too. */
 static struct usage usage_of(const struct recording *recording, const struct usage *reported) {
     struct usage usage = {{rise(recording->earlier.user, recording->latest.user),
                            rise(recording->earlier.kernel, recording->latest.kernel)},
@@ -33,7 +36,10 @@ static struct usage usage_of(const struct recording *recording, const struct usa
     }
     bool is_counted = recording->method == METHOD_PERF && recording->plan.event == EVENT_CLOCK &&
                       !recording->plan.is_alone;
-    if (is_counted && (!reported || recording->counted > usage.times.user + usage.times.kernel)) {
+    bool has_gaps =
+        (!reported && !tasks_find_process(&recording->tasks, recording->pid)) ||
+        (double)recording->counted > MOST_STOLEN * (double)(usage.times.user + usage.times.kernel);
+    if (is_counted && has_gaps) {
         usage.times.kernel =
             usage.times.kernel < recording->counted ? usage.times.kernel : recording->counted;
         usage.times.user = recording->counted - usage.times.kernel;
@@ -53,7 +59,8 @@ static double balance(struct recording *recording, const struct cpu_times *times
     if (recording->plan.kind != RECORD_EVENTS) {
         return 0;
     }
-    if (recording->method == METHOD_STOPS) {
+    if (recording->method == METHOD_STOPS ||
+        (is_clock && time_tally_total(tally) > total + 2 * period)) {
         balance_scale(tally, total);
     }
     double kernel = is_clock && !samples_kernel(recording) ? (double)times->kernel : 0;

@@ -1,5 +1,6 @@
 #include "cpu/tasks.h"
 
+#include "base/clock.h"
 #include "support/error.h"
 #include "support/temp.h"
 #include "target/refusal.h"
@@ -181,7 +182,12 @@ struct cpu_times tasks_times(const struct tasks *tasks) {
     struct cpu_times sum = {0};
     for (const struct task_process *each = tasks->processes; each; each = each->hh.next) {
         struct stat_file facts;
+        clockid_t clock;
         if (stat_file_read(&facts, each->map.pid, 0)) {
+            /* The file rounds down to 10 ms, and the clock does not. */
+            uint64_t exact =
+                clock_getcpuclockid(each->map.pid, &clock) == 0 ? clock_read(clock) : 0;
+            facts.own.user = exact > facts.own.kernel ? exact - facts.own.kernel : facts.own.user;
             sum.user += facts.own.user + (tasks->is_alone ? 0 : facts.children.user);
             sum.kernel += facts.own.kernel + (tasks->is_alone ? 0 : facts.children.kernel);
         }

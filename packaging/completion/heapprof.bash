@@ -18,12 +18,13 @@ _heapprof_complete_value() {
     case $1 in
     FILE | OLD | PATH) _heapprof_offer_paths -f ;;
     DIR) _heapprof_offer_paths -d ;;
-    WHAT) _heapprof_offer -W 'function line file library thread pool' ;;
+    WHAT) _heapprof_offer -W 'function line file library thread pool state' ;;
+    EVENT) _heapprof_offer -W 'cpu-clock page-faults cycles instructions cache-misses branch-misses' ;;
     NAME) _heapprof_offer -W '{alloc,inuse,temp,unreachable}_{objects,space} peak_space born_space' ;;
     esac
 }
 
-# Prints the position of the command that `run` is to start, if the line has reached it.
+# Prints the position of the command that `run` or `cpu` is to start, if the line has reached it.
 _heapprof_command_position() {
     local i
     for ((i = 2; i <= COMP_CWORD; i++)); do
@@ -49,7 +50,9 @@ _heapprof() {
         return
     fi
     help=$("$program" "$verb" --help 2>/dev/null | grep '^  -')
-    [[ $verb != run ]] || position=$(_heapprof_command_position)
+    [[ $verb != run && $verb != cpu ]] || position=$(_heapprof_command_position)
+    # In place of a command, cpu takes a pid, which options may follow.
+    [[ $verb != cpu || ${COMP_WORDS[${position:-0}]} != [0-9]* ]] || position=
     [[ $previous != = ]] || previous=${COMP_WORDS[COMP_CWORD - 2]}
     value=$(_heapprof_value_of "$previous")
     if [[ $position ]] && declare -F _command_offset >/dev/null; then
@@ -62,8 +65,8 @@ _heapprof() {
         _heapprof_complete_value "$value"
     elif [[ $current == -* ]]; then
         _heapprof_offer -W "$(awk '{ print $1 }' <<<"$help")"
-    elif [[ $verb =~ ^(attach|serve|scan|watch)$ ||
-        ($verb =~ ^(dump|memory)$ && $current == [0-9]*) ]]; then
+    elif [[ $verb =~ ^(attach|serve|scan|watch|threads)$ ||
+        ($verb =~ ^(dump|memory|cpu)$ && $current == [0-9]*) ]]; then
         _heapprof_offer -W "$(cd /proc && echo [0-9]*)"
     else
         _heapprof_offer_paths -f

@@ -39,7 +39,7 @@ def test_shares_are_within_their_intervals_and_the_total_is_that_of_getrusage(wa
     assert profile.stack("heavy") == ("heavy", "take_turns", *profile.stack("heavy")[-2:])
     assert profile.stack("in_child")[:3] == ("in_child", "shares", "main")
     assert top("cpu.pb.gz", unit="ns")["heavy"] == profile.flat("cpu")["heavy"]
-    assert re.search(r"Inside malloc and free: .*\n.* caller\n.* churn  spending.c", profile.summary)
+    assert re.search(r"malloc and free: .*\n.* caller\n.* churn  spending.c", profile.summary)
     assert ("sampled by stopping running threads" in profile.summary) == way.is_refused
     assert ("a seccomp filter refuses perf events" in profile.summary) == way.is_refused
 

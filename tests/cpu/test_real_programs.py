@@ -4,9 +4,10 @@ import os
 import re
 import shutil
 from collections import Counter
+from pathlib import Path
 
 import pytest
-from support.build import ROOT
+from support.build import GO_CACHE, ROOT
 from support.process import run_plain, started, wait_until
 from support.timing import share_of_whole_stacks
 
@@ -73,6 +74,16 @@ def test_most_of_clangs_stacks_are_whole(way):
     profile = way.record("--hz", 499, "--", "clang++", "-O1", "-c", "templates.cc")
     assert share_of_whole_stacks(profile) >= 0.7
     assert re.search(r"Inside malloc and free: .*\n.*caller\n.* (clang|llvm)::", profile.summary)
+
+
+def test_go_is_followed_by_its_debug_data(way):
+    Path("sum.go").write_text("""package main
+        import "crypto/sha512"
+        func main() { for i, b := 0, make([]byte, 1<<20); i < 200; i++ { sha512.Sum512(b) } }
+        """)
+    run_plain("go", "build", "sum.go", env={"GOCACHE": str(GO_CACHE)})
+    profile = way.record("--hz", 499, "--", "./sum")
+    assert profile.cum("cpu")["main.main"] > 0.7 * profile.total("cpu")
 
 
 def test_redis_under_load_running_and_waiting(way):

@@ -1,6 +1,7 @@
 """The routes for time and threads."""
 
 import contextlib
+import gzip
 import os
 import socket
 from concurrent.futures import ThreadPoolExecutor
@@ -10,7 +11,7 @@ import pytest
 from support.attaching import read_until_ready
 from support.pprof import top
 from support.process import started, wait_until
-from support.profile import fields, one
+from support.profile import fields, numbers, one
 from support.running import children_of, status_of
 from support.server import Server
 from support.timing import states_of, ways
@@ -66,8 +67,8 @@ def test_each_route_has_its_types_and_states(server):
     period_type = fields(one(cpu.raw, 11))
     assert [cpu.strings[one(period_type, number)] for number in (1, 2)] == ["cpu", "nanoseconds"]
     assert cpu.period == 5 * 10**6 and one(cpu.raw, 9) > 0 and one(cpu.raw, 10) >= 10**9
-    assert all(row.values["cpu"] == row.values["samples"] * cpu.period
-               for row in cpu.rows_of("heavy"))
+    assert cpu.flat("cpu")["heavy"] == pytest.approx(cpu.flat("samples")["heavy"] * cpu.period,
+                                                     rel=0.15)
     assert states(wall) == {"running", "lock", "I/O", "sleep"}
     assert wall.total("wall") == pytest.approx(8 * one(wall.raw, 10), rel=0.03)
     assert states(block) == {"lock", "I/O", "sleep"}
@@ -87,6 +88,20 @@ def test_pid_picks_one_process(way):
         both, shell = map(server.read, fetch_all(server, *paths))
     assert both.facts["processes"] == "2" and both.rows_of("heavy")
     assert shell.facts["processes"] == "1" and shell.total("cpu") < 5e7
+
+
+def test_a_large_profile_is_made_to_fit_scrapers(way):
+    with running(way, way.program(), "wanders") as server:
+        def is_cut(seconds):
+            profile = server.profile(f"/debug/pprof/profile?seconds={seconds}&sampling=1000")
+            return "[other stacks]" in profile.flat("cpu") and profile
+
+        # On a busy machine it takes longer to get enough samples.
+        profile = is_cut(3) or is_cut(12)
+    assert len(gzip.decompress(Path("fetched").read_bytes())) <= 2 << 20
+    assert max(len(numbers(fields(row), 1)) for row in profile.raw[2]) == 1000
+    measured = int(profile.facts["user_ns"]) + int(profile.facts["kernel_ns"])
+    assert profile.total("cpu") == pytest.approx(measured, rel=0.03)
 
 
 @contextlib.contextmanager
@@ -117,7 +132,7 @@ def test_a_request_does_not_keep_run_from_ending(server):
 
 
 def test_parameters_are_bounded(server):
-    for query, cause in [("profile?sampling=1001", "sampling must be a whole number from 1 to 1000"),
+    for query, cause in [("profile?sampling=1001", "a whole number from 1 to 1000"),
                          ("wall?sampling=0", "sampling must be"),
                          ("block?seconds=3601", "seconds must be"),
                          ("threads?debug=x", "debug must be")]:

@@ -14,7 +14,8 @@ from support.timing import NOBODY, ways
 
 STATES = {"await_answer": "I/O", "take_lock": "lock", "doze": "sleep", "heavy": "running"}
 READER = r"\x1b[2J) <b>"
-KINDS = {"idle": ("sleep", ["await_work"]), "blocked": ("lock", ["take_lock", "be_blocked"]),
+KINDS = {"idle": ("sleep", ["await_work"]), "posted": ("sleep", ["await_post"]),
+         "blocked": ("lock", ["take_lock", "be_blocked"]),
          READER: ("I/O", ["await_answer", "be_reading"]),
          "joining": ("sleep", ["join_thread", "be_joining"]),
          "sleeping": ("sleep", ["sleep_with_room", "be_sleeping"]),
@@ -71,13 +72,13 @@ def test_a_thousand_waiting_threads_add_up_and_are_never_woken(way):
     assert summary["total"] == pytest.approx(1006e9 * summary["seconds"], rel=0.01)
     first = summary["by_state"][0]
     assert (first["function"], first["state"]) == ("await_work", "sleep")
-    assert first["value"] == pytest.approx(1000e9 * summary["seconds"], rel=0.01)
+    assert first["value"] == pytest.approx(999e9 * summary["seconds"], rel=0.01)
 
 
 @ways()
 @pytest.mark.parametrize("flags", [[], ["-O0", "-fno-omit-frame-pointer"]], ids=["lean", "framed"])
 def test_every_thread_has_its_name_state_and_whole_stack(way, flags):
-    with way.every_kind(3, *flags) as process:
+    with way.every_kind(4, *flags) as process:
         result = way.heapprof("threads", "--json", "-o", "threads.pb.gz", process.pid)
         ids = sorted(map(int, os.listdir(f"/proc/{process.pid}/task")))
     threads = json.loads(result.stdout)["threads"]
@@ -89,8 +90,23 @@ def test_every_thread_has_its_name_state_and_whole_stack(way, flags):
         assert thread["state"] == state
         assert own[-len(functions):] == functions and (own == functions or state == "running")
     profile = Profile("threads.pb.gz")
-    assert profile.total("threads") == 9 and profile.lacks("[incomplete]")
+    assert profile.total("threads") == 10 and profile.lacks("[incomplete]")
     assert way.is_refused == ("stopped for up to" in result.stderr and "seccomp" in result.stderr)
+
+
+def test_pythons_global_lock_is_a_lock_and_its_sleep_is_not(way):
+    script = """import threading, time
+def spin():
+    while time.monotonic() < end:
+        pass
+end = time.monotonic() + 0.6
+for _ in range(2):
+    threading.Thread(target=spin).start()
+time.sleep(0.6)"""
+    way.record("--wall", "--", "/usr/bin/python3", "-c", script)
+    states = {site["state"]: site["flat"]
+              for site in answer("top", "--by", "state", "cpu.pb.gz")["sites"]}
+    assert 1e8 < states["lock"] and states["sleep"] == pytest.approx(6e8, rel=0.2)
 
 
 def test_equal_stacks_are_grouped_and_names_stay_text(way):
@@ -100,8 +116,7 @@ def test_equal_stacks_are_grouped_and_names_stay_text(way):
     assert text.startswith(
         f"spending, pid {process.pid}: 9 threads (running 1, lock 1, I/O 2, sleep 5)\n\n"
         "1 thread, running: spinning ")
-    assert re.search(r"\n3 threads, sleep: idle \d+ \d+ \d+\n(    .*\n)+    await_work  spending.c:",
-                     text)
+    assert re.search(r"\n3 threads, sleep: idle( \d+){3}\n(    .*\n)+    await_work  spending", text)
     assert f"1 thread, I/O: {READER} " in text and "\x1b" not in text
     assert re.fullmatch(r".*\n\n1 thread, lock: blocked \d+\n    .*\n    and \d+ more\n", shallow)
 

@@ -25,7 +25,8 @@ CASES = [("lea", "ks"), ("help sym", "bolize"), ("leaks --supp", "ressions"), ("
          ("top --debug-dir fo", "lder"), ("top --debug-dir pro", ""), ("top --focus pro", ""),
          ("flame -o pro", "file.pb.gz"), ("dump fol", "der"), ("run --ev", "ery"),
          ("run --rate 1 -- sha512s", "um"), ("run --http=localhost:80 sha512s", "um"),
-         ("run cat pro", "file.pb.gz")]
+         ("run cat pro", "file.pb.gz"), ("cpu --event page", "-faults"), ("cpu 1 --wa", "ll"),
+         ("run -- sha512s", "um"), ("cpu -- sha512s", "um"), ("top --by sta", "te")]
 
 
 def read_until(terminal, pattern):

@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <semaphore.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <time.h>
@@ -192,6 +193,13 @@ SITE void *be_reading(void *unused) {
     return unused;
 }
 
+SITE void *await_post(void *unused) {
+    sem_t posts;
+    sem_init(&posts, 0, 0);
+    sem_wait(&posts);
+    return unused;
+}
+
 SITE void *be_joining(void *other) {
     join_thread(*(pthread_t *)other);
     return NULL;
@@ -231,12 +239,13 @@ static pthread_t start_named(const char *name, void *(*body)(void *), void *argu
     return thread;
 }
 
-/* So many idle threads, and one of every other kind. They stay so until the input ends. */
+/* So many idle threads, of which the fourth waits for a semaphore, and one of every other kind.
+ * They stay so until the input ends. */
 SCENARIO(every_kind) {
     CHECK(pipe(answers) == 0);
     pthread_mutex_lock(&contended);
     for (long i = 0; i < number_argument(0); i++) {
-        start_named("idle", await_work, NULL);
+        start_named(i == 3 ? "posted" : "idle", i == 3 ? await_post : await_work, NULL);
     }
     start_named("blocked", be_blocked, NULL);
     pthread_t reader = start_named("\033[2J) <b>", be_reading, NULL);
@@ -302,6 +311,26 @@ SCENARIO(odd_stacks) {
     descend(100);
     signal(SIGUSR1, on_signal);
     raise(SIGUSR1);
+}
+
+static unsigned long wandering_seed;
+
+/* It calls itself from one of two places, so hardly two stacks are the same. */
+SITE long wander(int depth) {
+    if (depth == 0) {
+        return briefly(MILLISECOND / 2);
+    }
+    if (next_random(&wandering_seed) % 2) {
+        return wander(depth - 1) * 3;
+    }
+    return wander(depth - 1) / 5;
+}
+
+SCENARIO(wanders) {
+    say("ready");
+    for (;;) {
+        wander(1010);
+    }
 }
 
 #define TOUCHER(name, value)                                                                       \
