@@ -20,10 +20,19 @@ double balance_add_rest(struct time_tally *tally, double total, double kernel, d
     return rest - kernel;
 }
 
-void balance_scale(struct time_tally *tally, double total) {
+void balance_scale(struct time_tally *tally, double total, double most_in_kernel) {
     double sum = time_tally_total(tally);
+    double in_kernel = 0;
     FOR_EACH (row, tally->rows) {
-        row->amount *= sum > 0 ? total / sum : 0;
+        in_kernel += row->frames[0] == FRAME_KERNEL ? row->amount : 0;
+    }
+    double kernel_total = sum > 0 ? fmin(total * in_kernel / sum, most_in_kernel) : 0;
+    FOR_EACH (row, tally->rows) {
+        if (row->amount > 0) {
+            row->amount *= row->frames[0] == FRAME_KERNEL
+                               ? kernel_total / in_kernel
+                               : (total - kernel_total) / (sum - in_kernel);
+        }
     }
 }
 

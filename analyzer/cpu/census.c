@@ -7,18 +7,18 @@
 #include "model/time_schema.h"
 #include "support/error.h"
 #include "support/format.h"
-#include "target/pause.h"
 
 #define HZ 1000
 #define STEP (2 * CLOCK_MILLISECOND)
 /* A running thread may have to wait for a CPU first. */
 #define LONGEST_WAIT (500 * CLOCK_MILLISECOND)
+#define LONGEST_STOPPING (2 * CLOCK_SECOND)
 
 /* A thread's `row` is set once it is in the tally. */
 struct census {
     struct tasks tasks;
     struct time_tally tally;
-    VECTOR(struct task *) pending;
+    task_vector pending;
     size_t stops;
     uint64_t longest_stop;
 };
@@ -82,18 +82,12 @@ static bool sample_pending(struct census *census) {
     return is_open;
 }
 
-static bool stop_pending(void *context) {
+static void take_stop(void *context, const struct glimpse_stop *stop) {
     struct census *census = context;
-    FOR_EACH (task, census->pending) {
-        struct walk walk;
-        uint64_t length = glimpse_by_stop(*task, &walk);
-        if (length > 0) {
-            enter_walk(census, *task, STATE_RUNNING, 0, &walk);
-            census->stops++;
-            census->longest_stop = length > census->longest_stop ? length : census->longest_stop;
-        }
-    }
-    return true;
+    enter_walk(census, stop->task, STATE_RUNNING, stop->is_in_call ? FRAME_KERNEL : 0, stop->walk);
+    census->stops++;
+    census->longest_stop =
+        stop->length > census->longest_stop ? stop->length : census->longest_stop;
 }
 
 static struct profile *finish(struct census *census, struct time_profile_form *form,
@@ -130,8 +124,8 @@ static struct profile *take(struct census *census, bool may_stop) {
     const char *cause = census->pending.count == 0 || sample_pending(census)
                             ? "no sample came, as happens in the kernel or while all CPUs are busy."
                             : temp_copy(error_text());
-    if (may_stop && census->pending.count > 0) {
-        pause_run_tracer(stop_pending, census);
+    if (may_stop) {
+        glimpse_by_stops(&census->pending, clock_monotonic() + LONGEST_STOPPING, take_stop, census);
     }
     return finish(census, &form, cause);
 }

@@ -43,7 +43,7 @@ bool event_refusal_check_filter(void) {
     if (child > 0) {
         waitpid(child, NULL, __WALL);
     }
-    return has_survived || FAIL(FILTER_REFUSES);
+    return has_survived || child < 0 || FAIL(FILTER_REFUSES);
 }
 
 bool event_refusal_record(const struct event_kind *kind, int error) {

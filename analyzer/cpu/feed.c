@@ -50,7 +50,7 @@ static struct task *task_for(struct feed *feed, const struct record_stamp *stamp
         tasks_rename(feed->tasks, task, facts.name);
     }
     if (!is_known) {
-        code_map_read(&task->process->map);
+        code_map_read(tasks_map(task));
     }
     return task;
 }
@@ -81,7 +81,7 @@ static void read_sample(struct feed *feed, const struct perf_event_header *recor
         uint64_t room = *next++;
         struct stack_view stack =
             stack_view_of_copy(state.values[CPU_SP], next, room ? next[room / sizeof *next] : 0);
-        walk_stack(&walk, &sample.task->process->map, state, &stack);
+        walk_stack(&walk, tasks_map(sample.task), state, &stack);
         walk.end = walk.end == WALK_CUT && stack.has_read_past_end && stack.size < room ? WALK_LOST
                                                                                         : walk.end;
     }

@@ -5,6 +5,7 @@
 #include "support/error.h"
 #include "target/pause.h"
 #include "target/refusal.h"
+#include "target/status_file.h"
 
 #include <errno.h>
 
@@ -28,6 +29,12 @@ static enum thread_state parse_call(char *line, struct cpu_state *registers) {
     return thread_state_of_call(call, arguments);
 }
 
+static char letter_of_state(pid_t thread) {
+    struct status_file status;
+    status_file_read(&status, thread);
+    return *status_file_field(&status, "State");
+}
+
 static bool is_still_at(pid_t thread, const struct cpu_state *registers) {
     char line[LONGEST_LINE];
     struct cpu_state now = {0};
@@ -37,9 +44,10 @@ static bool is_still_at(pid_t thread, const struct cpu_state *registers) {
 
 static bool walk_steadily(const struct task *task, const struct cpu_state *registers,
                           struct walk *walk) {
+    code_map_refresh(tasks_map(task));
     struct stack_view stack;
     stack_view_open(&stack, task->id);
-    walk_stack(walk, &task->process->map, *registers, &stack);
+    walk_stack(walk, tasks_map(task), *registers, &stack);
     stack_view_close(&stack);
     return is_still_at(task->id, registers);
 }
@@ -54,6 +62,8 @@ enum glimpse glimpse_waiting(const struct task *task, enum thread_state *state, 
     }
     struct cpu_state registers = {0};
     *state = parse_call(line, &registers);
+    char letter = letter_of_state(task->id);
+    *state = letter == 'T' || letter == 't' ? STATE_SLEEP : *state;
     if (registers.values[CPU_SP] == 0) {
         return GLIMPSE_FAILED;
     }
@@ -80,13 +90,53 @@ bool glimpse_check_access(const struct tasks *tasks) {
     return !refuser || FAIL_IN(temp_format("process %d", refuser->process->map.pid));
 }
 
-uint64_t glimpse_by_stop(const struct task *task, struct walk *walk) {
-    struct pause pause = {task->process->map.pid};
+struct stopping {
+    const task_vector *tasks;
+    uint64_t deadline;
+    void (*take)(void *context, const struct glimpse_stop *stop);
+    void *context;
+    size_t next, failures;
+};
+
+static bool stop_one(const struct stopping *stopping, struct task *task) {
+    struct code_map *map = tasks_map(task);
+    code_map_refresh(map);
+    struct pause pause = {map->pid};
     if (!pause_begin_with(&pause, task->id)) {
-        return 0;
+        return false;
     }
     uint64_t stopped = clock_monotonic();
-    walk_stopped_thread(walk, &task->process->map, task->id);
+    struct walk walk;
+    bool is_in_call = walk_stopped_thread(&walk, map, task->id);
     pause_end(&pause);
-    return clock_monotonic() - stopped + 1;
+    stopping->take(stopping->context,
+                   &(struct glimpse_stop){task, &walk, is_in_call, clock_monotonic() - stopped});
+    return true;
+}
+
+static bool has_more(const struct stopping *stopping) {
+    return stopping->next < stopping->tasks->count && clock_monotonic() < stopping->deadline;
+}
+
+/* A thread that has not stopped in time will do so later, and goes free only as its tracer ends. So
+ * the tracer ends at once. */
+static bool stop_until_failure(void *context) {
+    struct stopping *stopping = context;
+    while (has_more(stopping)) {
+        struct task *task = stopping->tasks->items[stopping->next++];
+        if (letter_of_state(task->id) == 'R' && !stop_one(stopping, task)) {
+            stopping->failures++;
+            break;
+        }
+    }
+    return true;
+}
+
+size_t glimpse_by_stops(const task_vector *tasks, uint64_t deadline,
+                        void (*take)(void *context, const struct glimpse_stop *stop),
+                        void *context) {
+    struct stopping stopping = {tasks, deadline, take, context};
+    while (has_more(&stopping) && pause_run_tracer(stop_until_failure, &stopping)) {
+    }
+    return stopping.failures;
 }

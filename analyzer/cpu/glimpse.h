@@ -18,8 +18,20 @@ enum glimpse glimpse_waiting(const struct task *task, enum thread_state *state, 
 /* Fails, with the cause, if glimpse_waiting is allowed for none of the threads. */
 bool glimpse_check_access(const struct tasks *tasks);
 
-/* Stops a thread, and returns for how many nanoseconds, or 0 on failure. Only a tracer of
- * target/pause.h may call this. */
-uint64_t glimpse_by_stop(const struct task *task, struct walk *walk);
+struct glimpse_stop {
+    struct task *task;
+    const struct walk *walk;
+    bool is_in_call;
+    uint64_t length; /* in nanoseconds */
+};
+
+typedef VECTOR(struct task *) task_vector;
+
+/* Stops those of the threads that are still running, one at a time and each for a moment, and
+ * begins no stop after the deadline. Returns how many stops have failed. `take` runs on another
+ * thread, while the caller waits. */
+size_t glimpse_by_stops(const task_vector *tasks, uint64_t deadline,
+                        void (*take)(void *context, const struct glimpse_stop *stop),
+                        void *context);
 
 #endif

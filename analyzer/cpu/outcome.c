@@ -18,17 +18,11 @@ static bool samples_kernel(const struct recording *recording) {
     return !recording->feed.events.attributes.exclude_kernel;
 }
 
-static uint64_t rise(uint64_t earlier, uint64_t later) {
-    return later > earlier ? later - earlier : 0;
-}
-
 /* The scheduler's figures are the best, since perf events also count the time that a hypervisor
  * takes away. But they miss a process's time after our last look at it, unless its parent is ours
  * or is recorded too. */
 static struct usage usage_of(const struct recording *recording, const struct usage *reported) {
-    struct usage usage = {{rise(recording->earlier.user, recording->latest.user),
-                           rise(recording->earlier.kernel, recording->latest.kernel)},
-                          recording->tasks.voluntary,
+    struct usage usage = {tasks_times(&recording->tasks), recording->tasks.voluntary,
                           recording->tasks.involuntary};
     if (reported &&
         reported->times.user + reported->times.kernel >= usage.times.user + usage.times.kernel) {
@@ -59,9 +53,11 @@ static double balance(struct recording *recording, const struct cpu_times *times
     if (recording->plan.kind != RECORD_EVENTS) {
         return 0;
     }
-    if (recording->method == METHOD_STOPS ||
-        (is_clock && time_tally_total(tally) > total + 2 * period)) {
-        balance_scale(tally, total);
+    if (recording->method == METHOD_STOPS) {
+        /* A thread that has just been woken seems to be in the kernel until it gets a CPU. */
+        balance_scale(tally, total, (double)times->kernel);
+    } else if (is_clock && time_tally_total(tally) > total + 2 * period) {
+        balance_scale(tally, total, total);
     }
     double kernel = is_clock && !samples_kernel(recording) ? (double)times->kernel : 0;
     double rest = balance_add_rest(tally, total, kernel, period);
@@ -111,13 +107,31 @@ static void add_facts(struct profile *profile, const struct recording *recording
 
 static void warn_of_stops(struct profile *profile, const struct recording *recording) {
     double mean = (double)recording->stopped_time / fmax((double)recording->stops, 1);
-    time_profile_warn(profile, "sampled by stopping running threads, %lu times for %s each: %s",
-                      recording->stops, format_seconds(mean / CLOCK_SECOND), recording->refusal);
+    if (recording->stops > 0) {
+        time_profile_warn(profile, "sampled by stopping running threads, %lu times for %s each: %s",
+                          recording->stops, format_seconds(mean / CLOCK_SECOND),
+                          recording->refusal);
+    } else {
+        time_profile_warn(profile, "no running thread was sampled: %s", recording->refusal);
+    }
     if (recording->failed_stops > recording->stops) {
-        time_profile_warn(profile,
-                          "%lu stops failed, and their samples are missing. A debugger may be "
-                          "tracing the process, or a seccomp filter may refuse ptrace.",
-                          recording->failed_stops);
+        time_profile_warn(
+            profile,
+            "%lu stops failed. A debugger may be tracing the process, a seccomp filter may refuse ptrace, or the threads may wait long for a CPU.",
+            recording->failed_stops);
+    }
+}
+
+static void warn_of_survivors(struct profile *profile, const struct tasks *tasks) {
+    const struct task *task = tasks->threads;
+    while (task && task->has_ended) {
+        task = task->hh.next;
+    }
+    if (task) {
+        time_profile_warn(
+            profile,
+            "the command has left process %d running, whose later time is not counted. heapprof cpu %d samples it.",
+            task->process->map.pid, task->process->map.pid);
     }
 }
 
@@ -134,7 +148,8 @@ static void add_warnings(struct profile *profile, const struct recording *record
     }
     if (unsampled > 0) {
         time_profile_warn(profile, "%s is under [unsampled]%s", format_share(unsampled, 1),
-                          recording->feed.dropped == 0 && recording->tasks.threads_seen > 1
+                          recording->feed.dropped == 0 && recording->tasks.refused.count == 0 &&
+                                  recording->tasks.threads_seen > 1
                               ? ". A thread's first sample comes only after a whole period, so "
                                 "short threads need a higher rate."
                               : "");
@@ -148,5 +163,8 @@ struct profile *outcome_profile(struct recording *recording, const struct usage 
     struct profile *profile = time_profile_make(&recording->tally, &recording->tasks, &form);
     add_facts(profile, recording, &usage, reported || recording->tasks.threads_ended == 0);
     add_warnings(profile, recording, unsampled);
+    if (reported) {
+        warn_of_survivors(profile, &recording->tasks);
+    }
     return profile;
 }

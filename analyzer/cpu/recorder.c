@@ -56,6 +56,8 @@ static bool fall_back(struct recording *recording) {
     }
     recording->refusal = memory_copy_text(error_text());
     set_method(recording, METHOD_STOPS);
+    error_warn(
+        "there are no perf events, so running threads will be stopped for a moment at each sample. That can cut a large read or write short.");
     return true;
 }
 
@@ -137,7 +139,7 @@ bool recorder_step(struct recording *recording, uint64_t duration, struct pollfd
     hasten(recording);
     uint64_t now = clock_monotonic();
     if (now >= recording->next_look && now < end && !is_woken) {
-        rounds_make(recording);
+        rounds_make(recording, false);
     }
     temp_release();
     return !is_woken && now < end && recording->tasks.threads;
@@ -150,7 +152,7 @@ void recorder_stop(struct recording *recording) {
     recording->counted = totals.count;
     /* A ring tells of a loss only with its next record, which may never come. */
     feed->dropped = totals.dropped > feed->dropped ? totals.dropped : feed->dropped;
-    rounds_make(recording);
+    rounds_make(recording, true);
     recording->ended = recording->last_look;
 }
 

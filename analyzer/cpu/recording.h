@@ -43,7 +43,6 @@ struct recording {
     uint64_t begun, begun_on_calendar, ended;
     uint64_t last_look, next_look, next_search;
     unsigned short seed[3];
-    struct cpu_times earlier, latest; /* the processes' times at the start, and the most since */
     uint64_t sampled, counted; /* events: those that the samples stand for, and all of them */
     uint64_t period, shortest_period; /* for new threads */
     uint64_t stops, failed_stops, stopped_time;

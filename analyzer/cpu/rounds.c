@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/system.h"
 #include "cpu/glimpse.h"
-#include "target/pause.h"
 
 /* If the looks take no samples, they come this often. */
 #define SLOW_PERIOD (200 * CLOCK_MILLISECOND)
@@ -11,11 +10,16 @@
  * CPU. The same goes for the search for new processes. */
 #define REST_FOR_EACH_ROUND 8
 #define REST_FOR_EACH_SEARCH 30
+/* Threads that have not been stopped by then wait for another round. */
+#define LONGEST_STOPPING (50 * CLOCK_MILLISECOND)
+/* A thread with this many times its own time in the kernel is not stopped. Its stack would say
+ * little, and the stop would be likely to cut a read or a write short. */
+#define MOSTLY_IN_KERNEL 9
 
 struct round {
     struct recording *recording;
     double elapsed; /* which each look stands for */
-    uint64_t work;  /* the CPU time that they took */
+    task_vector to_stop;
 };
 
 void rounds_take_baseline(struct recording *recording) {
@@ -24,7 +28,7 @@ void rounds_take_baseline(struct recording *recording) {
         tasks_look_at(tasks, task, &(struct task_look){0});
     }
     tasks->voluntary = tasks->involuntary = 0;
-    recording->earlier = recording->latest = tasks_times(tasks);
+    tasks_start_times(tasks);
 }
 
 /* Returns how much of its time as a running thread it has lately had a CPU. */
@@ -42,25 +46,52 @@ static double share_on_cpu(struct task *task) {
     return share;
 }
 
-static void sample_by_stop(const struct round *round, struct task *task) {
-    struct recording *recording = round->recording;
-    struct walk walk;
-    uint64_t length = glimpse_by_stop(task, &walk);
-    if (length == 0) {
-        recording->failed_stops++;
-        return;
-    }
+static void count_owed(struct recording *recording, struct task *task, size_t row) {
+    time_tally_count(&recording->tally, row, task->owed);
+    task->owed = 0;
+}
+
+static void take_stop(void *context, const struct glimpse_stop *stop) {
+    struct recording *recording = context;
     recording->stops++;
-    recording->stopped_time += length;
-    size_t row =
-        time_tally_row_of_walk(&recording->tally, (struct tally_labels){task->name}, 0, &walk);
-    time_tally_count(&recording->tally, row,
-                     round->elapsed *
-                         (recording->plan.kind == RECORD_WALL ? 1 : share_on_cpu(task)));
+    recording->stopped_time += stop->length;
+    count_owed(recording, stop->task,
+               time_tally_row_of_walk(&recording->tally, (struct tally_labels){stop->task->name},
+                                      stop->is_in_call ? FRAME_KERNEL : 0, stop->walk));
+}
+
+static void plan_stop(struct round *round, struct task *task) {
+    struct recording *recording = round->recording;
+    task->owed += round->elapsed * (recording->plan.kind == RECORD_WALL ? 1 : share_on_cpu(task));
+    if (task->usage.times.kernel > MOSTLY_IN_KERNEL * task->usage.times.user) {
+        count_owed(recording, task,
+                   time_tally_row_of_marker(&recording->tally, (struct tally_labels){task->name},
+                                            FRAME_KERNEL));
+    } else if (tasks_may_read(&recording->tasks, task->process->map.pid)) {
+        VECTOR_PUSH(round->to_stop, task);
+    }
+}
+
+static int most_owed_first(const void *one, const void *other) {
+    return COMPARE((*(struct task *const *)other)->owed, (*(struct task *const *)one)->owed);
+}
+
+static void make_stops(struct round *round) {
+    struct recording *recording = round->recording;
+    pthread_mutex_t *lock = recording->plan.stop_lock;
+    VECTOR_SORT(round->to_stop, most_owed_first);
+    if (lock) {
+        pthread_mutex_lock(lock);
+    }
+    recording->failed_stops += glimpse_by_stops(
+        &round->to_stop, clock_monotonic() + LONGEST_STOPPING, take_stop, recording);
+    if (lock) {
+        pthread_mutex_unlock(lock);
+    }
 }
 
 /* Returns whether the thread is running instead. */
-static bool sample_waiting(const struct round *round, struct task *task) {
+static bool sample_waiting(const struct round *round, struct task *task, bool was_running) {
     struct time_tally *tally = &round->recording->tally;
     if (task->row != 0) {
         time_tally_count(tally, task->row - 1, round->elapsed);
@@ -80,10 +111,16 @@ static bool sample_waiting(const struct round *round, struct task *task) {
         time_tally_count(tally, row, round->elapsed);
         task->row = glimpse == GLIMPSE_WAITING ? row + 1 : 0;
     }
-    return glimpse == GLIMPSE_RUNNING;
+    if (glimpse == GLIMPSE_FAILED && !was_running &&
+        !tasks_may_read(&round->recording->tasks, task->process->map.pid)) {
+        labels.state = STATE_SLEEP;
+        time_tally_count(tally, time_tally_row_of_marker(tally, labels, FRAME_UNSAMPLED),
+                         round->elapsed);
+    }
+    return glimpse == GLIMPSE_RUNNING || (glimpse == GLIMPSE_FAILED && was_running);
 }
 
-static void look_at(const struct round *round, struct task *task) {
+static void look_at(struct round *round, struct task *task) {
     struct recording *recording = round->recording;
     struct task_look look;
     if (!tasks_look_at(&recording->tasks, task, &look)) {
@@ -95,26 +132,31 @@ static void look_at(const struct round *round, struct task *task) {
         }
         return;
     }
-    bool is_running =
-        recording->plan.kind == RECORD_EVENTS ? look.is_running : sample_waiting(round, task);
+    /* The kernel reports an end, and drops the events, when a thread starts a setuid program. */
+    if (task->has_ended) {
+        tasks_may_read(&recording->tasks, task->process->map.pid);
+    }
+    bool is_running = recording->plan.kind == RECORD_EVENTS
+                          ? look.is_running
+                          : sample_waiting(round, task, look.is_running);
     struct tally_pool *pool = time_tally_pool(&recording->tally, task->name);
     pool->running += is_running ? round->elapsed : 0;
     pool->used.user += look.used.user;
     pool->used.kernel += look.used.kernel;
     if (is_running && recording->method == METHOD_STOPS) {
-        sample_by_stop(round, task);
+        plan_stop(round, task);
     }
 }
 
-static bool look_at_all(void *context) {
-    struct round *round = context;
+/* Returns the CPU time that it took. */
+static uint64_t look_at_all(struct round *round) {
     uint64_t begun = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    tasks_read_times(&round->recording->tasks);
     for (struct task *task = round->recording->tasks.threads, *next; task; task = next) {
         next = task->hh.next;
         look_at(round, task);
     }
-    round->work = clock_read(CLOCK_THREAD_CPUTIME_ID) - begun;
-    return true;
+    return clock_read(CLOCK_THREAD_CPUTIME_ID) - begun;
 }
 
 static void discover(struct recording *recording) {
@@ -127,36 +169,21 @@ static void discover(struct recording *recording) {
     recording->next_search = begun + (clock_monotonic() - begun) * REST_FOR_EACH_SEARCH;
 }
 
-static void look_as_tracer(struct round *round) {
-    pthread_mutex_t *lock = round->recording->plan.stop_lock;
-    if (lock) {
-        pthread_mutex_lock(lock);
-    }
-    pause_run_tracer(look_at_all, round);
-    if (lock) {
-        pthread_mutex_unlock(lock);
-    }
-}
-
-void rounds_make(struct recording *recording) {
+void rounds_make(struct recording *recording, bool is_last) {
     if (recording->method != METHOD_PERF) {
         discover(recording);
     }
     uint64_t now = clock_monotonic();
     struct round round = {recording, (double)(now - recording->last_look)};
     recording->last_look = now;
-    if (recording->method == METHOD_STOPS) {
-        look_as_tracer(&round);
-    } else {
-        look_at_all(&round);
+    uint64_t work = look_at_all(&round);
+    if (!is_last) {
+        make_stops(&round);
     }
-    struct cpu_times times = tasks_times(&recording->tasks);
-    if (times.user + times.kernel > recording->latest.user + recording->latest.kernel) {
-        recording->latest = times;
-    }
+    free(round.to_stop.items);
     bool takes_samples = recording->plan.kind != RECORD_EVENTS || recording->method != METHOD_PERF;
     uint64_t rest = takes_samples ? recording_period(recording) : SLOW_PERIOD;
-    rest = rest > round.work * REST_FOR_EACH_ROUND ? rest : round.work * REST_FOR_EACH_ROUND;
+    rest = rest > work * REST_FOR_EACH_ROUND ? rest : work * REST_FOR_EACH_ROUND;
     /* At even steps, the looks could keep time with the program's own timer. */
     recording->next_look = now + (uint64_t)((double)rest * (0.5 + erand48(recording->seed)));
 }

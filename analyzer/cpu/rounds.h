@@ -7,7 +7,7 @@
 
 /* Notes what the threads have used so far, so that it does not count. */
 void rounds_take_baseline(struct recording *recording);
-/* Looks at every thread, and sets the time of the next look. */
-void rounds_make(struct recording *recording);
+/* Looks at every thread, and sets the time of the next look. The last round stops no thread. */
+void rounds_make(struct recording *recording, bool is_last);
 
 #endif

@@ -1,6 +1,7 @@
 #include "cpu/tasks.h"
 
 #include "base/clock.h"
+#include "base/system.h"
 #include "support/error.h"
 #include "support/temp.h"
 #include "target/refusal.h"
@@ -20,6 +21,11 @@ struct task_process *tasks_find_process(const struct tasks *tasks, pid_t pid) {
     struct task_process *process;
     HASH_FIND_INT(tasks->processes, &pid, process);
     return process;
+}
+
+struct code_map *tasks_map(const struct task *task) {
+    task->process->map.thread = task->id;
+    return &task->process->map;
 }
 
 struct task *tasks_add(struct tasks *tasks, pid_t pid, pid_t id) {
@@ -51,6 +57,13 @@ void tasks_rename(struct tasks *tasks, struct task *task, const char *name) {
     task->name = own;
 }
 
+/* The process is gone, and its parent may be told of all its time. */
+static void settle(struct tasks *tasks, struct task_process *process) {
+    tasks->known.user += process->own.user + process->children.user;
+    tasks->known.kernel += process->own.kernel + process->children.kernel;
+    process->own = process->children = (struct cpu_times){0};
+}
+
 void tasks_remove(struct tasks *tasks, struct task *task) {
     struct task_process *process = task->process;
     HASH_DEL(tasks->threads, task);
@@ -58,6 +71,7 @@ void tasks_remove(struct tasks *tasks, struct task *task) {
     tasks->threads_ended++;
     if (--process->thread_count == 0) {
         HASH_DEL(tasks->processes, process);
+        settle(tasks, process);
         code_map_clear(&process->map);
         free(process);
     }
@@ -88,7 +102,7 @@ static void add_threads_of(struct tasks *tasks, pid_t pid) {
             struct task *task = tasks_add(tasks, pid, *id);
             tasks_rename(tasks, task, facts.name);
             if (task->process->thread_count == 1) {
-                code_map_read(&task->process->map);
+                code_map_read(tasks_map(task));
             }
         }
     }
@@ -117,6 +131,14 @@ static int check_access(pid_t pid) {
     return maps ? (fclose(maps), 0) : errno;
 }
 
+bool tasks_may_read(struct tasks *tasks, pid_t pid) {
+    int error = check_access(pid);
+    if (error == EACCES || error == EPERM) {
+        keyed_add(&tasks->refused, &pid, sizeof pid);
+    }
+    return error == 0;
+}
+
 bool tasks_discover(struct tasks *tasks, const pid_vector *roots) {
     pid_vector pids = known_processes(tasks);
     FOR_EACH (root, *roots) {
@@ -126,10 +148,7 @@ bool tasks_discover(struct tasks *tasks, const pid_vector *roots) {
         proc_add_descendants(&pids);
     }
     FOR_EACH (pid, pids) {
-        int error = tasks_find_process(tasks, *pid) ? 0 : check_access(*pid);
-        if (error == EACCES || error == EPERM) {
-            keyed_add(&tasks->refused, pid, sizeof *pid);
-        } else if (error == 0 && *pid != getpid()) {
+        if (*pid != getpid() && (tasks_find_process(tasks, *pid) || tasks_may_read(tasks, *pid))) {
             add_threads_of(tasks, *pid);
         }
     }
@@ -171,26 +190,65 @@ bool tasks_look_at(struct tasks *tasks, struct task *task, struct task_look *loo
         tasks_rename(tasks, task, facts.name);
         /* A new name may mean an exec, and the new program may have the old one's addresses. */
         if (name != task->name && !tasks->has_reports) {
-            code_map_read(&task->process->map);
+            code_map_read(tasks_map(task));
         }
     }
     task->row = look->has_run ? 0 : task->row;
     return true;
 }
 
-struct cpu_times tasks_times(const struct tasks *tasks) {
-    struct cpu_times sum = {0};
-    for (const struct task_process *each = tasks->processes; each; each = each->hh.next) {
+static void read_times(struct tasks *tasks, struct task_process *process) {
+    struct stat_file facts;
+    clockid_t clock;
+    if (!stat_file_read(&facts, process->map.pid, 0)) {
+        settle(tasks, process);
+        return;
+    }
+    /* The file rounds down to 10 ms, and the clock does not. */
+    uint64_t exact = clock_getcpuclockid(process->map.pid, &clock) == 0 ? clock_read(clock) : 0;
+    facts.own.user = exact > facts.own.kernel ? exact - facts.own.kernel : facts.own.user;
+    /* So the user time can fall, which unsigned sums allow for. */
+    tasks->used.user += facts.own.user - process->own.user;
+    tasks->used.kernel += facts.own.kernel - process->own.kernel;
+    process->own = facts.own;
+    tasks->reaped.user += rise(&process->children.user, facts.children.user);
+    tasks->reaped.kernel += rise(&process->children.kernel, facts.children.kernel);
+}
+
+void tasks_read_times(struct tasks *tasks) {
+    for (struct task_process *each = tasks->processes; each; each = each->hh.next) {
+        read_times(tasks, each);
+    }
+}
+
+/* A child that has ended before we began may be waited for later. */
+static void note_zombies(struct tasks *tasks, const struct task *task) {
+    char text[4096] = "";
+    system_read_text(temp_format("/proc/%d/task/%d/children", task->process->map.pid, task->id),
+                     text, sizeof text);
+    pid_t child;
+    for (char *next = text; (child = (pid_t)strtol(next, &next, 10)) > 0;) {
         struct stat_file facts;
-        clockid_t clock;
-        if (stat_file_read(&facts, each->map.pid, 0)) {
-            /* The file rounds down to 10 ms, and the clock does not. */
-            uint64_t exact =
-                clock_getcpuclockid(each->map.pid, &clock) == 0 ? clock_read(clock) : 0;
-            facts.own.user = exact > facts.own.kernel ? exact - facts.own.kernel : facts.own.user;
-            sum.user += facts.own.user + (tasks->is_alone ? 0 : facts.children.user);
-            sum.kernel += facts.own.kernel + (tasks->is_alone ? 0 : facts.children.kernel);
+        if (!tasks_find_process(tasks, child) && stat_file_read(&facts, child, 0)) {
+            settle(tasks, &(struct task_process){.own = facts.own, .children = facts.children});
         }
     }
-    return sum;
+}
+
+void tasks_start_times(struct tasks *tasks) {
+    tasks_read_times(tasks);
+    tasks->used = tasks->reaped = tasks->known = (struct cpu_times){0};
+    for (const struct task *task = tasks->threads; task; task = task->hh.next) {
+        note_zombies(tasks, task);
+    }
+}
+
+static uint64_t sum_of(uint64_t used, uint64_t reaped, uint64_t known) {
+    return ((int64_t)used > 0 ? used : 0) + (reaped > known ? reaped - known : 0);
+}
+
+struct cpu_times tasks_times(const struct tasks *tasks) {
+    struct cpu_times reaped = tasks->is_alone ? (struct cpu_times){0} : tasks->reaped;
+    return (struct cpu_times){sum_of(tasks->used.user, reaped.user, tasks->known.user),
+                              sum_of(tasks->used.kernel, reaped.kernel, tasks->known.kernel)};
 }

@@ -18,6 +18,7 @@ struct usage {
 struct task_process {
     struct code_map map; /* has its pid */
     size_t thread_count;
+    struct cpu_times own, children; /* at the last reading */
     UT_hash_handle hh;
 };
 
@@ -27,6 +28,7 @@ struct task {
     const char *name;   /* in the pool of the tasks */
     struct usage usage; /* at the last look */
     bool has_ended;
+    double owed;             /* running time that its next stop will stand for */
     size_t origin;           /* one more than the index of the event origin that samples it, or 0 */
     size_t row;              /* one more than the row of the tally in which it still waits, or 0 */
     uint64_t ran, was_ready; /* the scheduler's figures at its last stop */
@@ -43,7 +45,10 @@ struct tasks {
     struct string_pool names;
     uint64_t threads_seen, processes_seen, threads_ended;
     uint64_t voluntary, involuntary; /* the switches that the looks have seen */
-    struct keyed refused;            /* processes that we may not read */
+    /* What the processes have used, what they were told of their children, and how much of that is
+     * counted already or is from before. */
+    struct cpu_times used, reaped, known;
+    struct keyed refused; /* processes that we may not read */
 };
 
 /* Adds the threads of these processes, of the known ones and of their descendants. Returns false,
@@ -51,6 +56,11 @@ struct tasks {
 bool tasks_discover(struct tasks *tasks, const pid_vector *roots);
 /* Adds only the new threads of the known processes, which is much quicker. */
 void tasks_discover_threads(struct tasks *tasks);
+
+/* Returns whether we may read the process, and counts it among the refused if we may not. */
+bool tasks_may_read(struct tasks *tasks, pid_t pid);
+/* Returns the map of the thread's process, ready for a walk. */
+struct code_map *tasks_map(const struct task *task);
 
 struct task *tasks_find(const struct tasks *tasks, pid_t id);
 struct task_process *tasks_find_process(const struct tasks *tasks, pid_t pid);
@@ -68,7 +78,10 @@ struct task_look {
 
 /* Returns false if the thread has ended. */
 bool tasks_look_at(struct tasks *tasks, struct task *task, struct task_look *look);
-/* Returns the time of the processes and of the children that they have waited for. */
+/* The second of these reads every process's time, and the first makes that count from now. The
+ * third returns what they and their children have used up to the last reading. */
+void tasks_start_times(struct tasks *tasks);
+void tasks_read_times(struct tasks *tasks);
 struct cpu_times tasks_times(const struct tasks *tasks);
 
 #endif

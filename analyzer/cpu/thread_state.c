@@ -114,6 +114,9 @@ enum thread_state thread_state_of_futex(const struct profile *profile, const uin
             (!is_idle && names_a_lock(name))) {
             return STATE_LOCK;
         }
+        if (i < 2 && strstr(name, "poll")) {
+            return STATE_IO;
+        }
         is_idle |= has_any(name, idle);
         is_semaphore |= has_any(name, semaphores);
     }

@@ -9,7 +9,7 @@ enum thread_state {
     STATE_LOCK,
     STATE_IO,
     STATE_SLEEP,
-    STATE_FUTEX, /* a lock or a sleep, which only the names in its stack can tell */
+    STATE_FUTEX, /* or a call that was restarted: only the names in its stack can tell */
 };
 
 #define THREAD_STATE_ARGUMENTS 6

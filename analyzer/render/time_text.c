@@ -34,7 +34,7 @@ static void tell_of_stacks(const struct prose *prose, const struct time_facts *f
         prose, are_whole ? STYLE_PLAIN : STYLE_DOUBTFUL, "%s, %s lost. %s",
         counted(facts->stacks, "sample", "samples"),
         facts->dropped > 0 ? temp_format("and %ld", facts->dropped) : "none",
-        facts->stacks == 0 ? "Nothing ran for long enough."
+        facts->stacks == 0 ? "So the profile has no stacks."
         : are_whole
             ? "Every stack is whole."
             : temp_format(

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/quantity.h"
+#include "base/system.h"
 #include "base/text.h"
 #include "support/error.h"
 #include "support/printable.h"
@@ -18,11 +19,14 @@
 
 #define LOOPBACK "127.0.0.1"
 #define PLAIN_TEXT "text/plain; charset=utf-8"
+/* A server that is stopping waits this long for the answers that are under way to be sent. */
+#define LAST_ANSWERS (2 * CLOCK_SECOND)
 
 struct http_server {
     int socket;
     bool on_loopback;
     atomic_bool stopping;
+    _Atomic int unanswered; /* requests */
     struct MHD_Daemon *daemon;
     http_handler *handler;
     void *context;
@@ -159,8 +163,10 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
                               const char *method, const char *version, const char *upload,
                               size_t *upload_size, void **state) {
     /* NOLINTEND(readability-non-const-parameter) */
-    (void)version, (void)upload, (void)upload_size, (void)state;
+    (void)version, (void)upload, (void)upload_size;
     struct http_server *server = context;
+    server->unanswered += !*state;
+    *state = server;
     char *body;
     size_t size;
     struct http_exchange exchange = {path, MHD_HTTP_OK, PLAIN_TEXT, open_memstream(&body, &size),
@@ -200,6 +206,13 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
     return result;
 }
 
+static void note_answered(void *context, struct MHD_Connection *connection, void **state,
+                          enum MHD_RequestTerminationCode cause) {
+    (void)connection, (void)cause;
+    ((struct http_server *)context)->unanswered -= *state != NULL;
+    *state = NULL;
+}
+
 bool http_start(struct http_server *server, http_handler *handler, void *context) {
     server->handler = handler;
     server->context = context;
@@ -207,12 +220,17 @@ bool http_start(struct http_server *server, http_handler *handler, void *context
         MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD, 0, NULL, NULL, answer, server,
         MHD_OPTION_LISTEN_SOCKET, server->socket, MHD_OPTION_CONNECTION_LIMIT,
         HTTP_MOST_CONNECTIONS, MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)HTTP_LARGEST_REQUEST,
-        MHD_OPTION_CONNECTION_TIMEOUT, HTTP_IDLE_SECONDS, MHD_OPTION_END);
+        MHD_OPTION_CONNECTION_TIMEOUT, HTTP_IDLE_SECONDS, MHD_OPTION_NOTIFY_COMPLETED,
+        note_answered, server, MHD_OPTION_END);
     return server->daemon || FAIL("cannot start the HTTP server");
 }
 
 void http_stop(struct http_server *server) {
     server->stopping = true;
+    uint64_t deadline = clock_monotonic() + LAST_ANSWERS;
+    while (server->unanswered > 0 && clock_monotonic() < deadline) {
+        system_sleep(CLOCK_MILLISECOND);
+    }
     if (server->daemon) {
         MHD_stop_daemon(server->daemon);
     } else {

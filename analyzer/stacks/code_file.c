@@ -97,7 +97,11 @@ static bool read_from_path(struct code_file *file, const char *path) {
         read_debug_tables(file);
     }
     elf_cntl(file->elf, ELF_C_FDDONE);
-    close(descriptor);
+    if (is_read && strcmp(path, file->path) != 0) {
+        file->descriptor = descriptor;
+    } else {
+        close(descriptor);
+    }
     if (!is_read) {
         elf_end(file->elf);
         file->elf = NULL;
@@ -170,8 +174,8 @@ void code_file_read(struct code_file *file, pid_t pid, uint64_t header) {
     file->kind = is_read ? CODE_ELF : CODE_UNREADABLE;
 }
 
-void code_file_make_generated(struct code_file *file, pid_t pid) {
-    const char *root = temp_format("/proc/%d/root", pid);
+void code_file_make_generated(struct code_file *file, pid_t pid, pid_t thread) {
+    const char *root = temp_format("/proc/%d/root", thread);
     struct stat theirs;
     struct stat ours;
     bool has_own_directory = stat(temp_format("%s/tmp", root), &theirs) == 0 &&
@@ -196,6 +200,9 @@ void code_file_free(struct code_file *file) {
     }
     sections_free_assembled(&file->debug_tables);
     elf_end(file->elf);
+    if (file->descriptor >= 0) {
+        close(file->descriptor);
+    }
     free(file->image);
     free(file->path);
     free(file->root);

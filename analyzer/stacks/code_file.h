@@ -26,7 +26,8 @@ struct code_file {
     char *path; /* as the process knows it */
     uint64_t inode;
     char *root;  /* what goes before the path to reach the file from here, once it has been read */
-    pid_t owner; /* the process through which it was read */
+    pid_t owner; /* the thread through which it was read */
+    int descriptor; /* kept if the file can be reached only while that lives, or else -1 */
     /* Generated code has the id that its process knows, and when that began, on the calendar. */
     pid_t own_pid;
     uint64_t started;
@@ -49,7 +50,7 @@ struct code_file {
  * memory is read instead. `header` is where that begins, or 0 if it is not known. */
 void code_file_read(struct code_file *file, pid_t pid, uint64_t header);
 /* Makes it stand for the code that this process has generated. */
-void code_file_make_generated(struct code_file *file, pid_t pid);
+void code_file_make_generated(struct code_file *file, pid_t pid, pid_t thread);
 void code_file_free(struct code_file *file);
 
 /* Returns the address, as the file numbers it, of the code at this offset in the file. */

@@ -13,6 +13,7 @@
 #define DELETED " (deleted)"
 /* Reading a map again may take one part in this many of the time. */
 #define REST_FOR_EACH_READING 20
+#define FRESH_FOR (20 * CLOCK_MILLISECOND)
 
 /* Returns NULL if the ids have run out. */
 static struct code_file *file_for(struct code_files *files, const char *path, uint64_t device,
@@ -23,6 +24,7 @@ static struct code_file *file_for(struct code_files *files, const char *path, ui
         struct code_file *file = NEW(struct code_file, 1);
         file->path = memory_copy_text(path);
         file->inode = inode;
+        file->descriptor = -1;
         file->module.id = (uint32_t)files->all.count + 1;
         VECTOR_PUSH(files->all, file);
     }
@@ -109,9 +111,13 @@ static bool parse_line(char *line, struct code_pages *pages) {
     return is_code;
 }
 
+static pid_t live_thread(const struct code_map *map) {
+    return map->thread ? map->thread : map->pid;
+}
+
 int code_map_read(struct code_map *map) {
     uint64_t begun = clock_monotonic();
-    FILE *maps = fopen(temp_format("/proc/%d/maps", map->pid), "re");
+    FILE *maps = fopen(temp_format("/proc/%d/maps", live_thread(map)), "re");
     if (!maps) {
         return errno;
     }
@@ -129,8 +135,16 @@ int code_map_read(struct code_map *map) {
     }
     free(line);
     fclose(maps);
+    map->last_reading = begun;
     map->next_reading = begun + (clock_monotonic() - begun) * REST_FOR_EACH_READING;
     return count > 0 ? 0 : ESRCH;
+}
+
+void code_map_refresh(struct code_map *map) {
+    uint64_t now = map->may_be_stale ? clock_monotonic() : 0;
+    if (now >= map->next_reading && now > map->last_reading + FRESH_FOR) {
+        code_map_read(map);
+    }
 }
 
 void code_map_copy(struct code_map *map, const struct code_map *parent) {
@@ -142,7 +156,7 @@ void code_map_copy(struct code_map *map, const struct code_map *parent) {
 
 void code_map_clear(struct code_map *map) {
     free(map->regions.items);
-    *map = (struct code_map){map->files, map->pid, map->may_be_stale};
+    *map = (struct code_map){map->files, map->pid, map->may_be_stale, map->thread};
 }
 
 static const struct code_region *region_at(const struct code_map *map, uint64_t address) {
@@ -154,7 +168,7 @@ static const struct code_region *region_at(const struct code_map *map, uint64_t 
 
 static struct code_file *generated_code(struct code_map *map) {
     if (!map->generated && (map->generated = file_for(map->files, "", 0, map->files->all.count))) {
-        code_file_make_generated(map->generated, map->pid);
+        code_file_make_generated(map->generated, map->pid, live_thread(map));
     }
     return map->generated;
 }
@@ -170,7 +184,7 @@ struct code_file *code_map_find(struct code_map *map, uint64_t address, uint64_t
     }
     struct code_file *file = region->file;
     if (file && file->kind == CODE_NOT_YET_READ) {
-        code_file_read(file, map->pid, region->header);
+        code_file_read(file, live_thread(map), region->header);
     }
     if (!file || (file->kind == CODE_UNREADABLE && text_after_prefix(file->path, "/memfd:"))) {
         *within = frame_address(address);

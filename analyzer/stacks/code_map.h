@@ -28,15 +28,21 @@ struct code_region {
 struct code_map {
     struct code_files *files;
     pid_t pid;
-    /* If nobody reports the process's changes, an unknown address has its map read again. */
+    /* If nobody reports the process's changes, its map is read again now and then, and for an
+     * unknown address. */
     bool may_be_stale;
-    uint64_t next_reading;
+    pid_t thread; /* one that is alive, or 0: /proc shows no memory for a first thread that has
+                     ended */
+    uint64_t last_reading, next_reading;
     VECTOR(struct code_region) regions; /* in order, and apart */
     struct code_file *generated;
 };
 
 /* Replaces the map with what /proc says. Returns 0, or an errno and leaves the map as it was. */
 int code_map_read(struct code_map *map);
+/* Does that if the map may be stale and is not fresh, since a library may have taken the place of
+ * another. */
+void code_map_refresh(struct code_map *map);
 void code_map_add(struct code_map *map, const struct code_pages *pages);
 void code_map_copy(struct code_map *map, const struct code_map *parent);
 /* Forgets all code, as an exec does. An empty map needs no freeing. */

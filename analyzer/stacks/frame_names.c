@@ -11,7 +11,6 @@
 /* One file, in the form that the library's naming takes. */
 struct named_file {
     struct code_file *file;
-    struct module module;
     struct snapshot_module listed;
     double weight;
 };
@@ -26,13 +25,7 @@ struct frame_names {
 struct frame_names *frame_names_begin(const struct code_files *files) {
     struct frame_names *names = NEW(struct frame_names, 1);
     FOR_EACH (file, files->all) {
-        VECTOR_PUSH(names->files, {*file, (*file)->module});
-    }
-    FOR_EACH (named, names->files) {
-        /* Any of them may be its process's program, which can be read even if it was deleted. */
-        named->module.id = FRAME_MAIN_MODULE;
-        named->listed =
-            (struct snapshot_module){named->file->module.id, &named->module, named->file->path};
+        VECTOR_PUSH(names->files, {*file, {(*file)->module.id, &(*file)->module, (*file)->path}});
     }
     return names;
 }
@@ -76,14 +69,20 @@ static void name_generated_code(struct arena *arena, const struct named_file *na
     perf_map_name_frames(&snapshot, named->file->root);
 }
 
+static bool read_symbols(struct arena *arena, const struct named_file *named) {
+    const struct code_file *file = named->file;
+    struct snapshot_module kept = named->listed;
+    kept.path = temp_format("/proc/self/fd/%d", file->descriptor);
+    return names_resolve_module(&named->listed, &(struct names_view){file->root}, arena) ||
+           (file->descriptor >= 0 && names_resolve_module(&kept, &(struct names_view){""}, arena));
+}
+
 /* A function without a symbol is called after its start, so that all its samples count together.
  * Returns false if the file's symbols could not be read. */
 static bool name_file(struct arena *arena, const struct named_file *named) {
     struct code_file *file = named->file;
     bool is_vdso = strcmp(file->path, CODE_VDSO) == 0;
-    const struct names_view view = {file->root, temp_format("/proc/%d", file->owner)};
-    bool is_named =
-        is_vdso || (file->kind == CODE_ELF && names_resolve_module(&named->listed, &view, arena));
+    bool is_named = is_vdso || (file->kind == CODE_ELF && read_symbols(arena, named));
     for (struct snapshot_frame *known = named->listed.frames; known;
          known = known->next_in_module) {
         uint64_t start = known->name ? 0 : code_file_function(file, frame_address(known->frame));
@@ -102,7 +101,8 @@ static void list_module(struct snapshot *snapshot, struct named_file *named) {
         strcmp(named->file->path, CODE_VDSO) != 0) {
         HASH_ADD(hh, snapshot->modules, id, sizeof named->listed.id, &named->listed);
     } else {
-        named->module.segment_count = 0;
+        static const struct module unmapped;
+        named->listed.module = &unmapped;
     }
 }
 

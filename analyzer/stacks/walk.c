@@ -10,6 +10,8 @@
 /* The code at a file's entry point is shorter than this. */
 #define ENTRY_SIZE 64
 #define MOST_GUESSES 8
+/* This is the place of orig_rax among the registers that ptrace gives. */
+#define X86_CALL_NUMBER 15
 
 struct walker {
     struct walk *walk;
@@ -86,7 +88,7 @@ void walk_stack(struct walk *walk, struct code_map *map, struct cpu_state state,
     walk->end = walk_on(&(struct walker){walk, map, stack}, state, STEP_SIGNAL);
 }
 
-void walk_stopped_thread(struct walk *walk, struct code_map *map, pid_t thread) {
+bool walk_stopped_thread(struct walk *walk, struct code_map *map, pid_t thread) {
     static const int order[] = {CPU_PTRACE_ORDER};
     uint64_t words[COUNT_OF(order)] = {0};
     ptrace(PTRACE_GETREGSET, thread, (long)NT_PRSTATUS, &(struct iovec){words, sizeof words});
@@ -94,4 +96,5 @@ void walk_stopped_thread(struct walk *walk, struct code_map *map, pid_t thread) 
     stack_view_open(&stack, thread);
     walk_stack(walk, map, cpu_state_of(words, order, COUNT_OF(order)), &stack);
     stack_view_close(&stack);
+    return CPU_MACHINE == EM_X86_64 && (int64_t)words[X86_CALL_NUMBER] >= 0;
 }

@@ -26,7 +26,8 @@ struct walk {
 /* `state` must have at least the stack pointer and the address. */
 void walk_stack(struct walk *walk, struct code_map *map, struct cpu_state state,
                 struct stack_view *stack);
-/* The calling thread must be tracing that one, which must be stopped. */
-void walk_stopped_thread(struct walk *walk, struct code_map *map, pid_t thread);
+/* The calling thread must be tracing that one, which must be stopped. Returns whether it was in a
+ * system call, which is not known on Arm. */
+bool walk_stopped_thread(struct walk *walk, struct code_map *map, pid_t thread);
 
 #endif

@@ -5,16 +5,18 @@ import os
 import re
 import shutil
 import signal
+import time
 from pathlib import Path
 
 import pytest
-from support.attaching import read_until_ready
+from support.attaching import go_on, read_until_ready
 from support.build import shared_library
 from support.command import answer
+from support.hazard import in_namespaces
 from support.pprof import top
 from support.process import run_plain, started, wait_until
 from support.profile import Profile
-from support.timing import figures, filtered, share_of_whole_stacks, ways
+from support.timing import figures, filtered, sampling, share_of_whole_stacks, states_of, ways
 
 SITES = ["heavy", "light", "churn", "in_child"]
 
@@ -49,16 +51,11 @@ def test_a_running_process_is_sampled_with_the_threads_and_children_that_it_star
     with started(*way.user, way.program(), "shares", 1000, preload=(),
                  env={"PAUSE_AROUND": "1"}) as process:
         read_until_ready(process)
-        with started(*way.command, "cpu", process.pid, "--json", preload=()) as command:
-            assert "until Ctrl-C" in command.stderr.readline()
-            print(file=process.stdin, flush=True)
-            truth = figures(read_until_ready(process))
-            command.send_signal(signal.SIGINT)
-            summary = json.loads(command.communicate()[0])
+        with sampling(way, process.pid) as summary:
+            truth = figures(go_on(process))
         assert process.communicate() == ("", "") and process.returncode == 0
     check_intervals(truth, SITES)
-    # /proc rounds each of four figures down to 10 ms.
-    assert summary["total"] == pytest.approx(truth["usage"], rel=0.03, abs=4e7 * way.is_refused)
+    assert summary["total"] == pytest.approx(truth["usage"], rel=0.03)
     assert (summary["processes"], summary["threads"]) == (2, 3)
     (caller,) = [each for each in summary["allocator"]["callers"] if each["function"] == "churn"]
     assert 0.5 < caller["value"] / truth["churn"] < 1.6
@@ -96,6 +93,7 @@ def test_at_a_fixed_rate_their_time_is_said_to_be_unsampled(way):
     assert "short threads need a higher rate" in profile.summary
 
 
+@ways("unprivileged", "refused")
 def test_libraries_that_take_each_others_place_keep_their_names(way):
     paths = [shutil.copy(shared_library("spinning_plugin.c", f"-DNAME=in_{name}"), f"./{name}.so")
              for name in ["one", "two"]]
@@ -166,6 +164,50 @@ def test_a_program_and_a_libc_that_were_replaced_are_still_followed(way):
         profile = way.record(process.pid, "--for", "0.4s")
     assert profile.stack("heavy")[:2] == ("heavy", "be_spinning")
     assert share_of_whole_stacks(profile) == 1
+
+
+def test_a_program_keeps_its_names_if_its_mount_namespace_ends_first(way):
+    os.mkdir("inside")
+    script = f"mount -t tmpfs none inside; cp {way.program()} inside; inside/spending shares 200"
+    result = run_plain("./heapprof", "cpu", "--", *in_namespaces("--mount"), "sh", "-ec", script)
+    assert Profile("cpu.pb.gz").rows_of("heavy") and "no function names" not in result.stderr
+
+
+@ways("unprivileged", "refused")
+def test_a_process_whose_first_thread_has_ended_has_stacks(way):
+    with started(*way.user, way.program(), "spinners", 1, "exit", preload=()) as process:
+        wait_until(lambda: "Z" in states_of(process.pid))
+        assert way.record(process.pid, "--for", "0.3s").stack("heavy")[1] == "be_spinning"
+        assert "be_spinning" in way.heapprof("threads", process.pid).stdout
+
+
+@ways("unprivileged", "refused")
+def test_children_count_for_what_they_do_meanwhile_whoever_waits_for_them(way):
+    with started(*way.user, way.program(), "odd_children", preload=()) as process:
+        read_until_ready(process)
+        with sampling(way, process.pid) as summary:
+            truth = figures(go_on(process))
+    assert summary["total"] == pytest.approx(truth["in_child"], rel=0.1)
+
+
+@ways("refused")
+def test_threads_that_wait_long_for_a_cpu_are_not_left_stopped(way):
+    one_cpu = ["taskset", "-c", max(os.sched_getaffinity(0)), "chrt", "--idle", 0]
+    with started(*way.user, *one_cpu, way.program(), "spinners", 80, preload=()) as process:
+        read_until_ready(process)
+        with started(*way.command, "cpu", process.pid, "--for", "1.5s", preload=()) as command:
+            while command.poll() is None:
+                assert states_of(process.pid).count("t") <= 3
+                time.sleep(0.05)
+    assert command.returncode == 0
+
+
+@ways("refused")
+def test_a_thread_that_lives_in_the_kernel_is_soon_left_alone(way):
+    words = ["dd", "if=/dev/urandom", "of=/dev/null", "bs=4M", "count=30"]
+    summary = way.record("--", *words).summary
+    assert summary.index("can cut a large read or write short") < summary.index("records in")
+    assert int(re.search(r"(\d+)\+\d+ records in", summary)[1]) >= 24
 
 
 def test_a_thousand_threads_with_few_descriptors_and_little_locked_memory(way):

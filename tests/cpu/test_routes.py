@@ -90,6 +90,7 @@ def test_pid_picks_one_process(way):
     assert shell.facts["processes"] == "1" and shell.total("cpu") < 5e7
 
 
+@pytest.mark.full
 def test_a_large_profile_is_made_to_fit_scrapers(way):
     with running(way, way.program(), "wanders") as server:
         def is_cut(seconds):
@@ -124,10 +125,11 @@ def test_a_fifth_request_is_refused_and_clients_that_leave_end_their_sampling(se
     wait_until(lambda: server.get("/debug/pprof/threads").status == 200)
 
 
-def test_a_request_does_not_keep_run_from_ending(server):
-    with asking(server, "wall?seconds=3600"):
+def test_a_request_gets_what_there_is_when_the_program_ends(server):
+    with asking(server, "wall?seconds=3600") as link:
         wait_until(lambda: events_of(server))
         server.process.communicate(timeout=30)
+        assert link.recv(100).startswith(b"HTTP/1.1 200 ")
     assert server.process.returncode == 0
 
 

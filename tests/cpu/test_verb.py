@@ -41,6 +41,11 @@ def test_for_ends_the_sampling_and_not_the_program(way):
     assert profile.total("cpu") < 0.5 * profile.truth["usage"]
 
 
+def test_a_process_that_the_command_leaves_running_is_named(way):
+    result = way.heapprof("cpu", "sh", "-c", "sleep 60 >&- 2>&- & echo $!")
+    assert f"heapprof cpu {result.stdout.strip()} samples it" in result.stderr
+
+
 def test_the_recording_ends_with_the_process():
     with started(program("spending.c"), "every_kind", 0, preload=()) as process:
         read_until_ready(process)

@@ -3,14 +3,17 @@
 import json
 import os
 import re
+import shutil
+import signal
 from collections import Counter
 
 import pytest
 from support.command import answer
-from support.process import run_plain, started
+from support.hazard import require_root
+from support.process import run_plain, started, wait_until
 from support.profile import Profile
 from support.running import status_of
-from support.timing import NOBODY, ways
+from support.timing import NOBODY, states_of, ways
 
 STATES = {"await_answer": "I/O", "take_lock": "lock", "doze": "sleep", "heavy": "running"}
 READER = r"\x1b[2J) <b>"
@@ -94,6 +97,29 @@ def test_every_thread_has_its_name_state_and_whole_stack(way, flags):
     assert way.is_refused == ("stopped for up to" in result.stderr and "seccomp" in result.stderr)
 
 
+def test_a_stop_makes_a_sleeper_of_a_running_thread_and_leaves_a_poll_as_it_was(way):
+    def states():
+        threads = json.loads(way.heapprof("threads", "--json", process.pid).stdout)["threads"]
+        return [thread["state"] for thread in sorted(threads, key=lambda each: each["tid"])]
+
+    with started(*way.user, way.program(), "spinners", 1, preload=()) as process:
+        wait_until(lambda: states_of(process.pid) == ["S", "R"])
+        process.send_signal(signal.SIGSTOP)
+        wait_until(lambda: states_of(process.pid) == ["T", "T"])
+        assert states()[1] == "sleep" and states_of(process.pid) == ["T", "T"]
+        process.send_signal(signal.SIGCONT)
+        wait_until(lambda: states_of(process.pid) == ["S", "R"])
+        assert states() == ["I/O", "running"]
+
+
+def test_the_time_of_a_program_that_may_not_be_read_is_counted_and_explained(way):
+    require_root()
+    os.chmod(shutil.copy("/bin/sleep", "."), 0o711)
+    profile = way.record("--wall", "--", "./sleep", 0.5)
+    assert profile.flat("wall")["[unsampled]"] > 4e8
+    assert "1 of the processes may not be read" in profile.summary
+
+
 def test_pythons_global_lock_is_a_lock_and_its_sleep_is_not(way):
     script = """import threading, time
 def spin():
@@ -116,7 +142,7 @@ def test_equal_stacks_are_grouped_and_names_stay_text(way):
     assert text.startswith(
         f"spending, pid {process.pid}: 9 threads (running 1, lock 1, I/O 2, sleep 5)\n\n"
         "1 thread, running: spinning ")
-    assert re.search(r"\n3 threads, sleep: idle( \d+){3}\n(    .*\n)+    await_work  spending", text)
+    assert re.search(r"\n3 threads, sleep: idle( \d+){3}\n(    .*\n)+    await_work  spend", text)
     assert f"1 thread, I/O: {READER} " in text and "\x1b" not in text
     assert re.fullmatch(r".*\n\n1 thread, lock: blocked \d+\n    .*\n    and \d+ more\n", shallow)
 

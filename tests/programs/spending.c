@@ -257,6 +257,36 @@ SCENARIO(every_kind) {
     _exit(0);
 }
 
+/* So many threads spin. The first thread ends, or waits in a call that a stop has restarted. */
+SCENARIO(spinners) {
+    for (long i = 0; i < number_argument(0); i++) {
+        start_thread(be_spinning, NULL);
+    }
+    say("ready");
+    if (arguments[1]) {
+        pthread_exit(NULL);
+    }
+    poll(&(struct pollfd){STDIN_FILENO, POLLIN}, 1, 1000000);
+}
+
+/* A child ends before the pause and is waited for after it. Another is never waited for. */
+SCENARIO(odd_children) {
+    pid_t child = fork();
+    if (child == 0) {
+        _exit(light(300 * MILLISECOND) == 0);
+    }
+    waitid(P_PID, (id_t)child, &(siginfo_t){0}, WEXITED | WNOWAIT);
+    pause_for_test();
+    expect_success(child);
+    signal(SIGCHLD, SIG_IGN);
+    if (fork() == 0) {
+        report("in_child", in_child(400 * MILLISECOND));
+        _exit(0);
+    }
+    wait(NULL);
+    pause_for_test();
+}
+
 /* Each argument is a library, which runs for a while and is then unloaded. */
 SCENARIO(plugins) {
     for (char **path = arguments; *path; path++) {

@@ -1,8 +1,10 @@
 """`heapprof cpu` and `threads`, as root, as another user, and where perf events are refused."""
 
 import contextlib
+import json
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -56,6 +58,17 @@ class Way:
             read_until_ready(process)
             wait_until(lambda: states_of(process.pid).count("S") == idle + 5)
             yield process
+
+
+@contextlib.contextmanager
+def sampling(way, pid):
+    """What it yields has the command's JSON once the block has ended."""
+    summary = {}
+    with started(*way.command, "cpu", pid, "--json", preload=()) as command:
+        assert any("until Ctrl-C" in line for line in command.stderr)
+        yield summary
+        command.send_signal(signal.SIGINT)
+        summary.update(json.loads(command.communicate()[0]))
 
 
 def states_of(pid):
