@@ -11,10 +11,11 @@ $(ARM_BUILD)/root.done: scripts/fetch-arm64-libraries
 	$< $(ARM_ROOT)
 	@touch $@
 
-# Return addresses are signed, because that is how distributions now build everything.
+# Return addresses are signed, because that is how distributions now build everything. Few
+# tests run the command here, so it is compiled the quick way.
 aarch64: $(ARM_BUILD)/root.done
 	$(MAKE) BUILD=$(ARM_BUILD) CC='$(ARM_CC)' SANITIZERS=undefined CPPFLAGS='$(ASSERTIONS)' \
-		CFLAGS='$(CFLAGS) -g0 -Werror -mbranch-protection=standard' \
+		CFLAGS='$(CFLAGS) -g0 -Werror -mbranch-protection=standard' COMMAND_CFLAGS=-O0 \
 		LDFLAGS='-L$(subst :, -L,$(ARM_LIBRARIES)) -Wl,-rpath-link,$(ARM_LIBRARIES)' all units
 
 test-aarch64: all aarch64

@@ -16,7 +16,8 @@ all: $(BUILD)/heapprof
 $(BUILD)/analyzer/page/assets.o: $(ASSETS)
 $(BUILD)/analyzer/%.o: analyzer/%.c | $(PROTO_H)
 	@mkdir -p $(@D)
-	$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+	$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(COMMAND_CFLAGS) -MMD -MP -c \
+		-o $@ $<
 
 $(BUILD)/heapprof: $(COMMAND_OBJECTS) $(PROTO_C:.c=.o)
 	$(CC) $(ACROSS_FILES) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(COMMAND_LINK)

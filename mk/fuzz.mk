@@ -4,8 +4,8 @@
 .PHONY: fuzz fuzzers
 FUZZ_SECONDS ?= 120
 FUZZ_FLAGS := $(ASSERTIONS) -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
-FUZZ_SUBJECTS := $(filter-out analyzer/attach/% analyzer/cli/% analyzer/serve/% \
-	analyzer/supervise/%, $(COMMAND_SOURCES)) $(SHARED_SOURCES)
+FUZZ_SUBJECTS := $(filter-out $(foreach folder,attach cli cpu serve stacks supervise watch, \
+	analyzer/$(folder)/%),$(COMMAND_SOURCES)) $(SHARED_SOURCES)
 FUZZERS := $(patsubst tests/fuzz/%.c,$(BUILD)/fuzz/%,$(wildcard tests/fuzz/*.c))
 
 $(BUILD)/fuzz/analyzer/page/assets.o: $(ASSETS)

@@ -14,7 +14,9 @@ HARDENED_LINK := LDFLAGS='-Wl,-z,relro,-z,now,--as-needed,-Bsymbolic-functions'
 
 # Nobody debugs these builds, and debug data takes a quarter of the time to compile.
 VARIANT_FLAGS := $(CFLAGS) -g0 -Werror
-VARIANT_clang := CC=clang CFLAGS='$(VARIANT_FLAGS) $(HARDENING)' $(HARDENED_LINK)
+# It is the library that a compiler's optimisations can break, and the command compiles sooner without.
+VARIANT_clang := CC=clang CFLAGS='$(VARIANT_FLAGS) $(HARDENING)' $(HARDENED_LINK) \
+	COMMAND_CFLAGS='-O0 -U_FORTIFY_SOURCE'
 VARIANT_hardened := $(HARDENED_LINK) \
 	CFLAGS='$(VARIANT_FLAGS) $(HARDENING) -fno-omit-frame-pointer -flto=auto -ffat-lto-objects'
 VARIANT_old-glibc := OLD_GLIBC=1 CPPFLAGS='$(ASSERTIONS)' CFLAGS='$(VARIANT_FLAGS)'

@@ -66,11 +66,13 @@ static void settle(struct tasks *tasks, struct task_process *process) {
 
 void tasks_remove(struct tasks *tasks, struct task *task) {
     struct task_process *process = task->process;
+    /* NOLINTBEGIN(clang-analyzer-unix.Malloc): it cannot follow the links of uthash. */
     HASH_DEL(tasks->threads, task);
     free(task);
     tasks->threads_ended++;
     if (--process->thread_count == 0) {
         HASH_DEL(tasks->processes, process);
+        /* NOLINTEND(clang-analyzer-unix.Malloc) */
         settle(tasks, process);
         code_map_clear(&process->map);
         free(process);

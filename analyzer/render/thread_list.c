@@ -43,7 +43,7 @@ static group_vector group_rows(const struct view *view) {
         const size_t key[] = {keyed_add(&stacks, row->frames, row->depth * sizeof *row->frames),
                               rank_of(row)};
         uint32_t number = keyed_add(&numbers, key, sizeof key);
-        if (number == groups.count) {
+        if (number >= groups.count) {
             VECTOR_PUSH(groups, {row});
         }
         VECTOR_PUSH(groups.items[number].rows, row);

@@ -148,10 +148,12 @@ void code_map_refresh(struct code_map *map) {
 }
 
 void code_map_copy(struct code_map *map, const struct code_map *parent) {
-    code_map_clear(map);
+    __typeof__(map->regions) regions = {0};
     FOR_EACH (region, parent->regions) {
-        VECTOR_PUSH(map->regions, *region);
+        VECTOR_PUSH(regions, *region);
     }
+    code_map_clear(map);
+    map->regions = regions;
 }
 
 void code_map_clear(struct code_map *map) {

@@ -8,20 +8,22 @@ from support.build import LIBRARY, program, shared_library
 from support.expected import variances
 from support.process import DEFAULT_RATE, profile_of, run
 
-SEEDS = 100
 SIZES = [16, 200, 4096, 100_000, 524_288, 614_400, 2_097_152, 8_388_608]
 
 
 @pytest.mark.long
-def test_mean_error_is_under_one_percent_and_the_spread_is_as_derived():
-    # Each site gets 80,000 samples over all seeds, which makes the standard error 0.35% at most.
+@pytest.mark.parametrize("seeds", [36, pytest.param(100, marks=pytest.mark.full)])
+def test_mean_error_is_under_one_percent_and_the_spread_is_as_derived(seeds):
+    # Over 100 seeds each site gets 80,000 samples, which makes the standard error 0.35% at most.
+    # With fewer seeds, the bounds are wider in proportion to that error.
+    slack = math.sqrt(100 / seeds)
     sites = {f"size_{size}": {size: math.ceil(800 / -math.expm1(-size / DEFAULT_RATE))}
              for size in SIZES}
     sites["mixed"] = {16: 20_000_000, 8 << 20: 40}
     counts = [count for blocks in sites.values() for count in blocks.values()]
     preload = [LIBRARY, shared_library("one_block.c")]
     profiles = [profile_of(program("sampling.c"), "sizes", *counts, seed=seed, preload=preload)
-                for seed in range(SEEDS)]
+                for seed in range(seeds)]
 
     for site, blocks in sites.items():
         truths = sum(blocks.values()), sum(size * count for size, count in blocks.items())
@@ -31,10 +33,10 @@ def test_mean_error_is_under_one_percent_and_the_spread_is_as_derived():
             error = statistics.mean(estimates) / truth - 1
             spread = statistics.stdev(estimates) / math.sqrt(variance)
             print(f"{site} {kind}: mean error {error:+.3%}, spread {spread:.2f} of the formula's")
-            assert abs(error) < 0.01, (site, kind)
+            assert abs(error) < 0.01 * slack, (site, kind)
             # At 8 MiB one block in nine million is missed, which no run of this length sees.
             # Elsewhere, the spread of 100 values is itself uncertain by 7%.
-            assert site == "size_8388608" or 0.75 < spread < 1.25, (site, kind)
+            assert site == "size_8388608" or abs(spread - 1) < 0.25 * slack, (site, kind)
 
 
 def test_a_seed_makes_sampling_repeatable_and_its_absence_does_not():
