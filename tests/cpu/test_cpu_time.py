@@ -192,12 +192,12 @@ def test_children_count_for_what_they_do_meanwhile_whoever_waits_for_them(way):
 
 @ways("refused")
 def test_threads_that_wait_long_for_a_cpu_are_not_left_stopped(way):
-    one_cpu = ["taskset", "-c", max(os.sched_getaffinity(0)), "chrt", "--idle", 0]
-    with started(*way.user, *one_cpu, way.program(), "spinners", 80, preload=()) as process:
-        read_until_ready(process)
+    one_cpu = ["taskset", "-c", max(os.sched_getaffinity(0)), "nice", "-n", 19]
+    with started(*way.user, *one_cpu, way.program(), "spinners", 300, preload=()) as process:
+        wait_until(lambda: states_of(process.pid).count("R") >= 300)
         with started(*way.command, "cpu", process.pid, "--for", "1.5s", preload=()) as command:
             while command.poll() is None:
-                assert states_of(process.pid).count("t") <= 3
+                assert states_of(process.pid).count("t") <= 2
                 time.sleep(0.05)
     assert command.returncode == 0
 

@@ -28,7 +28,8 @@ KINDS = {"idle": ("sleep", ["await_work"]), "posted": ("sleep", ["await_post"]),
 
 @ways()
 def test_wall_time_is_within_its_intervals_and_adds_up_to_the_clock(way):
-    profile = way.record("--wall", "--", way.program(), "waits", 2000)
+    hz = 99 if way.is_refused else 499
+    profile = way.record("--wall", "--hz", hz, "--", way.program(), "waits", 2000)
     sites = {site["function"]: site for site in answer("top", "cpu.pb.gz")["sites"]}
     for name, state in STATES.items():
         value, (low, high) = sites[name]["cum"], sites[name]["cum_interval"]

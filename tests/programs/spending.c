@@ -257,12 +257,21 @@ SCENARIO(every_kind) {
     _exit(0);
 }
 
+static pthread_barrier_t all_there;
+
+static void *spin_with_the_others(void *unused) {
+    pthread_barrier_wait(&all_there);
+    return be_spinning(unused);
+}
+
 /* So many threads spin. The first thread ends, or waits in a call that a stop has restarted. */
 SCENARIO(spinners) {
+    pthread_barrier_init(&all_there, NULL, (unsigned)number_argument(0) + 1);
     for (long i = 0; i < number_argument(0); i++) {
-        start_thread(be_spinning, NULL);
+        start_thread(spin_with_the_others, NULL);
     }
     say("ready");
+    pthread_barrier_wait(&all_there);
     if (arguments[1]) {
         pthread_exit(NULL);
     }
