@@ -1,7 +1,9 @@
 """What `cpu` costs the program that it samples, and how soon it answers, beside perf."""
 
+import os
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -12,9 +14,9 @@ CPU = (str(BUILD / "heapprof"), "cpu")
 PERF = ("perf", "record", "-q", "-o", "perf.data", "-e", "cpu-clock", "-F", "99", "--call-graph")
 # Without --no-inline, perf can take many times as long.
 REPORT = ("perf", "report", "-i", "perf.data", "--stdio", "-g", "none", "--no-inline")
-FAST_HZ = 4000
-SAMPLERS = {"none": (), "cpu": (*CPU, "--"), "cpu --wall": (*CPU, "--wall", "--"),
-            "perf": (*PERF, "dwarf", "--"), "fast": (*CPU, "--hz", str(FAST_HZ), "--")}
+SAMPLERS = {"the noise": (), "cpu": (*CPU, "--"), "cpu --wall": (*CPU, "--wall", "--"),
+            "perf record": (*PERF, "dwarf", "--")}
+SHARED_CPU = ("taskset", "-c", str(max(os.sched_getaffinity(0))))
 SWITCHES = Workload("two threads that take turns", ("perf", "bench", "sched", "pipe", "-Tl50000"))
 SCRIPT = Workload("1,000 short processes",
                   ("sh", "-c", "for i in $(seq 1000); do /bin/true; done"))
@@ -45,19 +47,26 @@ def run(workload: Workload, sampler: tuple[str, ...], report: tuple[str, ...] = 
     return Run(end - start, cpu, answered - end)
 
 
-def run_named(workload: Workload, name: str) -> Run:
-    return run(workload, SAMPLERS[name])
+def cost(workload: Workload, name: str) -> float:
+    """A sampled and an unsampled copy take turns on one CPU, so the machine's noise hits both."""
+    pinned = replace(workload, command=SHARED_CPU + workload.command)
+    with ThreadPoolExecutor(2) as pool:
+        sampled, plain = pool.map(partial(run, pinned), [SAMPLERS[name], ()])
+    return 100 * (sampled.cpu / plain.cpu - 1)
 
 
 def cost_row(workload: Workload) -> list[str]:
-    runs = alternate(list(SAMPLERS), partial(run_named, workload), 3 * ROUNDS)
-    ratios = {name: [own.wall / base.wall for own, base in zip(runs[name], runs["none"])]
-              for name in SAMPLERS}
-    # At 99 Hz the noise is larger than the samples' cost, so that is worked out from a high rate.
-    derived = (100 * (own.cpu / base.cpu - 1) * 99 / FAST_HZ
-               for own, base in zip(runs["fast"], runs["none"]))
-    return [workload.name, *(summary(ratios[name], ".3f") for name in list(SAMPLERS)[1:-1]),
-            "" if workload in (SWITCHES, SCRIPT) else summary(derived)]
+    costs = alternate(list(SAMPLERS), partial(cost, workload))
+    return [workload.name, *(summary(costs[name], "+.1f") for name in SAMPLERS)]
+
+
+def solo_row(workload: Workload) -> list[str]:
+    """On a shared CPU, the cost of a switch may be charged to the other copy."""
+    runs = alternate(["none", *SAMPLERS], lambda name: run(workload, SAMPLERS.get(name, ())),
+                     3 * ROUNDS)
+    return [workload.name, *(summary((100 * (own.wall / base.wall - 1)
+                                      for own, base in zip(runs[name], runs["none"])), "+.0f")
+                             for name in SAMPLERS)]
 
 
 def repeated(workload: Workload) -> Workload:
@@ -74,9 +83,11 @@ def wait_row(workload: Workload) -> list[str]:
 
 
 def main() -> None:
-    print_table("Time of the program, beside an unsampled run", [
-        ["", "cpu", "cpu --wall", "perf record", "Samples, % at 99 Hz"],
-        *map(cost_row, [PYTHON, SQLITE, CLANG, REDIS, SWITCHES, SCRIPT])])
+    print_table("Percent added to the program's CPU time", [
+        ["", *SAMPLERS],
+        *map(cost_row, [PYTHON, SQLITE, CLANG, REDIS])])
+    print_table("Percent added to the wall time of a program that runs alone", [
+        ["", *SAMPLERS], *map(solo_row, [REDIS, SWITCHES, SCRIPT])])
     print_table("Milliseconds from the program's end to a top list", [
         ["", "cpu", "perf", "perf, 64 KiB of stack"],
         *map(wait_row, [PYTHON, SQLITE, CLANG, repeated(CLANG)])])
