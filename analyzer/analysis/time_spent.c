@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "model/time_schema.h"
 
+#include <string.h>
+
 #define ALLOCATOR_FUNCTIONS                                                                        \
     "^(__libc_|__GI___libc_|_int_|je_|tc_|mi_)?(malloc|calloc|realloc|reallocarray|c?free|"        \
     "free_sized|(posix_)?memalign|aligned_alloc|p?valloc|(m|r|s?d)allocx|malloc_trim)$"            \
@@ -90,7 +92,8 @@ static struct view calls_of_allocator(const struct view *view) {
         while (caller > 0 && !is_inside[row->frames[caller - 1]]) {
             caller--;
         }
-        if (caller > 0) {
+        /* An allocator's own thread sleeps inside it nearly all the time. */
+        if (caller > 0 && !(row->state && strcmp(row->state, STATE_NAME_SLEEP) == 0)) {
             struct row call = *row;
             caller -= caller == row->depth;
             call.frames += caller;

@@ -1,5 +1,6 @@
 """Programs from Debian, which have no frame pointers and few symbols."""
 
+import json
 import os
 import re
 import shutil
@@ -94,6 +95,9 @@ def test_redis_under_load_running_and_waiting(way):
                      16, "-l", "-q", preload=()):
             profile = way.record(redis.pid, "--for", "1s", "--hz", 999)
             threads = way.heapprof("threads", redis.pid).stdout
+        result = way.heapprof("cpu", "--wall", "--for", "0.2s", "--json", redis.pid)
+    idle = json.loads(result.stdout)
     assert share_of_whole_stacks(profile) >= 0.99
     assert profile.cum("cpu")["processCommand"] > 0
     assert "bioProcessBackgroundJobs" in threads and "[incomplete]" not in threads
+    assert "libjemalloc" in threads and idle["allocator"]["value"] < 0.05 * idle["total"]
