@@ -89,7 +89,7 @@ static struct estimate estimate_of_amount(const struct row *row, int64_t amount,
                                           bool counts_objects) {
     struct row part = *row;
     part.values = &amount;
-    return estimate_of_row(&part, (struct measure){0, counts_objects, true});
+    return estimate_of_row(&part, (struct measure){0, counts_objects, true, -1});
 }
 
 static struct reach reach_of_row(const struct reading *reading, const struct row *row,

@@ -18,7 +18,7 @@
 #define MOST_WAITING 32
 #define HTML "text/html; charset=utf-8"
 #define SERVED                                                                                     \
-    "/debug/pprof/heap, allocs, profile, wall, block, mutex and threads, /metrics and the report at /"
+    "/debug/pprof/heap, /debug/pprof/allocs, /debug/pprof/profile, /metrics, the report at / and the others that /debug/pprof/ lists"
 
 struct job {
     struct http_exchange *exchange;

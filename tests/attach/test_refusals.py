@@ -162,7 +162,7 @@ def test_bad_options_are_refused_before_the_pause():
         shutil.copy(COMMAND, "alone")
         assert "cannot find libheapprof-attach.so" in run_plain("./alone", "attach", process.pid,
                                                                 status=2).stderr
-        assert "heapprof" not in Path(f"/proc/{process.pid}/maps").read_text()
+        assert not re.search("libheapprof|memfd", Path(f"/proc/{process.pid}/maps").read_text())
     assert "no such process" in refusal("attach", process.pid)
     assert "takes a process id" in refusal("attach", "nginx")
 

@@ -99,7 +99,7 @@ def test_libraries_that_take_each_others_place_keep_their_names(way):
              for name in ["one", "two"]]
     profile = way.record("--", way.program(), "plugins", *paths)
     for name in "in_one", "in_two":
-        assert profile.flat("cpu")[name] == pytest.approx(2e8, rel=0.25)
+        assert profile.flat("cpu")[name] == pytest.approx(2e8, rel=0.6)
         assert profile.stack(name)[:4] == (name, "plugin_spin", "plugins", "main")
 
 

@@ -118,7 +118,7 @@ def test_downloads_have_file_names(host, server):
       for value in ["=0", "=-1", "=1.5", "=x", "=3601", ""]),
     ("/debug/pprof/heap?full=x", 400, "full"), ("/?seconds=0", 400, "seconds"),
     ("/?download=x", 400, "download"),
-    ("/metrics?pid=x", 400, "pid"), ("/debug/pprof/profile?seconds=30", 404, "/debug/pprof/heap"),
+    ("/metrics?pid=x", 400, "pid"), ("/debug/pprof/trace", 404, "/debug/pprof/heap"),
     ("/debug/pprof/goroutine", 404, "/debug/pprof/allocs")])
 def test_what_is_not_served_is_refused_in_the_form_that_pprof_shows(path, status, words, server):
     response = server.get(path)
