@@ -22,28 +22,29 @@ struct round {
     task_vector to_stop;
 };
 
+/* Returns how much of `elapsed` a running thread has had a CPU, by the scheduler's recent figures.
+ * A new process may be found late, and then all its time so far counts. */
+static double time_on_cpu(struct task *task, double elapsed) {
+    char text[128] = "";
+    char *next = text;
+    system_read_text(temp_format("/proc/%d/schedstat", task->id), text, sizeof text);
+    bool is_new = task->ran == 0;
+    uint64_t ran = strtoull(next, &next, 10) - task->ran;
+    uint64_t was_ready = strtoull(next, &next, 10) - task->was_ready;
+    task->ran += ran;
+    task->was_ready += was_ready;
+    double time = (int64_t)ran > 0 ? elapsed * (double)ran / (double)(ran + was_ready) : elapsed;
+    return is_new && (double)ran > time ? (double)ran : time;
+}
+
 void rounds_take_baseline(struct recording *recording) {
     struct tasks *tasks = &recording->tasks;
     for (struct task *task = tasks->threads; task; task = task->hh.next) {
         tasks_look_at(tasks, task, &(struct task_look){0});
+        time_on_cpu(task, 0);
     }
     tasks->voluntary = tasks->involuntary = 0;
     tasks_start_times(tasks);
-}
-
-/* Returns how much of its time as a running thread it has lately had a CPU. */
-static double share_on_cpu(struct task *task) {
-    char text[128] = "";
-    char *next = text;
-    system_read_text(temp_format("/proc/%d/schedstat", task->id), text, sizeof text);
-    uint64_t ran = strtoull(next, &next, 10);
-    uint64_t was_ready = strtoull(next, &next, 10);
-    double share = ran > task->ran ? (double)(ran - task->ran) /
-                                         (double)(ran - task->ran + was_ready - task->was_ready)
-                                   : 1;
-    task->ran = ran;
-    task->was_ready = was_ready;
-    return share;
 }
 
 static void count_owed(struct recording *recording, struct task *task, size_t row) {
@@ -62,7 +63,8 @@ static void take_stop(void *context, const struct glimpse_stop *stop) {
 
 static void plan_stop(struct round *round, struct task *task) {
     struct recording *recording = round->recording;
-    task->owed += round->elapsed * (recording->plan.kind == RECORD_WALL ? 1 : share_on_cpu(task));
+    task->owed +=
+        recording->plan.kind == RECORD_WALL ? round->elapsed : time_on_cpu(task, round->elapsed);
     if (task->usage.times.kernel > MOSTLY_IN_KERNEL * task->usage.times.user) {
         count_owed(recording, task,
                    time_tally_row_of_marker(&recording->tally, (struct tally_labels){task->name},
@@ -160,13 +162,15 @@ static uint64_t look_at_all(struct round *round) {
 }
 
 static void discover(struct recording *recording) {
-    uint64_t begun = clock_monotonic();
-    if (begun < recording->next_search) {
+    uint64_t now = clock_monotonic();
+    if (now < recording->next_search) {
         tasks_discover_threads(&recording->tasks);
         return;
     }
+    uint64_t begun = clock_read(CLOCK_THREAD_CPUTIME_ID);
     tasks_discover(&recording->tasks, &(pid_vector){0});
-    recording->next_search = begun + (clock_monotonic() - begun) * REST_FOR_EACH_SEARCH;
+    recording->next_search =
+        now + (clock_read(CLOCK_THREAD_CPUTIME_ID) - begun) * REST_FOR_EACH_SEARCH;
 }
 
 void rounds_make(struct recording *recording, bool is_last) {

@@ -31,7 +31,7 @@ struct task {
     double owed;             /* running time that its next stop will stand for */
     size_t origin;           /* one more than the index of the event origin that samples it, or 0 */
     size_t row;              /* one more than the row of the tally in which it still waits, or 0 */
-    uint64_t ran, was_ready; /* the scheduler's figures at its last stop */
+    uint64_t ran, was_ready; /* the scheduler's figures when it was last seen running */
     UT_hash_handle hh;
 };
 

@@ -43,7 +43,8 @@ def perfs_functions():
             shifts[mapped[3]] = 0 if is_fixed else int(mapped[1], 0) - int(mapped[2], 0)
         elif sample := re.fullmatch(r" *(\w+) (.*) \((/.*)\)", line):
             address, name, path = int(sample[1], 16) - shifts[sample[3]], sample[2], sample[3]
-            if name == "[unknown]":
+            # The linker's stubs have no symbols, so we show them as one function.
+            if name in ("[unknown]", "_init") or name.endswith("@plt"):
                 if path not in starts:
                     starts[path] = function_starts(path)
                 start = next((low for low, high in starts[path] if low <= address < high), address)
