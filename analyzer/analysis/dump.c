@@ -2,6 +2,7 @@
 
 #include "analysis/blame.h"
 #include "analysis/script.h"
+#include "analysis/view_builder.h"
 #include "formats/read.h"
 #include "model/time_schema.h"
 #include "support/error.h"
@@ -134,7 +135,7 @@ static void build_view(struct dump_loader *loader, struct dump *dump) {
     options.memo = &loader->memo;
     options.dropped = &dropped;
     dump->view = NEW(struct view, 1);
-    view_build(dump->view, dump->profile, &options);
+    view_builder_build(dump->view, dump->profile, &options);
     dump->view->visit = dump->path ? ++loader->loads : 0;
     dropped_frames_free(&dropped);
     if (loader->suppressor.suppressions) {

@@ -3,6 +3,7 @@
 #include "analysis/blame.h"
 #include "analysis/grouping.h"
 #include "analysis/script.h"
+#include "analysis/view_builder.h"
 #include "base/text.h"
 #include "symbols/demangle.h"
 
@@ -19,7 +20,7 @@ static struct scanned open_scanned(struct leak_list *list, const struct profile 
     struct scanned scanned = {.bytes_type = profile_find_type(profile, SAMPLE_UNREACHABLE_SPACE),
                               .objects_type =
                                   profile_find_type(profile, SAMPLE_UNREACHABLE_OBJECTS)};
-    view_build(&scanned.view, profile, &(struct view_options){&list->strings, &list->memo});
+    view_builder_build(&scanned.view, profile, &(struct view_options){&list->strings, &list->memo});
     return scanned;
 }
 

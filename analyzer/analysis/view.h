@@ -79,6 +79,8 @@ static inline size_t view_sample_of(const struct view *view, const struct row *r
     return (size_t)(row->values - view->profile->values.items) / view->profile->types.count;
 }
 
+/* `own_key` is the profile's own copy of the key. Returns NULL if the row has no such label. */
+const struct label *view_label(const struct view *view, const struct row *row, const char *own_key);
 /* Returns 0 if the row has no such label. */
 int64_t view_label_number(const struct view *view, const struct row *row, const char *key);
 
@@ -103,9 +105,6 @@ struct view_options {
     uint32_t shown_depth; /* the frames to show of a finding's stack, or 0 for the usual ones */
 };
 
-/* The profile must outlive the view. */
-void view_build(struct view *view, const struct profile *profile,
-                const struct view_options *options);
 void view_free(struct view *view);
 
 #endif

@@ -89,17 +89,13 @@ void tasks_free(struct tasks *tasks) {
     keyed_free(&tasks->refused);
 }
 
-static bool is_live(const struct status_file *status) {
-    return !strchr("ZX", *status_file_field(status, "State"));
-}
-
 /* A first thread that has ended stays listed until the others have. */
 static void add_threads_of(struct tasks *tasks, pid_t pid) {
     pid_vector threads = proc_threads(pid);
     FOR_EACH (id, threads) {
         struct status_file status;
         struct stat_file facts;
-        if (!tasks_find(tasks, *id) && status_file_read(&status, *id) && is_live(&status) &&
+        if (!tasks_find(tasks, *id) && status_file_read_live(&status, *id) &&
             stat_file_read(&facts, pid, *id)) {
             struct task *task = tasks_add(tasks, pid, *id);
             tasks_rename(tasks, task, facts.name);
@@ -171,7 +167,7 @@ static uint64_t rise(uint64_t *last, uint64_t now) {
 
 bool tasks_look_at(struct tasks *tasks, struct task *task, struct task_look *look) {
     struct status_file status;
-    if (!status_file_read(&status, task->id) || !is_live(&status) ||
+    if (!status_file_read_live(&status, task->id) ||
         (pid_t)status_file_number(&status, "Tgid") != task->process->map.pid) {
         return false;
     }

@@ -97,13 +97,6 @@ struct profile *time_profile_make(const struct time_tally *tally, const struct t
 }
 
 void time_profile_add_lines(struct profile *profile, struct symbolizer *symbolizer) {
-    const struct debug_search *usual = symbolizer->search;
-    struct debug_search search = *usual;
-    if (!search.sysroot) {
-        search.sysroot =
-            capture_root_of_files(temp_format("/proc/%s", profile_fact(profile, FACT_PID)));
-    }
-    symbolizer->search = &search;
-    symbolizer_run(symbolizer, profile);
-    symbolizer->search = usual;
+    const char *directory = temp_format("/proc/%s", profile_fact(profile, FACT_PID));
+    symbolizer_run_under(symbolizer, profile, capture_root_of_files(directory));
 }

@@ -140,8 +140,8 @@ static void copy_image(struct code_file *file, int memory, uint64_t start) {
     file->elf = elf_memory(image, size);
 }
 
-static bool read_from_memory(struct code_file *file, uint64_t header) {
-    int memory = open(temp_format("/proc/%d/mem", file->owner), O_RDONLY | O_CLOEXEC);
+static bool read_from_memory(struct code_file *file, pid_t pid, uint64_t header) {
+    int memory = open(temp_format("/proc/%d/mem", pid), O_RDONLY | O_CLOEXEC);
     if (memory >= 0) {
         copy_image(file, memory, header);
         close(memory);
@@ -150,8 +150,8 @@ static bool read_from_memory(struct code_file *file, uint64_t header) {
 }
 
 /* Our own root is the better one if it leads to the file, since it outlasts the process. */
-static const char *choose_root(const struct code_file *file) {
-    const char *root = temp_format("/proc/%d/root", file->owner);
+static const char *choose_root(const struct code_file *file, pid_t pid) {
+    const char *root = temp_format("/proc/%d/root", pid);
     struct stat theirs;
     struct stat ours;
     bool is_inside = is_the_file(file, temp_format("%s%s", root, file->path), &theirs);
@@ -165,12 +165,11 @@ void code_file_read(struct code_file *file, pid_t pid, uint64_t header) {
         pid = getpid();
         header = getauxval(AT_SYSINFO_EHDR);
     }
-    file->owner = pid;
-    file->root = memory_copy_text(choose_root(file));
+    file->root = memory_copy_text(choose_root(file, pid));
     file->module.first_seen = clock_calendar();
     bool is_read = read_from_path(file, temp_format("%s%s", file->root, file->path)) ||
                    read_from_path(file, temp_format("/proc/%d/exe", pid)) ||
-                   (header != 0 && read_from_memory(file, header));
+                   (header != 0 && read_from_memory(file, pid, header));
     file->kind = is_read ? CODE_ELF : CODE_UNREADABLE;
 }
 

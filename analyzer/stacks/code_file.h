@@ -25,9 +25,8 @@ struct code_file {
     enum code_kind kind;
     char *path; /* as the process knows it */
     uint64_t inode;
-    char *root;  /* what goes before the path to reach the file from here, once it has been read */
-    pid_t owner; /* the thread through which it was read */
-    int descriptor; /* kept if the file can be reached only while that lives, or else -1 */
+    char *root; /* what goes before the path to reach the file from here, once it has been read */
+    int descriptor; /* kept if the file can be reached only through its process, or else -1 */
     /* Generated code has the id that its process knows, and when that began, on the calendar. */
     pid_t own_pid;
     uint64_t started;

@@ -207,6 +207,16 @@ struct symbolizer_result symbolizer_run(struct symbolizer *symbolizer, struct pr
     return result;
 }
 
+void symbolizer_run_under(struct symbolizer *symbolizer, struct profile *profile,
+                          const char *root) {
+    const struct debug_search *usual = symbolizer->search;
+    struct debug_search search = *usual;
+    search.sysroot = search.sysroot ? search.sysroot : root;
+    symbolizer->search = &search;
+    symbolizer_run(symbolizer, profile);
+    symbolizer->search = usual;
+}
+
 void symbolizer_close(struct symbolizer *symbolizer) {
     file_cache_free(&symbolizer->files);
 }

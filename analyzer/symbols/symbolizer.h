@@ -18,6 +18,8 @@ struct symbolizer_result {
 };
 
 struct symbolizer_result symbolizer_run(struct symbolizer *symbolizer, struct profile *profile);
+/* Does that with `root` before the profile's paths, unless the search has a sysroot. */
+void symbolizer_run_under(struct symbolizer *symbolizer, struct profile *profile, const char *root);
 void symbolizer_close(struct symbolizer *symbolizer);
 
 /* Returns whether a library of this name is part of the C or C++ runtime. */

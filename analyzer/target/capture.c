@@ -71,9 +71,8 @@ const char *capture_root_of_files(const char *directory) {
 struct profile *capture_profile(const struct ledger_copy *copy, enum dump_reason reason, pid_t pid,
                                 struct symbolizer *symbolizer) {
     struct profile_facts facts = facts_of(copy, reason);
-    const struct debug_search *usual = symbolizer->search;
-    struct debug_search search = *usual;
-    struct names_view view = {search.sysroot ? search.sysroot : "", NULL};
+    const char *root = symbolizer->search->sysroot;
+    struct names_view view = {root ? root : "", NULL};
     struct proc_status status;
     if (pid != 0 && proc_read_status(pid, &status) && status.mapped_bytes > 0) {
         facts.resident = status.resident;
@@ -81,14 +80,11 @@ struct profile *capture_profile(const struct ledger_copy *copy, enum dump_reason
         facts.warnings[1] =
             facts.warnings[1] ? facts.warnings[1] : bypass_explain_emptiness(pid, copy);
         view.directory = temp_format("/proc/%d", pid);
-        search.sysroot = view.root =
-            search.sysroot ? search.sysroot : capture_root_of_files(view.directory);
+        root = view.root = root ? root : capture_root_of_files(view.directory);
     }
     struct profile *profile = build(copy, &facts, &view);
     if (profile) {
-        symbolizer->search = &search;
-        symbolizer_run(symbolizer, profile);
-        symbolizer->search = usual;
+        symbolizer_run_under(symbolizer, profile, root);
     }
     return profile;
 }

@@ -192,7 +192,7 @@ static int compare_ids(const void *one, const void *other) {
 
 static bool is_dead(pid_t thread) {
     struct status_file status;
-    return !status_file_read(&status, thread) || strchr("ZX", *status_file_field(&status, "State"));
+    return !status_file_read_live(&status, thread);
 }
 
 static void note_stop(const struct pause *pause, struct round *round, struct paused_thread thread) {

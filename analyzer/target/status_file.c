@@ -34,6 +34,10 @@ uint64_t status_file_number(const struct status_file *file, const char *name) {
     return last;
 }
 
+bool status_file_read_live(struct status_file *file, pid_t thread) {
+    return status_file_read(file, thread) && !strchr("ZX", *status_file_field(file, "State"));
+}
+
 bool status_file_has_ended(const struct status_file *file) {
     return *status_file_field(file, "State") == 'Z' && status_file_number(file, "Threads") <= 1;
 }

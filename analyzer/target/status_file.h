@@ -21,6 +21,9 @@ uint64_t status_file_number(const struct status_file *file, const char *name);
 /* Returns the number that follows `label` in another such file of the kernel's. */
 uint64_t status_file_number_in(const char *path, const char *label, uint64_t otherwise);
 
+/* Reads the file of a thread, and returns false if that has ended or is a zombie. */
+bool status_file_read_live(struct status_file *file, pid_t thread);
+
 /* A zombie has ended, unless other threads of its process are still running. */
 bool status_file_has_ended(const struct status_file *file);
 
