@@ -11,16 +11,14 @@
 /* What no sample stands for is worth a warning from this share on, unless chance can explain it. */
 #define NOTABLE_SHARE 0.05
 #define SURE_DEVIATIONS 3
-/* If perf events count more than this many times the scheduler's figure, that must have gaps. */
-#define MOST_STOLEN 1.15
 
 static bool samples_kernel(const struct recording *recording) {
     return !recording->feed.events.attributes.exclude_kernel;
 }
 
-/* The scheduler's figures are the best, since perf events also count the time that a hypervisor
- * takes away. But they miss a process's time after our last look at it, unless its parent is ours
- * or is recorded too. */
+/* The scheduler's figures are the best, since perf events also count stolen time. But they miss a
+ * process's time after our last look at it, unless we or a recorded parent wait for it. That shows
+ * when the events have counted more than stolen time can explain. */
 static struct usage usage_of(const struct recording *recording, const struct usage *reported) {
     struct usage usage = {tasks_times(&recording->tasks), recording->tasks.voluntary,
                           recording->tasks.involuntary};
@@ -30,13 +28,12 @@ static struct usage usage_of(const struct recording *recording, const struct usa
     }
     bool is_counted = recording->method == METHOD_PERF && recording->plan.event == EVENT_CLOCK &&
                       !recording->plan.is_alone;
-    bool has_gaps =
-        (!reported && !tasks_find_process(&recording->tasks, recording->pid)) ||
-        (double)recording->counted > MOST_STOLEN * (double)(usage.times.user + usage.times.kernel);
-    if (is_counted && has_gaps) {
-        usage.times.kernel =
-            usage.times.kernel < recording->counted ? usage.times.kernel : recording->counted;
-        usage.times.user = recording->counted - usage.times.kernel;
+    uint64_t own =
+        recording->counted -
+        stolen_time_in(recording->counted, recording->machine_at_start, recording->machine_at_end);
+    if (is_counted && recording->tasks.has_lost_process &&
+        own > usage.times.user + usage.times.kernel + stat_file_tick()) {
+        usage.times.user = own - usage.times.kernel;
     }
     return usage;
 }

@@ -67,6 +67,7 @@ static void start_clock(struct recording *recording) {
         recording->begun +
         (recording->plan.event == EVENT_CLOCK ? recording_period(recording) / 2 : LONGEST_STEP);
     recording->begun_on_calendar = clock_calendar();
+    recording->machine_at_start = stolen_time_read();
 }
 
 bool recorder_open(struct recording *recording, const struct recording_plan *plan,
@@ -148,6 +149,7 @@ bool recorder_step(struct recording *recording, uint64_t duration, struct pollfd
 void recorder_stop(struct recording *recording) {
     struct feed *feed = &recording->feed;
     struct event_totals totals = events_stop(&feed->events);
+    recording->machine_at_end = stolen_time_read();
     feed_drain(feed);
     recording->counted = totals.count;
     /* A ring tells of a loss only with its next record, which may never come. */

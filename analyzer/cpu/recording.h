@@ -3,6 +3,7 @@
 #define HEAPPROF_CPU_RECORDING_H
 
 #include "cpu/feed.h"
+#include "cpu/stolen_time.h"
 #include "cpu/time_tally.h"
 
 #include <pthread.h>
@@ -44,6 +45,7 @@ struct recording {
     uint64_t last_look, next_look, next_search;
     unsigned short seed[3];
     uint64_t sampled, counted; /* events: those that the samples stand for, and all of them */
+    struct machine_times machine_at_start, machine_at_end;
     uint64_t period, shortest_period; /* for new threads */
     uint64_t stops, failed_stops, stopped_time;
 };

@@ -62,6 +62,7 @@ static void settle(struct tasks *tasks, struct task_process *process) {
     tasks->known.user += process->own.user + process->children.user;
     tasks->known.kernel += process->own.kernel + process->children.kernel;
     process->own = process->children = (struct cpu_times){0};
+    tasks->has_lost_process = true;
 }
 
 void tasks_remove(struct tasks *tasks, struct task *task) {
@@ -239,6 +240,7 @@ void tasks_start_times(struct tasks *tasks) {
     for (const struct task *task = tasks->threads; task; task = task->hh.next) {
         note_zombies(tasks, task);
     }
+    tasks->has_lost_process = false;
 }
 
 static uint64_t sum_of(uint64_t used, uint64_t reaped, uint64_t known) {

@@ -48,7 +48,8 @@ struct tasks {
     /* What the processes have used, what they were told of their children, and how much of that is
      * counted already or is from before. */
     struct cpu_times used, reaped, known;
-    struct keyed refused; /* processes that we may not read */
+    bool has_lost_process; /* whose time after the last reading only its parent may be told */
+    struct keyed refused;  /* processes that we may not read */
 };
 
 /* Adds the threads of these processes, of the known ones and of their descendants. Returns false,

@@ -12,6 +12,10 @@
 /* These are the numbers that proc(5) gives the fields. */
 enum { PARENT = 4, USER = 14, KERNEL, CHILDREN_USER, CHILDREN_KERNEL, START = 22, FIELDS };
 
+uint64_t stat_file_tick(void) {
+    return CLOCK_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
+}
+
 bool stat_file_read(struct stat_file *file, pid_t pid, pid_t thread) {
     char text[1024];
     const char *path = thread ? temp_format("/proc/%d/task/%d/stat", pid, thread)
@@ -24,7 +28,7 @@ bool stat_file_read(struct stat_file *file, pid_t pid, pid_t thread) {
     }
     *next = '\0';
     next += strlen(") R");
-    uint64_t tick = CLOCK_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
+    uint64_t tick = stat_file_tick();
     uint64_t times[FIELDS] = {0};
     for (int field = PARENT; field < FIELDS; field++) {
         times[field] = strtoull(next, &next, 10) * tick;

@@ -16,6 +16,8 @@ struct stat_file {
     uint64_t age;
 };
 
+/* Returns the unit to which /proc rounds times down. */
+uint64_t stat_file_tick(void);
 /* Reads that of one thread, or of the whole process if `thread` is 0. */
 bool stat_file_read(struct stat_file *file, pid_t pid, pid_t thread);
 

@@ -16,7 +16,8 @@ from support.hazard import in_namespaces
 from support.pprof import top
 from support.process import run_plain, started, wait_until
 from support.profile import Profile
-from support.timing import figures, filtered, sampling, share_of_whole_stacks, states_of, ways
+from support.timing import (figures, filtered, sampling, share_of_whole_stacks, states_of,
+                            stolen_time, ways)
 
 SITES = ["heavy", "light", "churn", "in_child"]
 
@@ -181,13 +182,25 @@ def test_a_process_whose_first_thread_has_ended_has_stacks(way):
         assert "be_spinning" in way.heapprof("threads", process.pid).stdout
 
 
+def check_total(total, truth, share, stolen_before):
+    """Time that no parent was told of is known only to within what was stolen meanwhile."""
+    assert (1 - share) * truth - (stolen_time() - stolen_before) < total < (1 + share) * truth
+
+
 @ways("unprivileged", "refused")
 def test_children_count_for_what_they_do_meanwhile_whoever_waits_for_them(way):
+    stolen = stolen_time()
     with started(*way.user, way.program(), "odd_children", preload=()) as process:
         read_until_ready(process)
         with sampling(way, process.pid) as summary:
             truth = figures(go_on(process))
-    assert summary["total"] == pytest.approx(truth["in_child"], rel=0.1)
+    check_total(summary["total"], truth["in_child"], 0.1, stolen)
+
+
+def test_children_that_nobody_waits_for_count_though_they_are_a_small_part(way):
+    stolen = stolen_time()
+    profile = way.record("--", way.program(), "unheard_children")
+    check_total(profile.total("cpu"), profile.truth["all"], 0.03, stolen)
 
 
 @ways("refused")

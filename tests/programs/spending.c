@@ -296,6 +296,24 @@ SCENARIO(odd_children) {
     pause_for_test();
 }
 
+/* Nobody is told the time of these children, which is a tenth of all. */
+SCENARIO(unheard_children) {
+    signal(SIGCHLD, SIG_IGN);
+    long *spent =
+        mmap(NULL, sizeof *spent, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    long start = own_time();
+    for (int i = 0; i < 8; i++) {
+        heavy(135 * MILLISECOND);
+        if (fork() == 0) {
+            in_child(15 * MILLISECOND);
+            *spent += own_time();
+            _exit(0);
+        }
+        wait(NULL);
+    }
+    report("all", own_time() - start + *spent);
+}
+
 /* Each argument is a library, which runs for a while and is then unloaded. */
 SCENARIO(plugins) {
     for (char **path = arguments; *path; path++) {

@@ -71,6 +71,12 @@ def sampling(way, pid):
         summary.update(json.loads(command.communicate()[0]))
 
 
+def stolen_time():
+    """What a hypervisor and interrupts have taken from all CPUs so far."""
+    ticks = Path("/proc/stat").read_text().split()[6:9]
+    return sum(map(int, ticks)) * 10**9 // os.sysconf("SC_CLK_TCK")
+
+
 def states_of(pid):
     return [path.read_text().rpartition(") ")[2][0]
             for path in Path(f"/proc/{pid}/task").glob("*/stat")]
