@@ -132,8 +132,8 @@ static void read_name(struct feed *feed, const struct name_record *named, bool i
 static void read_code(struct feed *feed, const struct code_record *code,
                       const struct record_stamp *stamp) {
     code_map_add(&task_for(feed, stamp)->process->map,
-                 &(struct code_pages){code->start, code->start + code->size, code->file_offset,
-                                      makedev(code->major, code->minor), code->inode, code->path});
+                 &(struct map_entry){code->start, code->start + code->size, code->file_offset,
+                                     makedev(code->major, code->minor), code->inode, code->path});
 }
 
 static void read_loss(struct feed *feed, const struct lost_record *lost) {

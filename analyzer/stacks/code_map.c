@@ -6,9 +6,7 @@
 #include "support/temp.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/sysmacros.h>
 
 #define DELETED " (deleted)"
 /* Reading a map again may take one part in this many of the time. */
@@ -77,7 +75,7 @@ static void insert(struct code_map *map, struct code_region region) {
     map->regions.count += count - (end - first);
 }
 
-static void add_pages(struct code_map *map, const struct code_pages *pages, uint64_t header) {
+static void add_pages(struct code_map *map, const struct map_entry *pages, uint64_t header) {
     bool is_vdso = strcmp(pages->path, CODE_VDSO) == 0;
     /* perf calls memory without a file "//anon". */
     bool is_file = pages->inode != 0 && *pages->path == '/' &&
@@ -93,22 +91,8 @@ static void add_pages(struct code_map *map, const struct code_pages *pages, uint
 }
 
 /* Most linkers lay a file out in memory as it is on disk. */
-void code_map_add(struct code_map *map, const struct code_pages *pages) {
+void code_map_add(struct code_map *map, const struct map_entry *pages) {
     add_pages(map, pages, pages->start - pages->file_offset);
-}
-
-/* A line has the range, the rights, the offset, the device, the inode and the path. */
-static bool parse_line(char *line, struct code_pages *pages) {
-    pages->start = strtoull(line, &line, 16);
-    pages->end = strtoull(line + 1, &line, 16);
-    bool is_code = line[3] == 'x';
-    pages->file_offset = strtoull(line + 5, &line, 16);
-    unsigned major = (unsigned)strtoul(line, &line, 16);
-    pages->device = makedev(major, (unsigned)strtoul(line + 1, &line, 16));
-    pages->inode = strtoull(line, &line, 10);
-    line[strcspn(line, "\n")] = '\0';
-    pages->path = line + strspn(line, " ");
-    return is_code;
 }
 
 static pid_t live_thread(const struct code_map *map) {
@@ -117,24 +101,21 @@ static pid_t live_thread(const struct code_map *map) {
 
 int code_map_read(struct code_map *map) {
     uint64_t begun = clock_monotonic();
-    FILE *maps = fopen(temp_format("/proc/%d/maps", live_thread(map)), "re");
-    if (!maps) {
+    struct map_file file;
+    if (!map_file_open(&file, temp_format("/proc/%d/maps", live_thread(map)))) {
         return errno;
     }
-    char *line = NULL;
-    struct code_pages first_page = {0};
+    struct map_entry first_page = {0};
     size_t count = 0;
-    for (size_t capacity = 0; getline(&line, &capacity, maps) > 0; count++) {
-        struct code_pages pages;
-        bool is_code = parse_line(line, &pages);
-        first_page = pages.file_offset == 0 && pages.inode != 0 ? pages : first_page;
+    for (; map_file_read_line(&file); count++) {
+        const struct map_entry *pages = &file.entry;
+        first_page = pages->file_offset == 0 && pages->inode != 0 ? *pages : first_page;
         map->regions.count = count == 0 ? 0 : map->regions.count;
-        if (is_code) {
-            add_pages(map, &pages, first_page.inode == pages.inode ? first_page.start : 0);
+        if (pages->is_executable) {
+            add_pages(map, pages, first_page.inode == pages->inode ? first_page.start : 0);
         }
     }
-    free(line);
-    fclose(maps);
+    map_file_close(&file);
     map->last_reading = begun;
     map->next_reading = begun + (clock_monotonic() - begun) * REST_FOR_EACH_READING;
     return count > 0 ? 0 : ESRCH;

@@ -3,19 +3,13 @@
 #define HEAPPROF_STACKS_CODE_MAP_H
 
 #include "stacks/code_file.h"
+#include "target/map_file.h"
 
 /* The files of any number of processes, each of which is read once. A file's module id is one more
  * than its index. A zeroed struct has none. */
 struct code_files {
     VECTOR(struct code_file *) all;
     struct keyed identities;
-};
-
-/* Pages that can be run, as the kernel reports them. */
-struct code_pages {
-    uint64_t start, end, file_offset;
-    uint64_t device, inode;
-    const char *path;
 };
 
 struct code_region {
@@ -43,7 +37,8 @@ int code_map_read(struct code_map *map);
 /* Does that if the map may be stale and is not fresh, since a library may have taken the place of
  * another. */
 void code_map_refresh(struct code_map *map);
-void code_map_add(struct code_map *map, const struct code_pages *pages);
+/* Adds pages that can be run. The entry's rights are not looked at. */
+void code_map_add(struct code_map *map, const struct map_entry *pages);
 void code_map_copy(struct code_map *map, const struct code_map *parent);
 /* Forgets all code, as an exec does. An empty map needs no freeing. */
 void code_map_clear(struct code_map *map);

@@ -8,6 +8,7 @@
 #include "support/error.h"
 #include "support/temp.h"
 #include "target/bypass.h"
+#include "target/map_file.h"
 #include "target/refusal.h"
 
 #include <dirent.h>
@@ -49,42 +50,34 @@ bool proc_is_library_path(const char *path) {
 }
 
 static bool read_map(struct library_mappings *mappings, pid_t own_pid) {
-    FILE *map = fopen(temp_format("%s/maps", mappings->directory), "re");
-    if (!map) {
+    struct map_file map;
+    if (!map_file_open(&map, temp_format("%s/maps", mappings->directory))) {
         return fail_with_errno(mappings->pid, errno);
     }
     /* The name must hold this pid, because a child may still have its parent's state file
      * mapped. */
     const char *own_prefix = temp_format(LEDGER_FILE_PREFIX "%d.", own_pid);
-    char *line = NULL;
-    size_t capacity = 0;
-    while (getline(&line, &capacity, map) > 0) {
-        line[strcspn(line, "\n")] = '\0';
-        const char *path = strchr(line, '/');
-        const char *name = path ? text_base_name(path) : "";
+    while (map_file_read_line(&map)) {
+        const struct map_entry *entry = &map.entry;
+        if (!entry->is_readable || !entry->is_writable || entry->is_executable) {
+            continue;
+        }
+        const char *name = *entry->path == '/' ? text_base_name(entry->path) : "";
         const char *supervisor = text_after_prefix(name, "memfd:" HANDOVER_LABEL);
-        char *end;
-        uint64_t start = strtoull(line, &end, 16);
-        uint64_t limit = strtoull(end + 1, &end, 16);
-        if (strncmp(end, " rw-s", 5) == 0 && text_after_prefix(name, own_prefix)) {
-            mappings->state_file = temp_format("%s/root%s", mappings->directory, path);
-        } else if (strncmp(end, " rw-s", 5) == 0 && supervisor) {
+        if (entry->is_shared && text_after_prefix(name, own_prefix)) {
+            mappings->state_file = temp_format("%s/root%s", mappings->directory, entry->path);
+        } else if (entry->is_shared && supervisor) {
             mappings->supervisor = (pid_t)strtol(supervisor, NULL, 10);
-            /* The inode comes after the device. A parent's memory, if it is still here, is older.
-             */
-            const char *device = strchr(end, ':');
-            uint64_t inode = strtoull(strchr(device, ' '), NULL, 10);
+            /* A parent's memory, if it is still here, is older. */
             mappings->shared_inode =
-                inode > mappings->shared_inode ? inode : mappings->shared_inode;
-        } else if (strncmp(end, " rw-p", 5) == 0 && proc_is_library_path(name) &&
-                   !mappings->data_start) {
+                entry->inode > mappings->shared_inode ? entry->inode : mappings->shared_inode;
+        } else if (!entry->is_shared && proc_is_library_path(name) && !mappings->data_start) {
             mappings->was_attached = is_attached_library(name);
-            mappings->data_start = start;
-            mappings->data_end = limit;
+            mappings->data_start = entry->start;
+            mappings->data_end = entry->end;
         }
     }
-    free(line);
-    fclose(map);
+    map_file_close(&map);
     return true;
 }
 

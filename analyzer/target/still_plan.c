@@ -3,12 +3,12 @@
 #include "base/text.h"
 #include "support/error.h"
 #include "support/temp.h"
+#include "target/map_file.h"
 #include "target/proc_ledger.h"
 #include "target/refusal.h"
 #include "target/residency.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -46,28 +46,15 @@ struct address_range still_plan_first_part(const struct still_plan *plan,
     return range;
 }
 
-static const char *after_field(const char *text) {
-    text += strcspn(text, " ");
-    return text + strspn(text, " ");
-}
-
-/* Returns false if the line is not the first of a region. */
-static bool add_region(struct still *still, const char *line) {
-    char *next;
-    struct region region = {.start = strtoull(line, &next, 16)};
-    if (*next != '-') {
-        return false;
-    }
-    region.end = strtoull(next + 1, &next, 16);
-    region.is_readable = next[1] == 'r';
-    region.is_writable = next[2] == 'w';
-    region.is_executable = next[3] == 'x';
-    region.is_shared = next[4] == 's';
-    const char *offset = after_field(next + 1);
-    region.file_offset = strtoull(offset, NULL, 16);
-    region.path = string_pool_add(&still->strings, after_field(after_field(after_field(offset))));
-    VECTOR_PUSH(still->regions, region);
-    return true;
+static void add_region(struct still *still, const struct map_entry *entry) {
+    VECTOR_PUSH(still->regions, {.start = entry->start,
+                                 .end = entry->end,
+                                 .file_offset = entry->file_offset,
+                                 .path = string_pool_add(&still->strings, entry->path),
+                                 .is_readable = entry->is_readable,
+                                 .is_writable = entry->is_writable,
+                                 .is_executable = entry->is_executable,
+                                 .is_shared = entry->is_shared});
 }
 
 static uint64_t bytes_after(const char *line, const char *label) {
@@ -138,31 +125,32 @@ static void plan_region(struct still_plan *plan, const struct region *region, co
                            strstr(flags, " uw") || strstr(flags, " ui");
 }
 
+/* The flags are a region's last line. */
+static void read_details(struct still_plan *plan, struct region *region, const char *line) {
+    if (text_after_prefix(line, "VmFlags:")) {
+        plan_region(plan, region, line);
+    } else {
+        read_usage(&region->usage, line);
+    }
+}
+
 bool still_plan_make(struct still_plan *plan, struct still *still, enum still_purpose purpose) {
     *plan = (struct still_plan){.purpose = purpose};
     still->page_size = (uint64_t)getpagesize();
     leave_out_ledger(plan, still);
-    FILE *map = fopen(temp_format("/proc/%d/smaps", still->pid), "re");
-    if (!map) {
+    struct map_file map;
+    if (!map_file_open(&map, temp_format("/proc/%d/smaps", still->pid))) {
         refusal_record(still->pid, errno);
         return false;
     }
-    char *line = NULL;
-    size_t capacity = 0;
-    while (getline(&line, &capacity, map) > 0) {
-        line[strcspn(line, "\n")] = '\0';
-        if (add_region(still, line) || plan->regions.count == still->regions.count) {
-            continue;
-        }
-        struct region *region = &still->regions.items[plan->regions.count];
-        if (text_after_prefix(line, "VmFlags:")) {
-            plan_region(plan, region, line);
-        } else {
-            read_usage(&region->usage, line);
+    while (map_file_read_line(&map)) {
+        if (map.is_entry) {
+            add_region(still, &map.entry);
+        } else if (plan->regions.count < still->regions.count) {
+            read_details(plan, &still->regions.items[plan->regions.count], map.line);
         }
     }
-    free(line);
-    fclose(map);
+    map_file_close(&map);
     return (plan->regions.count == still->regions.count ||
             FAIL("its memory map cannot be read.")) &&
            (purpose == STILL_FOR_MARKING || residency_read(still));
@@ -170,18 +158,14 @@ bool still_plan_make(struct still_plan *plan, struct still *still, enum still_pu
 
 bool still_plan_read_map(struct still *still) {
     still->page_size = (uint64_t)getpagesize();
-    FILE *map = fopen(temp_format("/proc/%d/maps", still->pid), "re");
-    if (!map) {
+    struct map_file map;
+    if (!map_file_open(&map, temp_format("/proc/%d/maps", still->pid))) {
         return false;
     }
-    char *line = NULL;
-    size_t capacity = 0;
-    while (getline(&line, &capacity, map) > 0) {
-        line[strcspn(line, "\n")] = '\0';
-        add_region(still, line);
+    while (map_file_read_line(&map)) {
+        add_region(still, &map.entry);
     }
-    free(line);
-    fclose(map);
+    map_file_close(&map);
     return true;
 }
 
