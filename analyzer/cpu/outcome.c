@@ -26,12 +26,11 @@ static struct usage usage_of(const struct recording *recording, const struct usa
         reported->times.user + reported->times.kernel >= usage.times.user + usage.times.kernel) {
         usage = *reported;
     }
-    bool is_counted = recording->method == METHOD_PERF && recording->plan.event == EVENT_CLOCK &&
-                      !recording->plan.is_alone;
+    /* The events' count includes descendants, whose samples may have been left out. */
+    uint64_t counted = recording->plan.is_alone ? recording->sampled : recording->counted;
     uint64_t own =
-        recording->counted -
-        stolen_time_in(recording->counted, recording->machine_at_start, recording->machine_at_end);
-    if (is_counted && recording->tasks.has_lost_process &&
+        counted - stolen_time_in(counted, recording->machine_at_start, recording->machine_at_end);
+    if (recording->plan.event == EVENT_CLOCK && recording->tasks.has_lost_process &&
         own > usage.times.user + usage.times.kernel + stat_file_tick()) {
         usage.times.user = own - usage.times.kernel;
     }

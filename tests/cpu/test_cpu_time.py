@@ -216,6 +216,17 @@ def test_threads_that_wait_long_for_a_cpu_are_not_left_stopped(way):
 
 
 @ways("refused")
+def test_a_woken_thread_that_waits_for_a_cpu_is_not_charged_to_its_sleep(way):
+    one_cpu = ["taskset", "-c", max(os.sched_getaffinity(0))]
+    with started(*one_cpu, way.program(), "spinners", 3, preload=()) as rivals:
+        read_until_ready(rivals)
+        profile = way.record("--", *one_cpu, "chrt", "--batch", 0, "./spending", "bursts", 300)
+    asleep = sum(row.values["cpu"] for row in profile.rows
+                 if "doze" in [frame.function for frame in row.frames])
+    assert asleep < 0.25 * profile.total("cpu")
+
+
+@ways("refused")
 def test_a_thread_that_lives_in_the_kernel_is_soon_left_alone(way):
     words = ["dd", "if=/dev/urandom", "of=/dev/null", "bs=4M", "count=30"]
     summary = way.record("--", *words).summary

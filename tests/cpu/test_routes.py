@@ -90,6 +90,16 @@ def test_pid_picks_one_process(way):
     assert shell.facts["processes"] == "1" and shell.total("cpu") < 5e7
 
 
+def test_a_picked_process_that_ends_between_two_looks_keeps_its_time(way):
+    script = f"PAUSE_AROUND=1 {way.program()} short_threads 1 80; cat"
+    with running(way, "sh", "-c", script) as server, ThreadPoolExecutor() as client:
+        path = f"/debug/pprof/profile?seconds=60&sampling=1000&pid={children_of(server.pid)[0]}"
+        response = client.submit(server.get, path)
+        wait_until(lambda: events_of(server) == 2 * os.cpu_count())
+        print("\n", file=server.process.stdin, flush=True)
+        assert server.read(response.result()).cum("cpu")["briefly"] > 5e7
+
+
 @pytest.mark.full
 def test_a_large_profile_is_made_to_fit_scrapers(way):
     with running(way, way.program(), "wanders") as server:

@@ -416,6 +416,13 @@ SCENARIO(naps) {
     }
 }
 
+SCENARIO(bursts) {
+    for (long i = 0; i < number_argument(0); i++) {
+        doze(MILLISECOND / 5);
+        heavy(MILLISECOND);
+    }
+}
+
 /* It runs a loop from memory without a file, and names it as a runtime does for perf. */
 SCENARIO(generated) {
 #ifdef __x86_64__
