@@ -24,7 +24,6 @@ struct plan {
 
 static bool read_plan(const struct request *request, struct plan *plan) {
     const char *pid = request->operands.items[0];
-    const char *duration = options_value(request, OPTION_FOR);
     const char *rate = options_value(request, OPTION_RATE);
     *plan = (struct plan){0,
                           UNTIL_STOPPED,
@@ -35,8 +34,8 @@ static bool read_plan(const struct request *request, struct plan *plan) {
     if (!proc_parse_pid(pid, &plan->pid)) {
         return FAIL("attach takes a process id, not '%s'", pid);
     }
-    if (duration && !quantity_parse_duration(duration, &plan->duration)) {
-        return FAIL("--for takes a time such as 30s or 5m, not '%s'", duration);
+    if (!options_duration(request, OPTION_FOR, &plan->duration)) {
+        return false;
     }
     if (rate && (!quantity_parse_size(rate, &plan->rate) || plan->rate == 0 ||
                  plan->rate > WEIGHT_LARGEST_RATE)) {

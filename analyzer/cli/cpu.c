@@ -31,7 +31,6 @@ struct plan {
 };
 
 static bool read_plan(const struct request *request, struct plan *plan) {
-    const char *duration = options_value(request, OPTION_FOR);
     const char *rate = options_value(request, OPTION_HZ);
     const char *name = options_value(request, OPTION_EVENT);
     const char *out = options_value(request, OPTION_OUTPUT);
@@ -48,13 +47,11 @@ static bool read_plan(const struct request *request, struct plan *plan) {
                            .may_hasten = !rate && event == EVENT_CLOCK, .may_stop = true},
                           UNTIL_STOPPED,
                           out ? out : USUAL_PATH};
-    if (duration && (!quantity_parse_duration(duration, &plan->duration) || plan->duration == 0)) {
-        return FAIL("--for takes a time such as 30s or 5m, not '%s'", duration);
-    }
     if (output_is_directory(plan->out)) {
         return FAIL("%s: is a directory. Name a file with -o.", plan->out);
     }
-    return pausing_check_options(request, plan->out, &(struct still_limits){0}) &&
+    return options_duration(request, OPTION_FOR, &plan->duration) &&
+           pausing_check_options(request, plan->out, &(struct still_limits){0}) &&
            options_limit(request, USUAL_ROWS, &plan->limit) &&
            inputs_debug_search(request, &plan->search);
 }

@@ -112,10 +112,11 @@ const struct verb VERB_DUMP = {
     .name = "dump",
     .operands = "PID|STATE",
     .summary = "the profile of a running process, or of one that was killed",
-    .details = "Reads a running process's profile with no signal and no pause. "
-               "Or recovers a dead one's from the state file, or a directory of them, "
-               "that HEAPPROF_STATE_DIR kept. "
-               "Without -o it writes heap.pb.gz and a numbered copy.",
+    .details =
+        "Reads a running process's profile with no signal and no pause. "
+        "Or recovers a dead one's from the state file, or a directory of them, "
+        "that HEAPPROF_STATE_DIR kept. "
+        "Without -o it writes heap.pb.gz and a numbered copy, and with -o - to standard output.",
     .example = "-o killed.pb.gz state/",
     .options = WITH(OUTPUT) | WITH_SYMBOLS,
     .fewest_operands = 1,

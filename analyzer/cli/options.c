@@ -12,7 +12,7 @@ static const struct {
     const char *value; /* NULL for a switch */
     const char *help;
 } OPTIONS[OPTION_COUNT] = {
-    [OPTION_OUTPUT] = {"o", "FILE", "where to write; - is standard output"},
+    [OPTION_OUTPUT] = {"o", "FILE", "the file to write"},
     [OPTION_FOR] = {"for", "TIME", "stop after this long, such as 30s"},
     [OPTION_HZ] = {"hz", "N", "samples a second of each thread, in place of 99"},
     [OPTION_WALL] = {"wall", NULL, "count the time that threads wait too"},
@@ -186,6 +186,12 @@ bool options_limit(const struct request *request, size_t usual, size_t *limit) {
     }
     *limit = count > 0 ? count : SIZE_MAX;
     return true;
+}
+
+bool options_duration(const struct request *request, enum option option, uint64_t *nanoseconds) {
+    const char *text = options_value(request, option);
+    return !text || (quantity_parse_duration(text, nanoseconds) && *nanoseconds > 0) ||
+           FAIL("--%s takes a time such as 200ms, 30s or 5m, not '%s'", OPTIONS[option].name, text);
 }
 
 bool options_period(const struct request *request, uint64_t *nanoseconds) {

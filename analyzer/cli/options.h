@@ -99,6 +99,8 @@ const char *options_name(enum option option);
 /* Sets `limit` from -n. Without -n it is `usual`, or no limit for JSON. A value of 0 means no
  * limit. */
 bool options_limit(const struct request *request, size_t usual, size_t *limit);
+/* Sets `nanoseconds` from an option that takes a time above 0, if that is given. */
+bool options_duration(const struct request *request, enum option option, uint64_t *nanoseconds);
 /* Sets `nanoseconds` from --every, if that is given. */
 bool options_period(const struct request *request, uint64_t *nanoseconds);
 

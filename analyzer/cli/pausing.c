@@ -1,18 +1,11 @@
 #include "cli/pausing.h"
 
-#include "base/quantity.h"
 #include "base/text.h"
 #include "cli/inputs.h"
 
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
-
-static bool read_longest_pause(const struct request *request, uint64_t *longest) {
-    const char *text = options_value(request, OPTION_MAX_PAUSE);
-    return !text || (quantity_parse_duration(text, longest) && *longest > 0) ||
-           FAIL("--max-pause takes a time such as 200ms or 2s, not '%s'", text);
-}
 
 static bool check_output(const struct request *request, const char *out) {
     const char *directory = temp_format("%.*s.", text_directory_length(out), out);
@@ -29,5 +22,5 @@ bool pausing_check_options(const struct request *request, const char *out,
     bool valid = inputs_read_options(&trial, request) && options_limit(request, 0, &limit);
     dataset_free(&trial);
     return valid && (!out || check_output(request, out)) &&
-           read_longest_pause(request, &limits->longest_pause);
+           options_duration(request, OPTION_MAX_PAUSE, &limits->longest_pause);
 }

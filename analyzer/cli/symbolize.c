@@ -65,10 +65,11 @@ const struct verb VERB_SYMBOLIZE = {
     .name = "symbolize",
     .operands = "[FILE]",
     .summary = "add source lines and inlined frames to a profile",
-    .details = "Adds source lines and inlined frames, so that the profile has them on any machine "
-               "and for go tool pprof -list. It works in place unless you give -o. "
-               "Debug information comes from the program, from split debug files, "
-               "or from the servers in DEBUGINFOD_URLS.",
+    .details =
+        "Adds source lines and inlined frames, so that the profile has them on any machine "
+        "and for go tool pprof -list. It works in place unless you give -o, where - is standard output. "
+        "Debug information comes from the program, from split debug files, "
+        "or from the servers in DEBUGINFOD_URLS.",
     .example = "--debug-dir build/ -o lines.pb.gz heap.pb.gz",
     .options = WITH(OUTPUT) | WITH(HEAP_ONLY) | WITH_SYMBOLS,
     .most_operands = 1,

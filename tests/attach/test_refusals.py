@@ -155,7 +155,8 @@ def test_a_function_that_has_no_room_for_a_hook(flag, cause):
 
 def test_bad_options_are_refused_before_the_pause():
     with waiting(*idle()) as process:
-        for words, cause in [(["--for", "soon"], "--for takes"), (["--rate", "0"], "--rate takes"),
+        for words, cause in [(["--for", "soon"], "--for takes"), (["--for", "0s"], "--for takes"),
+                             (["--rate", "0"], "--rate takes"),
                              (["-o", "no/such/file"], "cannot write"),
                              (["-o", "-"], "needs a file"), (["--http", "nowhere:x"], "nowhere")]:
             assert cause in refusal("attach", process.pid, *words)
