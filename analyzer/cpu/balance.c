@@ -20,31 +20,54 @@ double balance_add_rest(struct time_tally *tally, double total, double kernel, d
     return rest - kernel;
 }
 
-void balance_scale(struct time_tally *tally, double total, double most_in_kernel) {
-    double sum = time_tally_total(tally);
-    double in_kernel = 0;
+void balance_scale(struct time_tally *tally, double total) {
+    double factor = total / time_tally_total(tally);
     FOR_EACH (row, tally->rows) {
-        in_kernel += row->frames[0] == FRAME_KERNEL ? row->amount : 0;
+        row->amount *= factor;
     }
-    double kernel_total = sum > 0 ? fmin(total * in_kernel / sum, most_in_kernel) : 0;
+}
+
+static size_t pool_of(struct time_tally *tally, const struct tally_row *row) {
+    const struct tally_pool *pool = time_tally_pool(tally, row->labels.thread);
+    return (size_t)(pool - tally->pools.items);
+}
+
+struct stopped {
+    double user, kernel;
+};
+
+static double *part_of(struct stopped *pools, size_t pool, const struct tally_row *row) {
+    return row->frames[0] == FRAME_KERNEL ? &pools[pool].kernel : &pools[pool].user;
+}
+
+/* The looks measure next to nothing for short threads, so the stops may rightly say more. But a
+ * thread that has just been woken seems to be in the kernel until it gets a CPU. */
+static struct stopped factors_for(struct stopped found, struct cpu_times used) {
+    double sum = found.user + found.kernel;
+    double total = fmax(sum, (double)(used.user + used.kernel));
+    double kernel = sum > 0 ? fmin(total * found.kernel / sum, total - (double)used.user) : 0;
+    return (struct stopped){found.user > 0 ? (total - kernel) / found.user : 0,
+                            found.kernel > 0 ? kernel / found.kernel : 0};
+}
+
+void balance_stops(struct time_tally *tally) {
+    struct stopped *pools = NEW(struct stopped, tally->pools.count + tally->rows.count);
     FOR_EACH (row, tally->rows) {
-        if (row->amount > 0) {
-            row->amount *= row->frames[0] == FRAME_KERNEL
-                               ? kernel_total / in_kernel
-                               : (total - kernel_total) / (sum - in_kernel);
-        }
+        *part_of(pools, pool_of(tally, row), row) += row->amount;
     }
+    for (size_t i = 0; i < tally->pools.count; i++) {
+        pools[i] = factors_for(pools[i], tally->pools.items[i].used);
+    }
+    FOR_EACH (row, tally->rows) {
+        row->amount *= *part_of(pools, pool_of(tally, row), row);
+    }
+    free(pools);
 }
 
 struct share {
     double sampled, waiting;
     double running_factor, waiting_factor;
 };
-
-static struct share *share_of(struct time_tally *tally, struct share *shares,
-                              const struct tally_row *row) {
-    return &shares[time_tally_pool(tally, row->labels.thread) - tally->pools.items];
-}
 
 /* The looks say how long the threads of one name ran, and their samples say where. But they cannot
  * have run for less than their CPU time, which the looks may miss if it comes in short bursts. */
@@ -66,7 +89,7 @@ void balance_wall(struct time_tally *tally, bool has_kernel_samples, double peri
     size_t row_count = tally->rows.count;
     struct share *shares = NEW(struct share, tally->pools.count + row_count);
     FOR_EACH (row, tally->rows) {
-        struct share *share = share_of(tally, shares, row);
+        struct share *share = &shares[pool_of(tally, row)];
         *(row->labels.state == STATE_RUNNING ? &share->sampled : &share->waiting) += row->amount;
     }
     for (size_t i = 0; i < tally->pools.count; i++) {
@@ -74,7 +97,7 @@ void balance_wall(struct time_tally *tally, bool has_kernel_samples, double peri
     }
     for (size_t i = 0; i < row_count; i++) {
         struct tally_row *row = &tally->rows.items[i];
-        const struct share *share = share_of(tally, shares, row);
+        const struct share *share = &shares[pool_of(tally, row)];
         row->amount *=
             row->labels.state == STATE_RUNNING ? share->running_factor : share->waiting_factor;
     }

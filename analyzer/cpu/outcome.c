@@ -49,11 +49,12 @@ static double balance(struct recording *recording, const struct cpu_times *times
     if (recording->plan.kind != RECORD_EVENTS) {
         return 0;
     }
-    if (recording->method == METHOD_STOPS) {
-        /* A thread that has just been woken seems to be in the kernel until it gets a CPU. */
-        balance_scale(tally, total, (double)times->kernel);
-    } else if (is_clock && time_tally_total(tally) > total + 2 * period) {
-        balance_scale(tally, total, total);
+    bool is_by_stops = recording->method == METHOD_STOPS;
+    if (is_by_stops) {
+        balance_stops(tally);
+    }
+    if (is_clock && time_tally_total(tally) > total + (is_by_stops ? 0 : 2 * period)) {
+        balance_scale(tally, total);
     }
     double kernel = is_clock && !samples_kernel(recording) ? (double)times->kernel : 0;
     double rest = balance_add_rest(tally, total, kernel, period);
@@ -131,6 +132,20 @@ static void warn_of_survivors(struct profile *profile, const struct tasks *tasks
     }
 }
 
+/* Returns nothing where another warning gives the cause. */
+static const char *cause_of_unsampled(const struct recording *recording) {
+    if (recording->feed.dropped > 0 || recording->tasks.refused.count > 0 ||
+        recording->failed_stops > recording->stops) {
+        return "";
+    }
+    if (recording->method == METHOD_STOPS) {
+        return ". Stops miss most threads and processes that run for only a few milliseconds.";
+    }
+    return recording->tasks.threads_seen > 1
+               ? ". A thread's first sample comes only after a whole period, so short threads need a higher rate."
+               : "";
+}
+
 static void add_warnings(struct profile *profile, const struct recording *recording,
                          double unsampled) {
     if (recording->method == METHOD_STOPS) {
@@ -144,11 +159,7 @@ static void add_warnings(struct profile *profile, const struct recording *record
     }
     if (unsampled > 0) {
         time_profile_warn(profile, "%s is under [unsampled]%s", format_share(unsampled, 1),
-                          recording->feed.dropped == 0 && recording->tasks.refused.count == 0 &&
-                                  recording->tasks.threads_seen > 1
-                              ? ". A thread's first sample comes only after a whole period, so "
-                                "short threads need a higher rate."
-                              : "");
+                          cause_of_unsampled(recording));
     }
 }
 

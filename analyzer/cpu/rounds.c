@@ -128,7 +128,7 @@ static void look_at(struct round *round, struct task *task) {
     if (!tasks_look_at(&recording->tasks, task, &look)) {
         /* Its last samples may still be in a ring, so it stays for one more round. */
         if (task->has_ended || recording->method != METHOD_PERF) {
-            tasks_remove(&recording->tasks, task);
+            tasks_retire(&recording->tasks, task);
         } else {
             task->has_ended = true;
         }

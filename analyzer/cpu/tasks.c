@@ -80,6 +80,14 @@ void tasks_remove(struct tasks *tasks, struct task *task) {
     }
 }
 
+void tasks_retire(struct tasks *tasks, struct task *task) {
+    struct status_file status;
+    if (task->process->thread_count > 1 || !status_file_read(&status, task->process->map.pid) ||
+        status_file_has_ended(&status)) {
+        tasks_remove(tasks, task);
+    }
+}
+
 void tasks_free(struct tasks *tasks) {
     for (struct task *task = tasks->threads, *next; task; task = next) {
         next = task->hh.next;

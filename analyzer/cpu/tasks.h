@@ -69,6 +69,9 @@ struct task_process *tasks_find_process(const struct tasks *tasks, pid_t pid);
 struct task *tasks_add(struct tasks *tasks, pid_t pid, pid_t id);
 void tasks_rename(struct tasks *tasks, struct task *task, const char *name);
 void tasks_remove(struct tasks *tasks, struct task *task);
+/* Removes a thread that has ended, unless it is the last known one of a process that goes on. The
+ * next may not be listed yet, or may be changing its id in an exec. */
+void tasks_retire(struct tasks *tasks, struct task *task);
 void tasks_free(struct tasks *tasks);
 
 struct task_look {

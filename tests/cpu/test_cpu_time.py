@@ -113,6 +113,21 @@ def test_an_exec_from_another_thread_is_followed(way):
     assert {row.frames[0].module for row in profile.rows_of("heavy")} == {"other"}
 
 
+@ways("unprivileged", "refused")
+def test_a_process_outlives_its_known_threads_and_their_time_goes_to_no_other(way):
+    profile = way.record("--hz", 499, "--", way.program(), "relay")
+    assert profile.cum("cpu")["heavy"] == pytest.approx(profile.truth["heavy"], rel=0.4)
+
+
+@ways("refused")
+def test_the_time_of_processes_that_no_look_finds_is_not_given_to_others(way):
+    script = f"{way.program()} shares 300; for i in $(seq 1000); do /bin/true; done"
+    profile = way.record("--hz", 20, "--", "sh", "-c", script)
+    assert profile.cum("cpu")["take_turns"] < 5e8
+    assert profile.flat("cpu")["[unsampled]"] > 0.2 * profile.total("cpu")
+    assert "is under [unsampled]. Stops miss most threads and processes" in profile.summary
+
+
 def test_deep_stacks_are_cut_and_counted_and_signal_handlers_are_whole(way):
     profile = way.record("--", way.program(), "odd_stacks")
     stack = profile.stack("light")

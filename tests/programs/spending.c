@@ -338,6 +338,22 @@ SCENARIO(then_exec) {
     join_thread(start_thread(run_other_program, NULL));
 }
 
+static void *pass_on(void *unused) {
+    pthread_detach(pthread_self());
+    if (read_clock(CLOCK_PROCESS_CPUTIME_ID) < 300 * MILLISECOND) {
+        start_thread(pass_on, NULL);
+        return unused;
+    }
+    report("heavy", heavy(300 * MILLISECOND));
+    _exit(0);
+}
+
+/* Each thread starts the next and ends, so none that is listed is still there a moment later. */
+SCENARIO(relay) {
+    start_thread(pass_on, NULL);
+    pthread_exit(NULL);
+}
+
 SITE void read_zeros(void) {
     static char buffer[MIB];
     int zeros = open("/dev/zero", O_RDONLY);
