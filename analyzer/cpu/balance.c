@@ -12,12 +12,13 @@ static void add_measured(struct time_tally *tally, const char *thread, uint64_t 
     }
 }
 
-double balance_add_rest(struct time_tally *tally, double total, double kernel, double period) {
+struct balance_rest balance_add_rest(struct time_tally *tally, double total, double kernel,
+                                     double period) {
     double rest = fmax(total - time_tally_total(tally), 0);
     kernel = fmin(kernel, rest);
     add_measured(tally, EMPTY_STRING, FRAME_KERNEL, kernel, period);
     add_measured(tally, EMPTY_STRING, FRAME_UNSAMPLED, rest - kernel, period);
-    return rest - kernel;
+    return (struct balance_rest){rest - kernel, kernel, total};
 }
 
 void balance_scale(struct time_tally *tally, double total) {
@@ -70,22 +71,31 @@ struct share {
 };
 
 /* The looks say how long the threads of one name ran, and their samples say where. But they cannot
- * have run for less than their CPU time, which the looks may miss if it comes in short bursts. */
+ * have run for less than their CPU time, which the looks may miss if it comes in short bursts. No
+ * sample stands for the time after a thread's last one, which for a short thread is all its time.
+ */
 static struct share divide(struct time_tally *tally, const struct tally_pool *pool,
-                           struct share share, bool has_kernel_samples, double period) {
+                           struct share share, bool has_kernel_samples, double period,
+                           struct balance_rest *rest) {
     double used = (double)(pool->used.user + pool->used.kernel);
     double kernel_share = has_kernel_samples || used == 0 ? 0 : (double)pool->used.kernel / used;
     double running = fmax(pool->running, share.sampled + kernel_share * used);
     double user = running * (1 - kernel_share);
+    double explained = fmax(pool->before_samples * (1 - kernel_share), share.sampled);
+    double with_stacks = share.sampled > 0 ? fmin(explained, user) : 0;
     add_measured(tally, pool->thread, FRAME_KERNEL, running - user, period);
-    add_measured(tally, pool->thread, FRAME_UNSAMPLED, share.sampled > 0 ? 0 : user, period);
-    share.running_factor = share.sampled > 0 ? user / share.sampled : 0;
+    add_measured(tally, pool->thread, FRAME_UNSAMPLED, user - with_stacks, period);
+    rest->unsampled += user - with_stacks;
+    rest->kernel += running - user;
+    rest->total += running;
+    share.running_factor = share.sampled > 0 ? with_stacks / share.sampled : 0;
     share.waiting_factor =
         share.waiting > 0 ? fmax(1 - (running - pool->running) / share.waiting, 0) : 0;
     return share;
 }
 
-void balance_wall(struct time_tally *tally, bool has_kernel_samples, double period) {
+struct balance_rest balance_wall(struct time_tally *tally, bool has_kernel_samples, double period) {
+    struct balance_rest rest = {0};
     size_t row_count = tally->rows.count;
     struct share *shares = NEW(struct share, tally->pools.count + row_count);
     FOR_EACH (row, tally->rows) {
@@ -93,7 +103,8 @@ void balance_wall(struct time_tally *tally, bool has_kernel_samples, double peri
         *(row->labels.state == STATE_RUNNING ? &share->sampled : &share->waiting) += row->amount;
     }
     for (size_t i = 0; i < tally->pools.count; i++) {
-        shares[i] = divide(tally, &tally->pools.items[i], shares[i], has_kernel_samples, period);
+        shares[i] =
+            divide(tally, &tally->pools.items[i], shares[i], has_kernel_samples, period, &rest);
     }
     for (size_t i = 0; i < row_count; i++) {
         struct tally_row *row = &tally->rows.items[i];
@@ -102,4 +113,5 @@ void balance_wall(struct time_tally *tally, bool has_kernel_samples, double peri
             row->labels.state == STATE_RUNNING ? share->running_factor : share->waiting_factor;
     }
     free(shares);
+    return rest;
 }

@@ -37,18 +37,12 @@ static struct usage usage_of(const struct recording *recording, const struct usa
     return usage;
 }
 
-/* Returns how much no sample stands for, if that is worth a warning, and otherwise 0. */
-static double balance(struct recording *recording, const struct cpu_times *times) {
+static struct balance_rest balance_events(struct recording *recording,
+                                          const struct cpu_times *times) {
     struct time_tally *tally = &recording->tally;
     double period = (double)recording_period(recording);
     bool is_clock = recording->plan.event == EVENT_CLOCK;
     double total = (double)(is_clock ? times->user + times->kernel : recording->counted);
-    if (recording->plan.kind == RECORD_WALL) {
-        balance_wall(tally, samples_kernel(recording), period);
-    }
-    if (recording->plan.kind != RECORD_EVENTS) {
-        return 0;
-    }
     bool is_by_stops = recording->method == METHOD_STOPS;
     if (is_by_stops) {
         balance_stops(tally);
@@ -57,9 +51,21 @@ static double balance(struct recording *recording, const struct cpu_times *times
         balance_scale(tally, total);
     }
     double kernel = is_clock && !samples_kernel(recording) ? (double)times->kernel : 0;
-    double rest = balance_add_rest(tally, total, kernel, period);
-    double chance = 2 * period + SURE_DEVIATIONS * sqrt(kernel * period);
-    return rest > fmax(NOTABLE_SHARE * total, chance) ? rest / total : 0;
+    return balance_add_rest(tally, total, kernel, period);
+}
+
+/* Returns the share that no sample stands for, if that is worth a warning, and otherwise 0. */
+static double balance(struct recording *recording, const struct cpu_times *times) {
+    double period = (double)recording_period(recording);
+    struct balance_rest rest = {0};
+    if (recording->plan.kind == RECORD_EVENTS) {
+        rest = balance_events(recording, times);
+    } else if (recording->plan.kind == RECORD_WALL) {
+        rest = balance_wall(&recording->tally, samples_kernel(recording), period);
+    }
+    double chance = SURE_DEVIATIONS * (period + sqrt(rest.kernel * period));
+    return rest.unsampled > fmax(NOTABLE_SHARE * rest.total, chance) ? rest.unsampled / rest.total
+                                                                     : 0;
 }
 
 static struct time_profile_form form_of(const struct recording *recording) {
@@ -158,7 +164,8 @@ static void add_warnings(struct profile *profile, const struct recording *record
                           recording->feed.dropped);
     }
     if (unsampled > 0) {
-        time_profile_warn(profile, "%s is under [unsampled]%s", format_share(unsampled, 1),
+        time_profile_warn(profile, "%s%s is under [unsampled]%s", format_share(unsampled, 1),
+                          recording->plan.kind == RECORD_WALL ? " of the running time" : "",
                           cause_of_unsampled(recording));
     }
 }

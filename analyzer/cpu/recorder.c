@@ -24,6 +24,11 @@ static void take_sample(void *context, const struct feed_sample *sample) {
                                sample->is_in_kernel ? FRAME_KERNEL : 0, sample->walk);
     time_tally_count(&recording->tally, row, (double)sample->period);
     recording->sampled += sample->period;
+    if (sample->task->owed > 0) {
+        time_tally_pool(&recording->tally, sample->task->name)->before_samples +=
+            sample->task->owed;
+        sample->task->owed = 0;
+    }
 }
 
 static void set_method(struct recording *recording, enum recording_method method) {

@@ -63,8 +63,7 @@ static void take_stop(void *context, const struct glimpse_stop *stop) {
 
 static void plan_stop(struct round *round, struct task *task) {
     struct recording *recording = round->recording;
-    task->owed +=
-        recording->plan.kind == RECORD_WALL ? round->elapsed : time_on_cpu(task, round->elapsed);
+    task->owed += recording->plan.kind == RECORD_EVENTS ? time_on_cpu(task, round->elapsed) : 0;
     if (task->usage.times.kernel > MOSTLY_IN_KERNEL * task->usage.times.user) {
         count_owed(recording, task,
                    time_tally_row_of_marker(&recording->tally, (struct tally_labels){task->name},
@@ -143,6 +142,7 @@ static void look_at(struct round *round, struct task *task) {
                           : sample_waiting(round, task, look.is_running);
     struct tally_pool *pool = time_tally_pool(&recording->tally, task->name);
     pool->running += is_running ? round->elapsed : 0;
+    task->owed += is_running && recording->plan.kind == RECORD_WALL ? round->elapsed : 0;
     pool->used.user += look.used.user;
     pool->used.kernel += look.used.kernel;
     if (is_running && recording->method == METHOD_STOPS) {

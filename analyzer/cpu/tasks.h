@@ -28,7 +28,7 @@ struct task {
     const char *name;   /* in the pool of the tasks */
     struct usage usage; /* at the last look */
     bool has_ended;
-    double owed;             /* running time that its next stop will stand for */
+    double owed;             /* running time that its next sample will stand for */
     size_t origin;           /* one more than the index of the event origin that samples it, or 0 */
     size_t row;              /* one more than the row of the tally in which it still waits, or 0 */
     uint64_t ran, was_ready; /* the scheduler's figures when it was last seen running */

@@ -23,7 +23,8 @@ struct tally_row {
 /* What the looks at all threads of one name have found. */
 struct tally_pool {
     const char *thread;
-    double running; /* or ready to run, in nanoseconds on the clock */
+    double running;        /* or ready to run, in nanoseconds on the clock */
+    double before_samples; /* the part of that after which the same thread had a perf sample */
     struct cpu_times used;
 };
 

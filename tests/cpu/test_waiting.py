@@ -48,6 +48,15 @@ def test_wall_time_is_within_its_intervals_and_adds_up_to_the_clock(way):
         STATES.values())
 
 
+@ways("unprivileged", "refused")
+def test_the_running_time_of_short_threads_does_not_go_to_their_namesakes(way):
+    script = f"{way.program()} bursts 100; ./spending short_threads 1000 1"
+    profile = way.record("--wall", "--hz", 99, "--", "sh", "-c", script)
+    running = sum(row.values["wall"] for row in profile.rows if row.labels["state"] == "running")
+    assert profile.cum("wall")["heavy"] < 0.6 * running
+    assert way.is_refused or "of the running time is under [unsampled]. A thr" in profile.summary
+
+
 def test_context_switches_are_counted(way):
     profile = way.record("--wall", "--", way.program(), "naps", 500)
     assert 450 <= int(profile.facts["voluntary_switches"]) < 560
