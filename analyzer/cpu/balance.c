@@ -72,8 +72,7 @@ struct share {
 
 /* The looks say how long the threads of one name ran, and their samples say where. But they cannot
  * have run for less than their CPU time, which the looks may miss if it comes in short bursts. No
- * sample stands for the time after a thread's last one, which for a short thread is all its time.
- */
+ * sample stands for the time after a thread's last one, or for a thread that has none. */
 static struct share divide(struct time_tally *tally, const struct tally_pool *pool,
                            struct share share, bool has_kernel_samples, double period,
                            struct balance_rest *rest) {

@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The CPUs that ran our threads may have lost this many times the machine's average. */
-#define UNEVENNESS 2
+/* Time is stolen in bursts, so our threads may have lost this many times the machine's average. */
+#define UNEVENNESS 4
 
 /* These are the columns of the first line, as proc(5) gives them. */
 enum { USER, NICE, KERNEL, IDLE, IO_WAIT, INTERRUPTS, SOFT_INTERRUPTS, STEAL, COLUMNS };
