@@ -33,7 +33,9 @@ def check_blamed(python, kind, text):
 def test_a_growing_dict(python):
     printed = check_blamed(python, "dicts", "kept[key] =")
     assert re.search(r"remember  leaky.py:\d+\n +dicts  leaky.py:\d+\n +<module> ", printed)
-    assert "_PyEval" not in printed
+    # The list at the end may have the interpreter's own start, where there is no line to blame.
+    findings, _ = printed.split("Still live when the process exited")
+    assert "_PyEval" not in findings
 
 
 @each_python
