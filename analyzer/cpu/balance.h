@@ -17,7 +17,7 @@ struct balance_rest balance_add_rest(struct time_tally *tally, double total, dou
 void balance_scale(struct time_tally *tally, double total);
 /* Fits the rows of each thread name to the CPU time that the looks have measured for that name. So
  * they get none of the time of threads that no look has found. */
-void balance_stops(struct time_tally *tally);
+void balance_stops(struct time_tally *tally, double total);
 /* Turns the CPU time of the running rows into time on the clock. The result is of those rows. */
 struct balance_rest balance_wall(struct time_tally *tally, bool has_kernel_samples, double period);
 

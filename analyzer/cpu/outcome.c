@@ -45,7 +45,7 @@ static struct balance_rest balance_events(struct recording *recording,
     double total = (double)(is_clock ? times->user + times->kernel : recording->counted);
     bool is_by_stops = recording->method == METHOD_STOPS;
     if (is_by_stops) {
-        balance_stops(tally);
+        balance_stops(tally, total);
     }
     if (is_clock && time_tally_total(tally) > total + (is_by_stops ? 0 : 2 * period)) {
         balance_scale(tally, total);

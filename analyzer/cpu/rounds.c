@@ -31,6 +31,10 @@ static double time_on_cpu(struct task *task, double elapsed) {
     bool is_new = task->ran == 0;
     uint64_t ran = strtoull(next, &next, 10) - task->ran;
     uint64_t was_ready = strtoull(next, &next, 10) - task->was_ready;
+    bool awaits_first_turn = *text && strtoull(next, NULL, 10) == 0;
+    if (awaits_first_turn) {
+        return 0;
+    }
     task->ran += ran;
     task->was_ready += was_ready;
     double time = (int64_t)ran > 0 ? elapsed * (double)ran / (double)(ran + was_ready) : elapsed;
@@ -64,6 +68,9 @@ static void take_stop(void *context, const struct glimpse_stop *stop) {
 static void plan_stop(struct round *round, struct task *task) {
     struct recording *recording = round->recording;
     task->owed += recording->plan.kind == RECORD_EVENTS ? time_on_cpu(task, round->elapsed) : 0;
+    if (task->owed == 0) {
+        return;
+    }
     if (task->usage.times.kernel > MOSTLY_IN_KERNEL * task->usage.times.user) {
         count_owed(recording, task,
                    time_tally_row_of_marker(&recording->tally, (struct tally_labels){task->name},
@@ -121,17 +128,25 @@ static bool sample_waiting(const struct round *round, struct task *task, bool wa
     return glimpse == GLIMPSE_RUNNING || (glimpse == GLIMPSE_FAILED && was_running);
 }
 
-static void look_at(struct round *round, struct task *task) {
+/* Its last samples may still be in a ring, so it stays for one more round. */
+static void note_end(struct recording *recording, struct task *task) {
+    if (task->has_ended || recording->method != METHOD_PERF) {
+        tasks_retire(&recording->tasks, task);
+    } else {
+        task->has_ended = true;
+    }
+}
+
+/* Returns false if the thread has ended. */
+static bool look_at(struct round *round, struct task *task) {
     struct recording *recording = round->recording;
     struct task_look look;
     if (!tasks_look_at(&recording->tasks, task, &look)) {
-        /* Its last samples may still be in a ring, so it stays for one more round. */
-        if (task->has_ended || recording->method != METHOD_PERF) {
-            tasks_retire(&recording->tasks, task);
-        } else {
-            task->has_ended = true;
-        }
-        return;
+        return false;
+    }
+    /* The search for new processes comes seldom on a machine that has many. */
+    if (look.has_run && recording->method != METHOD_PERF && !recording->plan.is_alone) {
+        tasks_discover_children(&recording->tasks, task);
     }
     /* The kernel reports an end, and drops the events, when a thread starts a setuid program. */
     if (task->has_ended) {
@@ -148,6 +163,7 @@ static void look_at(struct round *round, struct task *task) {
     if (is_running && recording->method == METHOD_STOPS) {
         plan_stop(round, task);
     }
+    return true;
 }
 
 /* Returns the CPU time that it took. */
@@ -155,8 +171,11 @@ static uint64_t look_at_all(struct round *round) {
     uint64_t begun = clock_read(CLOCK_THREAD_CPUTIME_ID);
     tasks_read_times(&round->recording->tasks);
     for (struct task *task = round->recording->tasks.threads, *next; task; task = next) {
+        bool is_alive = look_at(round, task);
         next = task->hh.next;
-        look_at(round, task);
+        if (!is_alive) {
+            note_end(round->recording, task);
+        }
     }
     return clock_read(CLOCK_THREAD_CPUTIME_ID) - begun;
 }

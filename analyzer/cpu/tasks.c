@@ -1,7 +1,6 @@
 #include "cpu/tasks.h"
 
 #include "base/clock.h"
-#include "base/system.h"
 #include "support/error.h"
 #include "support/temp.h"
 #include "target/refusal.h"
@@ -146,6 +145,17 @@ bool tasks_may_read(struct tasks *tasks, pid_t pid) {
     return error == 0;
 }
 
+void tasks_discover_children(struct tasks *tasks, const struct task *task) {
+    pid_vector children = proc_children(task->process->map.pid, task->id);
+    FOR_EACH (child, children) {
+        if (*child != getpid() && !tasks_find_process(tasks, *child) &&
+            tasks_may_read(tasks, *child)) {
+            add_threads_of(tasks, *child);
+        }
+    }
+    free(children.items);
+}
+
 bool tasks_discover(struct tasks *tasks, const pid_vector *roots) {
     pid_vector pids = known_processes(tasks);
     FOR_EACH (root, *roots) {
@@ -230,16 +240,14 @@ void tasks_read_times(struct tasks *tasks) {
 
 /* A child that has ended before we began may be waited for later. */
 static void note_zombies(struct tasks *tasks, const struct task *task) {
-    char text[4096] = "";
-    system_read_text(temp_format("/proc/%d/task/%d/children", task->process->map.pid, task->id),
-                     text, sizeof text);
-    pid_t child;
-    for (char *next = text; (child = (pid_t)strtol(next, &next, 10)) > 0;) {
+    pid_vector children = proc_children(task->process->map.pid, task->id);
+    FOR_EACH (child, children) {
         struct stat_file facts;
-        if (!tasks_find_process(tasks, child) && stat_file_read(&facts, child, 0)) {
+        if (!tasks_find_process(tasks, *child) && stat_file_read(&facts, *child, 0)) {
             settle(tasks, &(struct task_process){.own = facts.own, .children = facts.children});
         }
     }
+    free(children.items);
 }
 
 void tasks_start_times(struct tasks *tasks) {

@@ -55,8 +55,10 @@ struct tasks {
 /* Adds the threads of these processes, of the known ones and of their descendants. Returns false,
  * with an error, if there is none that we may read, or the only root is not one. */
 bool tasks_discover(struct tasks *tasks, const pid_vector *roots);
-/* Adds only the new threads of the known processes, which is much quicker. */
+/* These are much quicker. They add only the new threads of the known processes, and only the new
+ * children of one thread. */
 void tasks_discover_threads(struct tasks *tasks);
+void tasks_discover_children(struct tasks *tasks, const struct task *task);
 
 /* Returns whether we may read the process, and counts it among the refused if we may not. */
 bool tasks_may_read(struct tasks *tasks, pid_t pid);

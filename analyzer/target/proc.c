@@ -1,6 +1,7 @@
 #include "target/proc.h"
 
 #include "base/quantity.h"
+#include "base/system.h"
 #include "support/temp.h"
 #include "target/status_file.h"
 
@@ -115,6 +116,18 @@ pid_vector proc_find_by_own_pid(pid_t own_pid) {
     }
     free(all.items);
     return pids;
+}
+
+pid_vector proc_children(pid_t pid, pid_t thread) {
+    pid_vector children = {0};
+    char text[8192] = "";
+    system_read_text(temp_format("/proc/%d/task/%d/children", pid, thread), text, sizeof text);
+    /* Each id ends in a space, unless it has been cut off. */
+    pid_t child;
+    for (char *next = text; (child = (pid_t)strtol(next, &next, 10)) > 0 && *next == ' ';) {
+        VECTOR_PUSH(children, child);
+    }
+    return children;
 }
 
 pid_vector proc_threads(pid_t pid) {

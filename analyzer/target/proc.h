@@ -24,6 +24,9 @@ typedef VECTOR(pid_t) pid_vector;
 
 /* Adds the descendants of the processes that are in `pids`. */
 void proc_add_descendants(pid_vector *pids);
+/* Returns the children of one thread, zombies too. That is much quicker than a search, but has only
+ * the first thousand or so, and none on some kernels. */
+pid_vector proc_children(pid_t pid, pid_t thread);
 
 /* The caller frees the items. */
 pid_vector proc_threads(pid_t pid);

@@ -124,8 +124,29 @@ def test_the_time_of_processes_that_no_look_finds_is_not_given_to_others(way):
     script = f"{way.program()} shares 300; for i in $(seq 1000); do /bin/true; done"
     profile = way.record("--hz", 20, "--", "sh", "-c", script)
     assert profile.cum("cpu")["take_turns"] < 5e8
-    assert profile.flat("cpu")["[unsampled]"] > 0.2 * profile.total("cpu")
-    assert "is under [unsampled]. Stops miss most threads and processes" in profile.summary
+    missed = way.record("--hz", 20, "--", way.program(), "relay")
+    assert "is under [unsampled]. Stops miss most threads and processes" in missed.summary
+
+
+@ways("refused")
+def test_children_that_wait_for_a_cpu_take_no_time_from_others(way):
+    one_cpu = ["taskset", "-c", max(os.sched_getaffinity(0))]
+    script = f"{way.program()} shares 300; for i in $(seq 400); do /bin/true; done"
+    with started(*one_cpu, "./spending", "spinners", 2, preload=()) as rivals:
+        read_until_ready(rivals)
+        profile = way.record("--", *one_cpu, "chrt", "--batch", 0, "sh", "-c", script)
+    assert 2.7e8 < profile.cum("cpu")["take_turns"] < 5.5e8
+
+
+@ways("refused")
+def test_new_processes_are_found_soon_however_many_the_machine_has(way):
+    crowd = "for i in $(seq 600); do sleep 60 & done; echo ready; read line; pkill -P $$"
+    script = f"for i in $(seq 12); do {way.program()} short_threads 1 60; done"
+    with started("sh", "-c", crowd, preload=()) as others:
+        read_until_ready(others)
+        profile = way.record("--", "sh", "-c", script)
+        others.communicate("\n")
+    assert int(profile.facts["processes"]) >= 11
 
 
 def test_deep_stacks_are_cut_and_counted_and_signal_handlers_are_whole(way):
