@@ -38,7 +38,8 @@ static double time_on_cpu(struct task *task, double elapsed) {
     task->ran += ran;
     task->was_ready += was_ready;
     double time = (int64_t)ran > 0 ? elapsed * (double)ran / (double)(ran + was_ready) : elapsed;
-    return is_new && (double)ran > time ? (double)ran : time;
+    /* A wait for a CPU is told only once it is over, so the share can seem larger than it was. */
+    return (int64_t)ran > 0 && (is_new || (double)ran < time) ? (double)ran : time;
 }
 
 void rounds_take_baseline(struct recording *recording) {

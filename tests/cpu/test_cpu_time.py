@@ -129,13 +129,14 @@ def test_the_time_of_processes_that_no_look_finds_is_not_given_to_others(way):
 
 
 @ways("refused")
-def test_children_that_wait_for_a_cpu_take_no_time_from_others(way):
-    one_cpu = ["taskset", "-c", max(os.sched_getaffinity(0))]
-    script = f"{way.program()} shares 300; for i in $(seq 400); do /bin/true; done"
-    with started(*one_cpu, "./spending", "spinners", 2, preload=()) as rivals:
-        read_until_ready(rivals)
-        profile = way.record("--", *one_cpu, "chrt", "--batch", 0, "sh", "-c", script)
-    assert 2.7e8 < profile.cum("cpu")["take_turns"] < 5.5e8
+def test_waiting_for_a_cpu_takes_no_time_from_others(way):
+    """The rivals are in the same session, because the scheduler shares a CPU out by sessions."""
+    one_cpu = f"taskset -c {max(os.sched_getaffinity(0))}"
+    rivals = f'{one_cpu} {way.program()} spinners 4 exit & "$@"; kill $!'
+    script = "./spending shares 300; for i in $(seq 300); do /bin/true; done"
+    run_plain("sh", "-c", rivals, "sh", *way.command, "cpu", "--", *one_cpu.split(), "sh", "-c",
+              script)
+    assert Profile("cpu.pb.gz").cum("cpu")["take_turns"] == pytest.approx(3.15e8, rel=0.15)
 
 
 @ways("refused")
