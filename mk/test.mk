@@ -8,6 +8,8 @@ UNIT_SUBJECTS := $(wildcard preload/base/*.c preload/ledger/*.c preload/profile/
 	preload/sample/weight.c preload/unwind/rule_cache.c
 SANITIZE_address := -fsanitize=address,undefined -fno-sanitize-recover=all
 SANITIZE_thread := -fsanitize=thread
+UNIT_SUPPORT_thread := $(BUILD)/thread/tests/unit/visible_mappings.o
+UNIT_LINK_thread := -Wl,--wrap=syscall
 # This is the only sanitizer that works under an emulator.
 SANITIZE_undefined := -fsanitize=undefined -fno-sanitize-recover=all
 SANITIZERS := address thread
@@ -18,8 +20,8 @@ $(BUILD)/$(1)/%.o: %.c | $(PROTO_H)
 	$(CC) $(LANGUAGE) $(ASSERTIONS) -O1 -g $(SANITIZE_$(1)) -MMD -MP -c -o $$@ $$<
 
 $(BUILD)/$(1)/test_%: $(BUILD)/$(1)/tests/unit/test_%.o $(UNIT_SUBJECTS:%.c=$(BUILD)/$(1)/%.o) \
-		$(PROTO_C:.c=.o)
-	$(CC) $(SANITIZE_$(1)) $(LDFLAGS) -o $$@ $$^ -lcmocka -lprotobuf-c -lz -lm
+		$(UNIT_SUPPORT_$(1)) $(PROTO_C:.c=.o)
+	$(CC) $(SANITIZE_$(1)) $(LDFLAGS) $(UNIT_LINK_$(1)) -o $$@ $$^ -lcmocka -lprotobuf-c -lz -lm
 
 UNIT_PROGRAMS += $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/$(1)/%)
 -include $(patsubst %.c,$(BUILD)/$(1)/%.d,$(UNIT_SUBJECTS) $(UNIT_SOURCES))

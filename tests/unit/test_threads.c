@@ -1,10 +1,13 @@
 /* The lock-free tables under many threads at once. */
+#include "base/system.h"
 #include "profile/snapshot.h"
 #include "sample_ledger.h"
 #include "unit.h"
 #include "unwind/rule_cache.h"
 
 #include <pthread.h>
+#include <sched.h>
+#include <string.h>
 
 enum { WRITERS = 6, OPERATIONS = 40000, SLOTS = 20000, STACKS = 3000 };
 
@@ -164,11 +167,48 @@ TEST(the_rule_cache_grows_and_never_gives_a_wrong_rule) {
     }
 }
 
+/* Relaxed, so that only the kernel orders one thread's use of an address and the next one's. */
+static _Atomic int turn;
+
+static void await_turn(int wanted) {
+    while (atomic_load_explicit(&turn, memory_order_relaxed) != wanted) {
+        sched_yield();
+    }
+}
+
+static void *use_a_mapping(void *size) {
+    char *memory = system_map((size_t)size);
+    atomic_store_explicit(&turn, 1, memory_order_relaxed);
+    await_turn(2);
+    memset(memory, 1, (size_t)size);
+    system_unmap(memory, (size_t)size);
+    atomic_store_explicit(&turn, 3, memory_order_relaxed);
+    return NULL;
+}
+
+/* This happens when two threads grow a table at once. Our second mapping takes the first one's
+ * place in the list of own ranges, so we never read what the other thread wrote there. */
+TEST(an_address_that_another_thread_has_unmapped_is_new_memory) {
+    const size_t size = 1 << 18;
+    void *first = system_map(1);
+    pthread_t thread;
+    assert_int_equal(pthread_create(&thread, NULL, use_a_mapping, (void *)size), 0);
+    await_turn(1);
+    system_unmap(first, 1);
+    atomic_store_explicit(&turn, 2, memory_order_relaxed);
+    await_turn(3);
+    char *second = system_map(size);
+    assert_int_equal(second[size / 2], 0);
+    system_unmap(second, size);
+    pthread_join(thread, NULL);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(writers_and_a_reader_lose_nothing),
         cmocka_unit_test(a_reader_never_sees_a_free_before_its_allocation),
         cmocka_unit_test(the_rule_cache_grows_and_never_gives_a_wrong_rule),
+        cmocka_unit_test(an_address_that_another_thread_has_unmapped_is_new_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
