@@ -33,20 +33,22 @@ static size_t pool_of(struct time_tally *tally, const struct tally_row *row) {
     return (size_t)(pool - tally->pools.items);
 }
 
-struct stopped {
+/* An amount or a factor for each of the two places where a stop can find a thread. */
+struct by_mode {
     double user, kernel;
 };
 
-static double *part_of(struct stopped *pools, size_t pool, const struct tally_row *row) {
-    return row->frames[0] == FRAME_KERNEL ? &pools[pool].kernel : &pools[pool].user;
+/* What the stops have found for the threads of one name, and what makes that fit their CPU time. */
+struct stopped {
+    struct by_mode found, factors;
+};
+
+static double *mode_of(struct by_mode *values, const struct tally_row *row) {
+    return row->frames[0] == FRAME_KERNEL ? &values->kernel : &values->user;
 }
 
-static double sum_of(struct cpu_times times) {
-    return (double)(times.user + times.kernel);
-}
-
-static double excess_of(struct stopped found, struct cpu_times used) {
-    return fmax(found.user + found.kernel - sum_of(used), 0);
+static double excess_of(struct by_mode found, struct cpu_times used) {
+    return fmax(found.user + found.kernel - (double)cpu_times_sum(used), 0);
 }
 
 /* The looks measure next to nothing for short threads, so the stops may rightly say more. Returns
@@ -55,32 +57,32 @@ static double share_with_room(const struct time_tally *tally, const struct stopp
                               double total) {
     double excess = 0;
     for (size_t i = 0; i < tally->pools.count; i++) {
-        excess += excess_of(pools[i], tally->pools.items[i].used);
-        total -= sum_of(tally->pools.items[i].used);
+        excess += excess_of(pools[i].found, tally->pools.items[i].used);
+        total -= (double)cpu_times_sum(tally->pools.items[i].used);
     }
     return total <= 0 ? 0 : total < excess ? total / excess : 1;
 }
 
 /* A thread that has just been woken seems to be in the kernel until it gets a CPU. */
-static struct stopped factors_for(struct stopped found, struct cpu_times used, double share) {
+static struct by_mode factors_for(struct by_mode found, struct cpu_times used, double share) {
     double sum = found.user + found.kernel;
-    double total = sum_of(used) + share * excess_of(found, used);
+    double total = (double)cpu_times_sum(used) + share * excess_of(found, used);
     double kernel = sum > 0 ? fmin(total * found.kernel / sum, total - (double)used.user) : 0;
-    return (struct stopped){found.user > 0 ? (total - kernel) / found.user : 0,
+    return (struct by_mode){found.user > 0 ? (total - kernel) / found.user : 0,
                             found.kernel > 0 ? kernel / found.kernel : 0};
 }
 
 void balance_stops(struct time_tally *tally, double total) {
     struct stopped *pools = NEW(struct stopped, tally->pools.count + tally->rows.count);
     FOR_EACH (row, tally->rows) {
-        *part_of(pools, pool_of(tally, row), row) += row->amount;
+        *mode_of(&pools[pool_of(tally, row)].found, row) += row->amount;
     }
     double share = share_with_room(tally, pools, total);
     for (size_t i = 0; i < tally->pools.count; i++) {
-        pools[i] = factors_for(pools[i], tally->pools.items[i].used, share);
+        pools[i].factors = factors_for(pools[i].found, tally->pools.items[i].used, share);
     }
     FOR_EACH (row, tally->rows) {
-        row->amount *= *part_of(pools, pool_of(tally, row), row);
+        row->amount *= *mode_of(&pools[pool_of(tally, row)].factors, row);
     }
     free(pools);
 }
@@ -96,7 +98,7 @@ struct share {
 static struct share divide(struct time_tally *tally, const struct tally_pool *pool,
                            struct share share, bool has_kernel_samples, double period,
                            struct balance_rest *rest) {
-    double used = sum_of(pool->used);
+    double used = (double)cpu_times_sum(pool->used);
     double kernel_share = has_kernel_samples || used == 0 ? 0 : (double)pool->used.kernel / used;
     double running = fmax(pool->running, share.sampled + kernel_share * used);
     double user = running * (1 - kernel_share);

@@ -1,16 +1,12 @@
 #include "cpu/event_refusal.h"
 
 #include "cpu/rings.h"
+#include "cpu/seccomp_probe.h"
 #include "support/error.h"
 #include "target/status_file.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #define FILTER_REFUSES                                                                             \
     "a seccomp filter refuses perf events. In Docker, --cap-add PERFMON allows them, and in "      \
@@ -18,32 +14,13 @@
 /* Debian's and Ubuntu's kernels have levels above this, which allow only root any event. */
 #define MOST_PARANOID 2
 
-static bool has_filter(void) {
-    struct status_file status;
-    return status_file_read(&status, 0) && status_file_number(&status, "Seccomp") != 0;
+static void open_idle_event(void) {
+    struct perf_event_attr attributes = rings_idle_event();
+    rings_open_event(&attributes, 0, -1);
 }
 
 bool event_refusal_check_filter(void) {
-    int report[2];
-    if (!has_filter() || pipe2(report, O_CLOEXEC) != 0) {
-        return true;
-    }
-    /* This child's end sends no signal, so whoever waits for our other children does not see it. */
-    pid_t child = (pid_t)syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L);
-    char sign = 0;
-    if (child == 0) {
-        struct perf_event_attr attributes = rings_idle_event();
-        prctl(PR_SET_DUMPABLE, 0);
-        rings_open_event(&attributes, 0, -1);
-        _exit(write(report[1], &sign, 1) != 1);
-    }
-    close(report[1]);
-    bool has_survived = TEMP_FAILURE_RETRY(read(report[0], &sign, 1)) == 1;
-    close(report[0]);
-    if (child > 0) {
-        waitpid(child, NULL, __WALL);
-    }
-    return has_survived || child < 0 || FAIL(FILTER_REFUSES);
+    return seccomp_probe_survives(open_idle_event) || FAIL(FILTER_REFUSES);
 }
 
 bool event_refusal_record(const struct event_kind *kind, int error) {
@@ -53,7 +30,7 @@ bool event_refusal_record(const struct event_kind *kind, int error) {
                     "sudo sysctl kernel.perf_event_paranoid=2 allows them.",
                     level);
     }
-    if ((error == EPERM || error == EACCES || error == ENOSYS) && has_filter()) {
+    if ((error == EPERM || error == EACCES || error == ENOSYS) && seccomp_probe_has_filter()) {
         return FAIL(FILTER_REFUSES);
     }
     if (kind->type == PERF_TYPE_HARDWARE &&

@@ -6,8 +6,7 @@
 
 #include <stdbool.h>
 
-/* A seccomp filter may kill whoever asks for an event, as systemd's usual one does. This has a
- * child ask first. */
+/* Returns false, with an error, if a seccomp filter would kill us for asking for an event. */
 bool event_refusal_check_filter(void);
 /* Records the error for an errno of rings_open or of perf_event_open, and returns false. */
 bool event_refusal_record(const struct event_kind *kind, int error);

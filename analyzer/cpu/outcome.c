@@ -11,6 +11,9 @@
 /* What no sample stands for is worth a warning from this share on, unless chance can explain it. */
 #define NOTABLE_SHARE 0.05
 #define SURE_DEVIATIONS 3
+/* Late looks are worth a warning from this share on, unless they are few. */
+#define NOTABLE_LATE_SHARE 0.15
+#define FEW_LATE_ROUNDS 10
 
 static bool samples_kernel(const struct recording *recording) {
     return !recording->feed.events.attributes.exclude_kernel;
@@ -22,8 +25,7 @@ static bool samples_kernel(const struct recording *recording) {
 static struct usage usage_of(const struct recording *recording, const struct usage *reported) {
     struct usage usage = {tasks_times(&recording->tasks), recording->tasks.voluntary,
                           recording->tasks.involuntary};
-    if (reported &&
-        reported->times.user + reported->times.kernel >= usage.times.user + usage.times.kernel) {
+    if (reported && cpu_times_sum(reported->times) >= cpu_times_sum(usage.times)) {
         usage = *reported;
     }
     /* The events' count includes descendants, whose samples may have been left out. */
@@ -31,7 +33,7 @@ static struct usage usage_of(const struct recording *recording, const struct usa
     uint64_t own =
         counted - stolen_time_in(counted, recording->machine_at_start, recording->machine_at_end);
     if (recording->plan.event == EVENT_CLOCK && recording->tasks.has_lost_process &&
-        own > usage.times.user + usage.times.kernel + stat_file_tick()) {
+        own > cpu_times_sum(usage.times) + stat_file_tick()) {
         usage.times.user = own - usage.times.kernel;
     }
     return usage;
@@ -42,7 +44,7 @@ static struct balance_rest balance_events(struct recording *recording,
     struct time_tally *tally = &recording->tally;
     double period = (double)recording_period(recording);
     bool is_clock = recording->plan.event == EVENT_CLOCK;
-    double total = (double)(is_clock ? times->user + times->kernel : recording->counted);
+    double total = (double)(is_clock ? cpu_times_sum(*times) : recording->counted);
     bool is_by_stops = recording->method == METHOD_STOPS;
     if (is_by_stops) {
         balance_stops(tally, total);
@@ -125,6 +127,16 @@ static void warn_of_stops(struct profile *profile, const struct recording *recor
     }
 }
 
+static void warn_of_late_looks(struct profile *profile, const struct recording *recording) {
+    double late = (double)recording->late_rounds;
+    if (late > fmax(NOTABLE_LATE_SHARE * (double)recording->rounds, FEW_LATE_ROUNDS)) {
+        time_profile_warn(
+            profile,
+            "heapprof had to wait for a CPU in %s of its looks at the threads. Waits of a few milliseconds may therefore be off by half, whatever their intervals say.",
+            format_share(late, (double)recording->rounds));
+    }
+}
+
 static void warn_of_survivors(struct profile *profile, const struct tasks *tasks) {
     const struct task *task = tasks->threads;
     while (task && task->has_ended) {
@@ -156,6 +168,9 @@ static void add_warnings(struct profile *profile, const struct recording *record
                          double unsampled) {
     if (recording->method == METHOD_STOPS) {
         warn_of_stops(profile, recording);
+    }
+    if (recording->plan.kind != RECORD_EVENTS) {
+        warn_of_late_looks(profile, recording);
     }
     if (recording->feed.dropped > 0) {
         time_profile_warn(profile,

@@ -4,6 +4,7 @@
 #include "cpu/event_refusal.h"
 #include "cpu/glimpse.h"
 #include "cpu/rounds.h"
+#include "cpu/time_slice.h"
 #include "support/error.h"
 
 #include <stdio.h>
@@ -88,8 +89,7 @@ bool recorder_open(struct recording *recording, const struct recording_plan *pla
         !(open_events(recording) && feed_follow_all(&recording->feed)) && !fall_back(recording)) {
         return false;
     }
-    bool reads_stacks = plan->kind != RECORD_EVENTS || recording->method == METHOD_STOPS;
-    if (reads_stacks && !glimpse_check_access(tasks)) {
+    if (recording_samples_by_looks(recording) && !glimpse_check_access(tasks)) {
         return recording->refusal && FAIL("%s Stopping it instead is not allowed either: %s",
                                           recording->refusal, error_text());
     }
@@ -135,6 +135,11 @@ static void hasten(struct recording *recording) {
 }
 
 bool recorder_step(struct recording *recording, uint64_t duration, struct pollfd wake) {
+    /* By now a command has been started, so it keeps the slice that it would have had. */
+    if (!recording->has_stepped && recording_samples_by_looks(recording)) {
+        time_slice_shorten();
+    }
+    recording->has_stepped = true;
     uint64_t end =
         duration < UINT64_MAX - recording->begun ? recording->begun + duration : UINT64_MAX;
     uint64_t deadline = clock_monotonic() + LONGEST_STEP;

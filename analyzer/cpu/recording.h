@@ -43,6 +43,8 @@ struct recording {
     struct time_tally tally;
     uint64_t begun, begun_on_calendar, ended;
     uint64_t last_look, next_look, next_search;
+    uint64_t rounds, late_rounds, own_time_after_round;
+    bool has_stepped;
     unsigned short seed[3];
     uint64_t sampled, counted; /* events: those that the samples stand for, and all of them */
     struct machine_times machine_at_start, machine_at_end;
@@ -52,6 +54,10 @@ struct recording {
 
 static inline uint64_t recording_period(const struct recording *recording) {
     return event_kind_period(recording->plan.event, recording->plan.hz);
+}
+
+static inline bool recording_samples_by_looks(const struct recording *recording) {
+    return recording->plan.kind != RECORD_EVENTS || recording->method != METHOD_PERF;
 }
 
 #endif

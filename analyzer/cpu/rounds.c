@@ -15,6 +15,8 @@
 /* A thread with this many times its own time in the kernel is not stopped. Its stack would say
  * little, and the stop would be likely to cut a read or a write short. */
 #define MOSTLY_IN_KERNEL 9
+/* A round that has waited this long for a CPU may have got it because of what the program did. */
+#define LONGEST_PUNCTUAL_DELAY (CLOCK_MILLISECOND / 2)
 
 struct round {
     struct recording *recording;
@@ -68,7 +70,6 @@ static void take_stop(void *context, const struct glimpse_stop *stop) {
 
 static void plan_stop(struct round *round, struct task *task) {
     struct recording *recording = round->recording;
-    task->owed += recording->plan.kind == RECORD_EVENTS ? time_on_cpu(task, round->elapsed) : 0;
     if (task->owed == 0) {
         return;
     }
@@ -138,6 +139,15 @@ static void note_end(struct recording *recording, struct task *task) {
     }
 }
 
+/* Returns what a look at a running thread stands for. Perf's samples of CPU time need no looks. */
+static double weight_of_running(const struct round *round, struct task *task) {
+    const struct recording *recording = round->recording;
+    if (recording->plan.kind == RECORD_WALL) {
+        return round->elapsed;
+    }
+    return recording->method == METHOD_STOPS ? time_on_cpu(task, round->elapsed) : 0;
+}
+
 /* Returns false if the thread has ended. */
 static bool look_at(struct round *round, struct task *task) {
     struct recording *recording = round->recording;
@@ -158,7 +168,7 @@ static bool look_at(struct round *round, struct task *task) {
                           : sample_waiting(round, task, look.is_running);
     struct tally_pool *pool = time_tally_pool(&recording->tally, task->name);
     pool->running += is_running ? round->elapsed : 0;
-    task->owed += is_running && recording->plan.kind == RECORD_WALL ? round->elapsed : 0;
+    task->owed += is_running ? weight_of_running(round, task) : 0;
     pool->used.user += look.used.user;
     pool->used.kernel += look.used.kernel;
     if (is_running && recording->method == METHOD_STOPS) {
@@ -193,6 +203,14 @@ static void discover(struct recording *recording) {
         now + (clock_read(CLOCK_THREAD_CPUTIME_ID) - begun) * REST_FOR_EACH_SEARCH;
 }
 
+/* Our own work since the last round does not count as a delay. */
+static void note_delay(struct recording *recording) {
+    uint64_t work = clock_read(CLOCK_THREAD_CPUTIME_ID) - recording->own_time_after_round;
+    recording->rounds++;
+    recording->late_rounds +=
+        clock_monotonic() > recording->next_look + work + LONGEST_PUNCTUAL_DELAY;
+}
+
 void rounds_make(struct recording *recording, bool is_last) {
     if (recording->method != METHOD_PERF) {
         discover(recording);
@@ -202,11 +220,13 @@ void rounds_make(struct recording *recording, bool is_last) {
     recording->last_look = now;
     uint64_t work = look_at_all(&round);
     if (!is_last) {
+        note_delay(recording);
         make_stops(&round);
     }
+    recording->own_time_after_round = clock_read(CLOCK_THREAD_CPUTIME_ID);
     free(round.to_stop.items);
-    bool takes_samples = recording->plan.kind != RECORD_EVENTS || recording->method != METHOD_PERF;
-    uint64_t rest = takes_samples ? recording_period(recording) : SLOW_PERIOD;
+    uint64_t rest =
+        recording_samples_by_looks(recording) ? recording_period(recording) : SLOW_PERIOD;
     rest = rest > work * REST_FOR_EACH_ROUND ? rest : work * REST_FOR_EACH_ROUND;
     /* At even steps, the looks could keep time with the program's own timer. */
     recording->next_look = now + (uint64_t)((double)rest * (0.5 + erand48(recording->seed)));

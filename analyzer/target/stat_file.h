@@ -10,6 +10,10 @@ struct cpu_times {
     uint64_t user, kernel;
 };
 
+static inline uint64_t cpu_times_sum(struct cpu_times times) {
+    return times.user + times.kernel;
+}
+
 struct stat_file {
     char name[16];
     struct cpu_times own, children; /* the children are those that it has waited for */

@@ -16,8 +16,8 @@ from support.hazard import in_namespaces
 from support.pprof import top
 from support.process import run_plain, started, wait_until
 from support.profile import Profile
-from support.timing import (figures, filtered, sampling, share_of_whole_stacks, states_of,
-                            stolen_time, ways)
+from support.timing import (figures, filtered, on_one_cpu, sampling, share_of_whole_stacks,
+                            states_of, stolen_time, ways)
 
 SITES = ["heavy", "light", "churn", "in_child"]
 
@@ -131,10 +131,9 @@ def test_the_time_of_processes_that_no_look_finds_is_not_given_to_others(way):
 @ways("refused")
 def test_waiting_for_a_cpu_takes_no_time_from_others(way):
     """The rivals are in the same session, because the scheduler shares a CPU out by sessions."""
-    one_cpu = f"taskset -c {max(os.sched_getaffinity(0))}"
-    rivals = f'{one_cpu} {way.program()} spinners 4 exit & "$@"; kill $!'
+    rivals = f'{" ".join(on_one_cpu())} {way.program()} spinners 4 exit & "$@"; kill $!'
     script = "./spending shares 300; for i in $(seq 300); do /bin/true; done"
-    run_plain("sh", "-c", rivals, "sh", *way.command, "cpu", "--", *one_cpu.split(), "sh", "-c",
+    run_plain("sh", "-c", rivals, "sh", *way.command, "cpu", "--", *on_one_cpu(), "sh", "-c",
               script)
     assert Profile("cpu.pb.gz").cum("cpu")["take_turns"] == pytest.approx(3.15e8, rel=0.15)
 
@@ -242,8 +241,8 @@ def test_children_that_nobody_waits_for_count_though_they_are_a_small_part(way):
 
 @ways("refused")
 def test_threads_that_wait_long_for_a_cpu_are_not_left_stopped(way):
-    one_cpu = ["taskset", "-c", max(os.sched_getaffinity(0)), "nice", "-n", 19]
-    with started(*way.user, *one_cpu, way.program(), "spinners", 300, preload=()) as process:
+    crowded = [*on_one_cpu(), "nice", "-n", 19, way.program(), "spinners", 300]
+    with started(*way.user, *crowded, preload=()) as process:
         wait_until(lambda: states_of(process.pid).count("R") >= 300)
         with started(*way.command, "cpu", process.pid, "--for", "1.5s", preload=()) as command:
             while command.poll() is None:
@@ -254,7 +253,7 @@ def test_threads_that_wait_long_for_a_cpu_are_not_left_stopped(way):
 
 @ways("refused")
 def test_a_woken_thread_that_waits_for_a_cpu_is_not_charged_to_its_sleep(way):
-    one_cpu = ["taskset", "-c", max(os.sched_getaffinity(0))]
+    one_cpu = on_one_cpu()
     with started(*one_cpu, way.program(), "spinners", 3, preload=()) as rivals:
         read_until_ready(rivals)
         profile = way.record("--", *one_cpu, "chrt", "--batch", 0, "./spending", "bursts", 300)
@@ -300,7 +299,9 @@ def test_hardware_events_work_or_are_said_to_be_missing(way, event):
         assert f"this machine has no counter for {event}" in result.stderr and result.stdout == ""
 
 
-def test_a_filter_that_kills_is_found_out_first(way):
-    result = run_plain(*filtered("kill_for_and_run"), "./heapprof", "cpu", "--", way.program(),
-                       "shares", 200)
-    assert "a seccomp filter refuses" in result.stderr and Profile("cpu.pb.gz").rows_of("heavy")
+@pytest.mark.parametrize("call", ["perf_event_open", "sched_getattr", "sched_setattr"])
+def test_a_filter_that_kills_is_found_out_first(way, call):
+    result = run_plain(*filtered("kill_for_and_run", call), "./heapprof", "cpu", "--wall", "--",
+                       way.program(), "shares", 400)
+    assert ("a seccomp filter refuses" in result.stderr) == (call == "perf_event_open")
+    assert not Profile("cpu.pb.gz").lacks("take_turns")

@@ -6,14 +6,16 @@ import re
 import shutil
 import signal
 from collections import Counter
+from pathlib import Path
 
 import pytest
+from support.attaching import read_until_ready
 from support.command import answer
 from support.hazard import require_root
 from support.process import run_plain, started, wait_until
 from support.profile import Profile
 from support.running import status_of
-from support.timing import NOBODY, states_of, ways
+from support.timing import NOBODY, on_one_cpu, states_of, ways
 
 STATES = {"await_answer": "I/O", "take_lock": "lock", "doze": "sleep", "heavy": "running"}
 READER = r"\x1b[2J) <b>"
@@ -53,8 +55,32 @@ def test_the_running_time_of_short_threads_does_not_go_to_their_namesakes(way):
     script = f"{way.program()} bursts 100; ./spending short_threads 1000 1"
     profile = way.record("--wall", "--hz", 99, "--", "sh", "-c", script)
     running = sum(row.values["wall"] for row in profile.rows if row.labels["state"] == "running")
-    assert profile.cum("wall")["heavy"] < 0.6 * running
+    assert profile.lacks("heavy") or profile.cum("wall")["heavy"] < 0.6 * running
     assert way.is_refused or "of the running time is under [unsampled]. A thr" in profile.summary
+
+
+def test_the_looks_go_first_on_a_busy_cpu_and_the_command_is_scheduled_as_before(way):
+    def slices(text):
+        return [int(value) for value in re.findall(r"(?m)^se\.slice +: +(\d+)", text)]
+
+    script = "sleep 0.5; cat /proc/$$/sched /proc/$PPID/task/*/sched; ps -L -o nice= $PPID >nice"
+    result = run_plain("nice", "-n", 3, *way.command, "cpu", "--wall", "--", "sh", "-c", script)
+    assert {int(word) for word in Path("nice").read_text().split()} == {min(os.nice(0) + 3, 19)}
+    if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (6, 12):
+        [usual] = slices(Path("/proc/self/sched").read_text())
+        command, *ours = slices(result.stdout)
+        assert min(ours) < command == usual
+
+
+@ways("unprivileged", "refused")
+def test_looks_that_had_to_wait_for_a_cpu_are_reported(way):
+    """A batch thread never takes the CPU from another when it wakes."""
+    with started(*on_one_cpu(), way.program(), "spinners", 1, preload=()) as rival:
+        read_until_ready(rival)
+        words = [*on_one_cpu(), "chrt", "--batch", 0, *way.command, "cpu", "--wall", "--",
+                 "./spending", "work_and_pauses", 1000]
+        result = run_plain(*words)
+    assert re.search(r"had to wait for a CPU in [\d.]+% of its looks", result.stderr)
 
 
 def test_context_switches_are_counted(way):

@@ -439,6 +439,27 @@ SCENARIO(bursts) {
     }
 }
 
+SITE void pause_after_work(long nanoseconds) {
+    doze(nanoseconds);
+}
+
+/* For so many milliseconds it takes turns of work, a pause and a sleep, a few milliseconds each. */
+SCENARIO(work_and_pauses) {
+    unsigned long seed = 3;
+    long spent[2] = {0};
+    long last = read_clock(CLOCK_MONOTONIC);
+    for (long end = last + number_argument(0) * MILLISECOND; last < end;) {
+        for (long until = last + 2 * MILLISECOND; read_clock(CLOCK_MONOTONIC) < until;) {
+        }
+        add_time_since(&spent[0], &last);
+        pause_after_work(2 * MILLISECOND);
+        add_time_since(&spent[1], &last);
+        doze(turn(&seed, 3));
+        add_time_since(&spent[0], &last);
+    }
+    report("pause_after_work", spent[1]);
+}
+
 /* It runs a loop from memory without a file, and names it as a runtime does for perf. */
 SCENARIO(generated) {
 #ifdef __x86_64__

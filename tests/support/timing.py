@@ -22,10 +22,10 @@ NOBODY = ["setpriv", f"--reuid={50000 + os.getpid() % 10000}", "--regid=65534", 
           "env"]
 
 
-def filtered(action="refuse_and_run"):
-    """The words that run a command under a seccomp filter on perf_event_open."""
+def filtered(action="refuse_and_run", call="perf_event_open"):
+    """The words that run a command under a seccomp filter on one system call."""
     sandbox = shutil.copy(program("sandbox.c"), ".")
-    return [sandbox, action, *numbers_of(["perf_event_open"]), "--", "/usr/bin/env"]
+    return [sandbox, action, *numbers_of([call]), "--", "/usr/bin/env"]
 
 
 class Way:
@@ -69,6 +69,10 @@ def sampling(way, pid):
         yield summary
         command.send_signal(signal.SIGINT)
         summary.update(json.loads(command.communicate()[0]))
+
+
+def on_one_cpu():
+    return ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
 
 
 def stolen_time():
