@@ -14,7 +14,7 @@ SECONDS = int(os.environ.get("SOAK_SECONDS", 4))
 
 def test_the_live_set_stays_right_and_the_profilers_memory_flat(rate):
     result = run(program("soak.c"), "soak", SECONDS, plugin("leak_a"), plugin("leak_b"), rate=rate,
-                 keep=3, at_exit=0, time_limit=SECONDS + 120)
+                 keep=3, at_exit=0, max_memory="64M", time_limit=SECONDS + 120)
     assert result.stderr == ""
     halfway, end, made, left, left_mapped, *activity = map(int, result.stdout.split())
     print(f"{made} blocks; threads, forks, loads, signals: {activity}; memory {halfway}, {end}")

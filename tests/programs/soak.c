@@ -108,7 +108,21 @@ static void dump_alone(const char *path) {
     printf("%lu ", least);
 }
 
+/* The map of small blocks doubles as they spread over the heap, which they do for some seconds. So
+ * that no doubling comes after halfway, this takes the map to the most that the test's cap allows.
+ */
+static void widen_the_map(void) {
+    static void *blocks[40000];
+    for (size_t i = 0; i < sizeof blocks / sizeof *blocks; i++) {
+        blocks[i] = malloc(500);
+    }
+    for (size_t i = 0; i < sizeof blocks / sizeof *blocks; i++) {
+        free(blocks[i]);
+    }
+}
+
 SCENARIO(soak) {
+    widen_the_map();
     void *(*const bodies[])(void *) = {start_threads, start_threads, fork_children, load_and_unload,
                                        send_signals};
     pthread_t running[5];
