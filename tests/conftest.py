@@ -12,9 +12,9 @@ from support.process import DEFAULT_RATE  # noqa: E402
 
 
 def pytest_configure():
-    """`nohup` and a shell's `&` make us ignore these signals, and the programs that we start would
-    inherit that. A handler that does nothing is not inherited."""
-    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+    """`nohup`, a shell's `&` and `perf record` make us ignore these signals, and the programs that
+    we start would inherit that. A handler that does nothing is not inherited."""
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGUSR2:
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, lambda *_: None)
 
