@@ -3,7 +3,7 @@
 
 .PHONY: fuzz fuzzers
 FUZZ_SECONDS ?= 120
-FUZZ_FLAGS := $(ASSERTIONS) -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+FUZZ_FLAGS := $(ASSERTIONS) -O1 -gline-tables-only -fsanitize=address,undefined -fno-sanitize-recover=all
 FUZZ_SUBJECTS := $(filter-out $(foreach folder,attach cli cpu serve stacks supervise watch, \
 	analyzer/$(folder)/%),$(COMMAND_SOURCES)) $(SHARED_SOURCES)
 FUZZERS := $(patsubst tests/fuzz/%.c,$(BUILD)/fuzz/%,$(wildcard tests/fuzz/*.c))

@@ -17,9 +17,10 @@ VARIANT_FLAGS := $(CFLAGS) -g0 -Werror
 # It is the library that a compiler's optimisations can break, and the command compiles sooner without.
 VARIANT_clang := CC=clang CFLAGS='$(VARIANT_FLAGS) $(HARDENING)' $(HARDENED_LINK) \
 	COMMAND_CFLAGS='-O0 -U_FORTIFY_SOURCE'
-VARIANT_hardened := $(HARDENED_LINK) \
-	CFLAGS='$(VARIANT_FLAGS) $(HARDENING) -fno-omit-frame-pointer -flto=auto -ffat-lto-objects'
-VARIANT_old-glibc := OLD_GLIBC=1 CPPFLAGS='$(ASSERTIONS)' CFLAGS='$(VARIANT_FLAGS)'
+# Some warnings come only when a file is optimised by itself. The first of these two builds does that
+# for the command, and the second for the library.
+VARIANT_hardened := $(HARDENED_LINK) CFLAGS='$(VARIANT_FLAGS) $(HARDENING) -fno-omit-frame-pointer'
+VARIANT_old-glibc := OLD_GLIBC=1 CPPFLAGS='$(ASSERTIONS)' CFLAGS='$(VARIANT_FLAGS)' ACROSS_FILES=
 
 build-clang build-hardened: build-%:
 	$(MAKE) --silent BUILD=$(BUILD)/$* $(VARIANT_$*) all $(BUILD)/$*/demo/leaky

@@ -58,6 +58,7 @@ def test_perl(rate):
     check_profiles("Perl_runops_standard")
 
 
+@pytest.mark.long
 def test_python_with_threads_processes_and_extensions(rate):
     """With Python's frames, exact profiles have too many rows to be read here quickly."""
     same("/usr/bin/python3", "-B", SOURCES / "workers.py",

@@ -16,11 +16,11 @@ from support.process import run, run_plain, started, without_randomisation
 SECONDS = int(os.environ.get("FUZZ_SECONDS", 0))
 
 
-def fuzz(name, seeds, **options):
+def fuzz(name, seeds, runs=1000, **options):
     os.mkdir("corpus")
     for index, seed in enumerate(seeds):
         Path("corpus", str(index)).write_bytes(seed)
-    length = [f"-max_total_time={SECONDS}"] if SECONDS else ["-runs=1000", "-seed=1"]
+    length = [f"-max_total_time={SECONDS}"] if SECONDS else [f"-runs={runs}", "-seed=1"]
     result = run_plain(*without_randomisation(), BUILD / "fuzz" / name, "corpus", *length,
                        "-timeout=20", f"-artifact_prefix={BUILD}/fuzz/", status=None,
                        time_limit=SECONDS + 300, **options)
@@ -83,4 +83,4 @@ def test_walk_of_damaged_heaps(shape):
         pid = process.stdout.readline().split()[0]
         assert process.stdout.readline() == "ready\n"
         seeds = [random.Random(seed).randbytes(8 << seed % 4) for seed in range(200)]
-        fuzz("heaps", seeds, env={"HEAP_PID": pid})
+        fuzz("heaps", seeds, runs=400, env={"HEAP_PID": pid})

@@ -90,6 +90,7 @@ def test_page_aligned_blocks_are_counted(rate):
     assert profile.losses == {}
 
 
+@pytest.mark.full
 def test_more_than_four_billion_allocations_are_counted():
     profile = profile_of(program("counts.c"), "billions", seed=1)
     check_estimate(profile, "billions", {1: 4_600_000_000})

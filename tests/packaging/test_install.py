@@ -39,28 +39,7 @@ def files_under(folder):
     return {str(path.relative_to(folder)) for path in Path(folder).rglob("*") if not path.is_dir()}
 
 
-@pytest.mark.long
-def test_an_archive_installs_into_a_prefix_that_can_be_moved():
-    source = clone()
-    make(source, "dist")
-    run_plain("tar", "-xf", source / f"build/heapprof-{version()}.tar.gz")
-    shutil.rmtree(source)
-    source = f"heapprof-{version()}"
-    staged = [f"DESTDIR={Path.cwd()}/a stage", "PREFIX=/opt/heap", "LIBDIR=/opt/heap/lib64",
-              "CFLAGS=-O0"]
-
-    make(source, "install-lib", *staged)
-    assert not Path(source, "build/analyzer").exists()
-    assert "opt/heap/lib64/libheapprof.so" in files_under("a stage")
-    make(source, "install", *staged)
-    assert Path(source, "build/analyzer").exists()
-    shutil.copytree("a stage/opt/heap", "moved", symlinks=True)
-    Path("a stage/opt/heap/bin/another").touch()
-    make(source, "uninstall", *staged)
-    assert files_under("a stage") == {"opt/heap/bin/another"}
-    assert "absolute" in make(source, "install", "PREFIX=here", status=2).stderr
-    shutil.rmtree(source)
-
+def check_moved_prefix():
     assert {"share/man/man1/heapprof.1", "share/bash-completion/completions/heapprof",
             "share/zsh/site-functions/_heapprof"} < files_under("moved")
     run_plain("moved/bin/heapprof", "run", "--rate=1", program("counts.c"), "known")
@@ -75,36 +54,7 @@ def test_an_archive_installs_into_a_prefix_that_can_be_moved():
     assert pkg_config("--modversion") == [version()]
 
 
-def test_a_clone_installs_for_the_whole_system_and_uninstalls():
-    # The other two tests build from nothing. This one is about where the files go, so it takes
-    # those that are built already, and `-o all` keeps make from building them again.
-    source = clone()
-    shutil.copytree(BUILD / "man", source / "build" / "man")
-    for path in [BUILD / "heapprof", *BUILD.glob("*.so")]:
-        shutil.copy(path, source / "build")
-    result = on_scratch_system(f"""
-        unset BUILD
-        PATH=/usr/local/bin:$PATH
-        make -s -o all -C {source} install
-        rm -r {source}/build
-        {main_job()}
-        make -s -C {source} uninstall
-        echo left: $(find layers/usr ! -type d) $(ldconfig -p | grep heapprof)
-        """)
-    assert "Use LD_PRELOAD=libheapprof.so" in result.stdout
-    assert result.stdout.endswith("left:\n")
-    check_main_job()
-
-
-@pytest.mark.long
-def test_the_debian_package_names_what_it_needs_and_installs():
-    source = clone()
-    # The hardened variant tests an optimised build with such flags.
-    make(source, "deb", "DEB_CFLAGS_APPEND=-O0 -g0")
-    (package,) = source.glob(f"build/heapprof_{version()}_*.deb")
-    package = shutil.move(package, ".")
-    shutil.rmtree(source)
-
+def check_debian_package(package):
     run_plain("dpkg-deb", "--extract", package, "tree")
     depends = run_plain("dpkg-deb", "--field", package, "Depends").stdout
     needed = set()
@@ -122,5 +72,60 @@ def test_the_debian_package_names_what_it_needs_and_installs():
         dpkg --purge heapprof
         echo left: $(find layers/usr -name '*heapprof*') $(ldconfig -p | grep heapprof)
         """)
+    assert result.stdout.endswith("left:\n")
+    check_main_job()
+
+
+def unpack_archive():
+    source = clone()
+    make(source, "dist")
+    run_plain("tar", "-xf", source / f"build/heapprof-{version()}.tar.gz")
+    shutil.rmtree(source)
+    return Path(f"heapprof-{version()}")
+
+
+@pytest.mark.long
+def test_an_archive_gives_a_prefix_that_can_be_moved_and_a_debian_package():
+    """Both come from one build, to save time. The hardened variant tests an optimised one."""
+    source = unpack_archive()
+    staged = [f"DESTDIR={Path.cwd()}/a stage", "PREFIX=/opt/heap", "LIBDIR=/opt/heap/lib64",
+              "CFLAGS=-O0", "BUILD=build/deb/build"]
+
+    make(source, "install-lib", *staged)
+    assert not Path(source, "build/deb/build/analyzer").exists()
+    assert "opt/heap/lib64/libheapprof.so" in files_under("a stage")
+    make(source, "deb", "DEB_CFLAGS_APPEND=-O0 -g0")
+    assert Path(source, "build/deb/build/analyzer").exists()
+    (package,) = source.glob(f"build/heapprof_{version()}_*.deb")
+    package = shutil.move(package, ".")
+    make(source, "install", *staged)
+    shutil.copytree("a stage/opt/heap", "moved", symlinks=True)
+    Path("a stage/opt/heap/bin/another").touch()
+    make(source, "uninstall", *staged)
+    assert files_under("a stage") == {"opt/heap/bin/another"}
+    assert "absolute" in make(source, "install", "PREFIX=here", status=2).stderr
+    shutil.rmtree(source)
+
+    check_moved_prefix()
+    check_debian_package(package)
+
+
+def test_a_clone_installs_for_the_whole_system_and_uninstalls():
+    # The other test builds from nothing. This one is about where the files go, so it takes
+    # those that are built already, and `-o all` keeps make from building them again.
+    source = clone()
+    shutil.copytree(BUILD / "man", source / "build" / "man")
+    for path in [BUILD / "heapprof", *BUILD.glob("*.so")]:
+        shutil.copy(path, source / "build")
+    result = on_scratch_system(f"""
+        unset BUILD
+        PATH=/usr/local/bin:$PATH
+        make -s -o all -C {source} install
+        rm -r {source}/build
+        {main_job()}
+        make -s -C {source} uninstall
+        echo left: $(find layers/usr ! -type d) $(ldconfig -p | grep heapprof)
+        """)
+    assert "Use LD_PRELOAD=libheapprof.so" in result.stdout
     assert result.stdout.endswith("left:\n")
     check_main_job()
