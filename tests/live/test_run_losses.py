@@ -328,7 +328,7 @@ def test_without_overcommit_shared_pages_are_taken_before_they_are_touched():
 def test_what_an_exec_hides_is_named():
     static = program("heap_layout.c", "-static")
     script = f"import os; big = bytes({CERTAIN}); os.execv('{static}', ['app'])"
-    words = heapprof("run", "/usr/bin/python3", "-c", script).stderr
+    words = heapprof("run", "--rate=16K", "/usr/bin/python3", "-c", script).stderr
     assert "heap_layout ran out of our sight: static" in words and numbered_dumps() == []
     assert re.search(r"python3 allocated 3\d\.\d MiB before an exec replaced it", words)
 
