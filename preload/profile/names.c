@@ -12,6 +12,7 @@
 #include <sys/auxv.h>
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
+#define LOADERS_NAME_FOR_VDSO "linux-vdso.so.1"
 
 struct naming {
     const struct names_view *view;
@@ -164,6 +165,12 @@ static bool name_module(struct naming *naming) {
 
 bool names_resolve_module(const struct snapshot_module *module, const struct names_view *view,
                           struct arena *arena) {
+    if (strcmp(module->path, LOADERS_NAME_FOR_VDSO) == 0) {
+        for (struct snapshot_frame *known = module->frames; known; known = known->next_in_module) {
+            known->name = "[vdso]";
+        }
+        return true;
+    }
     struct naming naming = {view, arena, module,
                             ARENA_NEW(arena, struct symbol_query, module->frame_count)};
     return !naming.queries || module->frame_count == 0 ||

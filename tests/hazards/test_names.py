@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from support.build import compile_to, program
+from support.command import heapprof
 from support.expected import CERTAIN
 from support.hazard import in_namespaces, plugin, unharmed
 from support.machine import is_for_arm
@@ -166,6 +167,15 @@ def test_a_signal_handlers_stack_goes_on_into_what_it_interrupted(own_stack, rat
     past_trap = 0 if is_for_arm(program("stacks.c")) else 1
     interrupted = profile.rows_of("leaf")[0].frames[3]
     assert interrupted.address % 4096 == (int(exact, 16) + past_trap) % 4096
+
+
+def test_the_vdso_has_a_name_and_is_not_taken_for_a_missing_file():
+    profile = profile_of(program("stacks.c"), "in_vdso")
+    stack = profile.stack("leaf")
+    assert stack[:4] == ("leaf", "leave_vdso", "[signal]", "[vdso]") and "in_vdso" in stack
+    assert profile.warnings == []
+    words = heapprof("symbolize", "heap.pb.gz").stderr + heapprof("top", "heap.pb.gz").stderr
+    assert "vdso" not in words and "[vdso]" in Profile("heap.pb.gz").stack("leaf")
 
 
 @pytest.mark.emulated

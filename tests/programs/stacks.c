@@ -3,8 +3,10 @@
 #include "scenario.h"
 
 #include <limits.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <time.h>
 #include <ucontext.h>
 
 #define PAGE ((size_t)sysconf(_SC_PAGESIZE))
@@ -254,6 +256,21 @@ SCENARIO(in_signal_handler) {
     sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = handler, .sa_flags = SA_SIGINFO | flags},
               NULL);
     trapping();
+}
+
+static sigjmp_buf out_of_vdso;
+
+SITE void leave_vdso(int signal) {
+    leaf(CERTAIN);
+    siglongjmp(out_of_vdso, signal);
+}
+
+/* The vDSO reads this clock on any machine, and faults as it stores the time. */
+SCENARIO(in_vdso) {
+    signal(SIGSEGV, leave_vdso);
+    if (!sigsetjmp(out_of_vdso, 1)) {
+        clock_gettime(CLOCK_MONOTONIC_COARSE, (void *)(map_between_guards(PAGE) + PAGE));
+    }
 }
 
 SITE void descend(long depth) {
