@@ -45,7 +45,7 @@ def test_a_seed_makes_sampling_repeatable_and_its_absence_does_not():
             "alloc_space")
 
     assert estimates(seed=5) == estimates(seed=5) != estimates(seed=6)
-    assert estimates() != estimates()
+    assert estimates(seed=None) != estimates(seed=None)
 
 
 def test_a_free_takes_back_exactly_the_weight_of_its_sample():

@@ -13,14 +13,17 @@ from support.profile import Profile
 
 TIME_LIMIT = 120
 DEFAULT_RATE = 512 * 1024
+SEED = int(os.environ.get("TEST_SEED", 1))
 
 
 def environment(preload=(LIBRARY,), env=None, **settings):
-    """rate=1 stands for HEAPPROF_RATE=1, and so on."""
+    """rate=1 stands for HEAPPROF_RATE=1, and so on. seed=None leaves sampling to chance."""
+    settings = {"seed": SEED, **settings}
     result = {name: value for name, value in os.environ.items()
               if not name.startswith(("HEAPPROF_", "LD_PRELOAD", "MAKE", "MFLAGS", "DEBUGINFOD_",
                                       "NO_COLOR"))}
-    result.update({f"HEAPPROF_{name.upper()}": str(value) for name, value in settings.items()})
+    result.update({f"HEAPPROF_{name.upper()}": str(value) for name, value in settings.items()
+                   if value is not None})
     if preload:
         result["LD_PRELOAD"] = ":".join(map(str, preload))
     return {**result, **(env or {})}
