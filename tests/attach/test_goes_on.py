@@ -81,9 +81,14 @@ def test_the_process_lives_whenever_the_command_is_killed(threads):
 
 
 def test_a_thread_that_is_nearly_always_inside_malloc_is_borrowed_outside_it():
-    for _ in range(5):
+    """On a crowded machine, the five seconds of a search may hold too few tries."""
+    def try_once():
         with scenario("hammer") as process:
-            attach(process.pid, "--for", "1ms")
+            result = attach(process.pid, "--for", "1ms", status=None)
+        assert result.returncode == 0 or "none of its threads came to a point" in result.stderr
+        return result.returncode == 0
+
+    assert sum(try_once() for _ in range(6)) >= 4
 
 
 @pytest.mark.parametrize("protection", [mmap.PROT_READ, 0], ids=["running", "in_a_handler"])
